@@ -1,0 +1,24 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+add_compile_options(-Wall -Wextra -Wshadow=local -Wnon-virtual-dtor -Werror)
+# Designated initialisers leave the other members at their defaults on purpose.
+add_compile_options(-Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 raises these falsely: in std::string's operator+ (bug 105329) and in Asio's frame allocator (bug 109224).
+  add_compile_options(-Wno-restrict -Wno-mismatched-new-delete)
+endif()
+
+find_program(HARRIER_CCACHE ccache)
+if(HARRIER_CCACHE)
+  # Relative paths let every checkout share one cache; the sloppiness is what precompiled headers need.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${HARRIER_CCACHE})
+  add_compile_options(-fpch-preprocess)
+endif()
+
+find_program(HARRIER_MOLD mold)
+if(HARRIER_MOLD AND NOT CMAKE_CROSSCOMPILING)
+  add_link_options(-fuse-ld=mold)
+endif()
