@@ -1,0 +1,125 @@
+#include "base/archive.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <clocale>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace harrier {
+namespace {
+
+using Archive = std::unique_ptr<archive, int (*)(archive*)>;
+
+void check(la_ssize_t status, const Archive& source, std::string_view entry = {}) {
+  if (status >= ARCHIVE_WARN) return;
+  const char* reason = archive_error_string(source.get());
+  throw Error("cannot unpack {}: {}", entry.empty() ? "the archive" : fmt::format("the archive entry '{}'", entry),
+              reason != nullptr ? reason : "it is damaged");
+}
+
+/// Turns entries' names into paths under the destination.
+class Placement {
+ public:
+  explicit Placement(const fs::path& destination) : destination_(fs::canonical(destination)) {}
+
+  fs::path place(std::string_view name) {
+    std::vector<std::string_view> parts = split(name, '/');
+    std::erase_if(parts, [](std::string_view part) { return part.empty() || part == "."; });
+    if (name.starts_with('/') || std::count(parts.begin(), parts.end(), "..") != 0) {
+      throw Error("the archive entry '{}' would leave its folder", name);
+    }
+    if (parts.empty()) return destination_;
+    if (top_.empty()) top_ = parts[0];
+    if (top_ != parts[0]) throw Error("the archive must have one top folder, but has '{}' and '{}'", top_, parts[0]);
+    fs::path path = destination_;
+    for (std::size_t i = 1; i < parts.size(); ++i) path /= parts[i];
+    return path;
+  }
+
+  const fs::path& destination() const { return destination_; }
+  bool has_top() const { return !top_.empty(); }
+
+ private:
+  fs::path destination_;
+  std::string top_;
+};
+
+/// libarchive converts names to the locale's character set, and the "C" locale has only ASCII.
+class Utf8Locale {
+ public:
+  Utf8Locale() : utf8_(::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr)), previous_(::uselocale(utf8_)) {}
+  Utf8Locale(const Utf8Locale&) = delete;
+  ~Utf8Locale() {
+    ::uselocale(previous_);
+    if (utf8_ != nullptr) ::freelocale(utf8_);
+  }
+
+ private:
+  locale_t utf8_;
+  locale_t previous_;
+};
+
+std::uint64_t copy_data(const Archive& reader, const Archive& writer, std::string_view name, std::uint64_t allowed) {
+  const void* block = nullptr;
+  std::size_t size = 0;
+  la_int64_t offset = 0;
+  std::uint64_t copied = 0;
+  for (int status = 0; (status = archive_read_data_block(reader.get(), &block, &size, &offset)) != ARCHIVE_EOF;) {
+    check(status, reader, name);
+    copied += size;
+    if (copied > allowed) throw Error("the archive unpacks to more than the limit of {} bytes", max_unpacked_bytes);
+    // A write that fails, as on a full disk, counts as a mere warning.
+    if (archive_write_data_block(writer.get(), block, size, offset) < ARCHIVE_OK) check(ARCHIVE_FAILED, writer, name);
+  }
+  return copied;
+}
+
+}  // namespace
+
+void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop_token& stop) {
+  const Utf8Locale locale;
+  make_directories(destination);
+  Placement placement(destination);
+  const Archive reader(archive_read_new(), archive_read_free);
+  const Archive writer(archive_write_disk_new(), archive_write_free);
+  archive_read_support_filter_gzip(reader.get());
+  archive_read_support_format_tar(reader.get());
+  archive_write_disk_set_options(writer.get(), ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_PERM |
+                                                   ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT);
+  check(archive_read_open_fd(reader.get(), archive_fd, 1 << 16), reader);
+
+  std::uint64_t bytes = 0;
+  std::uint64_t entries = 0;
+  archive_entry* entry = nullptr;
+  for (int status = 0; (status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+    check(status, reader);
+    if (stop.stop_requested()) throw Error("unpacking was cancelled");
+    if (++entries > max_archive_entries) throw Error("the archive has more than {} entries", max_archive_entries);
+    const std::string name = archive_entry_pathname(entry) != nullptr ? archive_entry_pathname(entry) : "";
+    const fs::path path = placement.place(name);
+    const auto type = archive_entry_filetype(entry);
+    if (path == placement.destination()) {
+      if (type != AE_IFDIR) throw Error("the archive must have one top folder, but '{}' is no folder", name);
+      continue;
+    }
+    if (const char* target = archive_entry_hardlink(entry)) {
+      archive_entry_copy_hardlink(entry, placement.place(target).c_str());
+    } else if (type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK) {
+      throw Error("the archive entry '{}' is neither a file, a folder nor a link", name);
+    }
+    archive_entry_copy_pathname(entry, path.c_str());
+    archive_entry_set_perm(entry, type == AE_IFDIR || (archive_entry_perm(entry) & 0100) != 0 ? 0755 : 0644);
+    check(archive_write_header(writer.get(), entry), writer, name);
+    bytes += copy_data(reader, writer, name, max_unpacked_bytes - bytes);
+    check(archive_write_finish_entry(writer.get()), writer, name);
+  }
+  if (!placement.has_top()) throw Error("the archive is empty");
+  check(archive_write_close(writer.get()), writer);
+}
+
+}  // namespace harrier

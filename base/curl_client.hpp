@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/http.hpp"
+
+namespace harrier {
+
+struct HttpClientOptions {
+  /// Trusted beside the system's authorities. TLS is always verified.
+  std::string private_ca_pem;
+  /// Where the proxy variables, SSL_CERT_FILE and SSL_CERT_DIR are read; this process's own if absent.
+  std::optional<StringMap> environment;
+};
+
+/// libcurl on the event loop, with connections kept for reuse. It must outlive its requests and WebSockets.
+std::unique_ptr<HttpClient> make_http_client(const Loop& loop, const HttpClientOptions& options = {});
+
+}  // namespace harrier

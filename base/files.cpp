@@ -1,0 +1,196 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/crypto.hpp"
+#include "base/error.hpp"
+
+namespace harrier {
+namespace {
+
+Fd open_or_throw(const fs::path& path, int flags, mode_t mode, std::string_view verb) {
+  Fd fd(::open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!fd) throw_errno(fmt::format("{} {}", verb, path.string()));
+  return fd;
+}
+
+void write_named(int fd, std::string_view bytes, std::string_view name) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) throw_errno(fmt::format("write {}", name));
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+// Go's module cache and Bazel's output are read-only, which stops even their owner from emptying them.
+void make_folders_writable(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(fs::symlink_status(path, ignored))) return;
+  fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, ignored);
+  for (fs::directory_iterator entry(path, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
+    make_folders_writable(entry->path());
+  }
+}
+
+}  // namespace
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  if (this != &other) {
+    close();
+    fd_ = other.release();
+  }
+  return *this;
+}
+
+void Fd::close() {
+  if (fd_ >= 0) ::close(release());
+}
+
+Pipe make_pipe() {
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) != 0) throw_errno("create a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd open_for_reading(const fs::path& path) {
+  return open_or_throw(path, O_RDONLY, 0, "read");
+}
+
+Fd open_for_writing(const fs::path& path, mode_t mode) {
+  return open_or_throw(path, O_WRONLY | O_CREAT | O_TRUNC, mode, "write");
+}
+
+Fd open_unnamed_file(const fs::path& folder) {
+  // Not O_TMPFILE, which NFS lacks.
+  const fs::path path = folder / (".unnamed-" + make_uuid());
+  Fd fd = open_or_throw(path, O_RDWR | O_CREAT | O_EXCL, 0600, "create");
+  ::unlink(path.c_str());
+  return fd;
+}
+
+Fd open_memory_file(std::string_view content) {
+  Fd fd(::memfd_create("harrier", MFD_CLOEXEC));
+  if (!fd) throw_errno("create a file in memory");
+  write_at(fd.get(), 0, content);
+  return fd;
+}
+
+void write_all(int fd, std::string_view bytes) {
+  write_named(fd, bytes, "a file");
+}
+
+void write_at(int fd, std::uint64_t offset, std::string_view bytes) {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t written = ::pwrite(fd, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (written < 0 && errno != EINTR) throw_errno("write a file");
+    done += std::max<ssize_t>(written, 0);
+  }
+}
+
+std::string read_at(int fd, std::uint64_t offset, std::size_t count) {
+  std::string bytes(count, '\0');
+  std::size_t done = 0;
+  while (done < count) {
+    const ssize_t got = ::pread(fd, &bytes[done], count - done, static_cast<off_t>(offset + done));
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) throw_errno("read a file");
+    done += std::max<ssize_t>(got, 0);
+  }
+  bytes.resize(done);
+  return bytes;
+}
+
+std::string read_all(int fd, std::string_view what, std::size_t limit) {
+  std::string content;
+  for (char chunk[1 << 16];;) {
+    const ssize_t got = ::read(fd, chunk, sizeof chunk);
+    if (got == 0) return content;
+    if (got < 0 && errno != EINTR) throw_errno(fmt::format("read {}", what));
+    content.append(chunk, std::max<ssize_t>(got, 0));
+    if (content.size() > limit) throw Error("{} is larger than the limit of {} bytes", what, limit);
+  }
+}
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  return read_all(open_for_reading(path).get(), path.string(), limit);
+}
+
+std::optional<std::string> read_file_if_present(const fs::path& path, std::size_t limit) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (fd) return read_all(fd.get(), path.string(), limit);
+  if (errno != ENOENT && errno != ENOTDIR) throw_errno("read " + path.string());
+  return std::nullopt;
+}
+
+void write_file(const fs::path& path, std::string_view content, mode_t mode) {
+  write_named(open_for_writing(path, mode).get(), content, path.string());
+}
+
+void write_file_atomically(const fs::path& path, std::string_view content, mode_t mode, Durability durability) {
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  const fs::path draft = folder / (".draft-" + make_uuid());
+  const Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!fd) throw_errno("write " + path.string());
+  try {
+    write_named(fd.get(), content, path.string());
+    if (::fchmod(fd.get(), mode) != 0 || (durability == Durability::power_cut && ::fsync(fd.get()) != 0) ||
+        ::rename(draft.c_str(), path.c_str()) != 0) {
+      throw_errno("write " + path.string());
+    }
+  } catch (const Error&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+  if (durability == Durability::power_cut) ::fsync(open_for_reading(folder).get());
+}
+
+void make_directories(const fs::path& path, mode_t mode) {
+  if (path.empty() || is_folder(path)) return;
+  if (!path.has_filename()) return make_directories(path.parent_path(), mode);
+  make_directories(path.parent_path());
+  if (::mkdir(path.c_str(), mode) == 0) {
+    // The umask must not shut the job user out.
+    ::chmod(path.c_str(), mode);
+  } else if (errno != EEXIST || !is_folder(path)) {
+    throw_errno("create the folder " + path.string());
+  }
+}
+
+void remove_tree(const fs::path& path) {
+  std::error_code error;
+  fs::remove_all(path, error);
+  if (!error) return;
+  make_folders_writable(path);
+  fs::remove_all(path, error);
+  if (error) throw Error("cannot remove {}: {}", path.string(), error.message());
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_normal().lexically_relative(folder.lexically_normal());
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+Fd try_lock_file(const fs::path& path) {
+  Fd fd = open_or_throw(path, O_RDWR | O_CREAT, 0600, "lock");
+  if (::flock(fd.get(), LOCK_EX | LOCK_NB) == 0) return fd;
+  if (errno != EWOULDBLOCK) throw_errno("lock " + path.string());
+  return {};
+}
+
+}  // namespace harrier

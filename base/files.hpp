@@ -1,0 +1,81 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+// Every function here throws an Error that names the path, and opens descriptors close-on-exec.
+namespace harrier {
+
+namespace fs = std::filesystem;
+
+/// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(other.release()) {}
+  Fd& operator=(Fd&& other) noexcept;
+  ~Fd() { close(); }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  int release() { return std::exchange(fd_, -1); }
+  void close();
+
+ private:
+  int fd_ = -1;
+};
+
+struct Pipe {
+  Fd read_end;
+  Fd write_end;
+};
+
+inline constexpr std::size_t default_file_limit = 64 << 20;
+
+Pipe make_pipe();
+Fd open_for_reading(const fs::path& path);
+/// Creates the file or empties it.
+Fd open_for_writing(const fs::path& path, mode_t mode = 0644);
+/// A file in `folder` that has no name, and so ends with its descriptor.
+Fd open_unnamed_file(const fs::path& folder);
+/// A file in memory that holds `content`, positioned at its start.
+Fd open_memory_file(std::string_view content);
+
+void write_all(int fd, std::string_view bytes);
+void write_at(int fd, std::uint64_t offset, std::string_view bytes);
+/// Fewer bytes only at the end of the file.
+std::string read_at(int fd, std::uint64_t offset, std::size_t count);
+/// Reads to the end; more than `limit` bytes is an Error that names `what`.
+std::string read_all(int fd, std::string_view what, std::size_t limit = default_file_limit);
+
+std::string read_file(const fs::path& path, std::size_t limit = default_file_limit);
+std::optional<std::string> read_file_if_present(const fs::path& path, std::size_t limit = default_file_limit);
+void write_file(const fs::path& path, std::string_view content, mode_t mode = 0644);
+
+/// Whether a write must also survive a power cut, which costs a wait for the disk.
+enum class Durability { process_crash, power_cut };
+/// A reader, or a crash, sees the old content or the new and never a part.
+void write_file_atomically(const fs::path& path, std::string_view content, mode_t mode = 0600,
+                           Durability durability = Durability::power_cut);
+
+/// Creates the folder with `mode` if it is missing, and its parents with 755.
+void make_directories(const fs::path& path, mode_t mode = 0755);
+/// Removes a file or a whole folder, read-only parts too, following no link. A missing path is fine.
+void remove_tree(const fs::path& path);
+/// These are false for whatever cannot be examined.
+bool is_file(const fs::path& path);
+bool is_folder(const fs::path& path);
+/// Whether `path` is `folder` or lies in it, by their spelling alone.
+bool is_within(const fs::path& path, const fs::path& folder);
+
+/// An exclusive lock, held until the descriptor closes; no descriptor if another process holds it.
+Fd try_lock_file(const fs::path& path);
+
+}  // namespace harrier

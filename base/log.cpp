@@ -1,0 +1,57 @@
+#include "base/log.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/pattern_formatter.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <optional>
+
+#include "base/text.hpp"
+
+namespace harrier {
+namespace {
+
+std::atomic<LogLevel> default_level = LogLevel::info;
+
+std::optional<LogLevel> level_from_environment() {
+  const char* name = std::getenv("HARRIER_LOG");
+  if (name == nullptr) return std::nullopt;
+  if (iequals(name, "debug")) return LogLevel::debug;
+  if (iequals(name, "info")) return LogLevel::info;
+  if (iequals(name, "warning")) return LogLevel::warning;
+  if (iequals(name, "error")) return LogLevel::error;
+  return std::nullopt;
+}
+
+spdlog::logger make_logger() {
+  spdlog::logger logger("harrier", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  logger.set_formatter(
+      std::make_unique<spdlog::pattern_formatter>("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc));
+  logger.set_level(spdlog::level::debug);
+  return logger;
+}
+
+}  // namespace
+
+void set_default_log_level(LogLevel level) {
+  default_level = level;
+}
+
+LogLevel log_level() {
+  static const std::optional<LogLevel> chosen = level_from_environment();
+  return chosen.value_or(default_level.load());
+}
+
+void write_log(LogLevel level, std::string_view text) {
+  if (level < log_level()) return;
+  static spdlog::logger logger = make_logger();
+  // Job names and servers' messages are quoted here: they must not forge a line or steer a terminal.
+  std::string line(text);
+  std::replace_if(line.begin(), line.end(), [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  logger.log(static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level)), line);
+}
+
+}  // namespace harrier

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/async_fd.hpp"
+#include "base/text.hpp"
+
+namespace harrier {
+
+struct ProcessSpec {
+  /// A path, or a name to look for on this process's PATH.
+  fs::path program;
+  /// With the program's own name first.
+  std::vector<std::string> arguments;
+  StringMap environment;
+  /// Empty means this process's.
+  fs::path directory;
+  /// Become the child's descriptors 0, 1, 2 and so on; -1, or a missing one of the first three, means /dev/null.
+  std::vector<int> descriptors;
+  /// Puts the child out of reach of the terminal's signals.
+  bool new_session = false;
+};
+
+/// A child process. Unless it is abandoned, destruction kills and reaps it.
+class Process {
+ public:
+  static Process spawn(const Loop& loop, const ProcessSpec& spec);
+  /// Takes over a child that was just forked.
+  Process(const Loop& loop, pid_t pid);
+  Process(Process&& other) noexcept;
+  Process& operator=(Process&&) = delete;
+  ~Process();
+
+  pid_t pid() const { return pid_; }
+  void signal(int number) const;
+  /// The exit code; 128 + n for death by signal n.
+  Task<int> wait();
+  /// Lets it outlive this object.
+  void abandon() { pid_ = 0; }
+
+ private:
+  pid_t pid_;
+  AsyncFd pidfd_;
+  std::optional<int> exit_code_;
+};
+
+struct CommandOutput {
+  int exit_code = 0;
+  std::string out;
+  std::string err;
+};
+
+/// Runs the program to its end with `input` on its standard input. `spec.descriptors` is ignored.
+Task<CommandOutput> run_command(ProcessSpec spec, std::string input = {});
+
+/// The first file called `name` in a colon-separated list of folders; an executable one if there is any.
+std::optional<fs::path> find_program(std::string_view name, std::string_view search_path);
+
+/// Strings in the form that exec takes.
+class CStringArray {
+ public:
+  explicit CStringArray(std::vector<std::string> strings);
+  explicit CStringArray(const StringMap& environment);
+  CStringArray(const CStringArray&) = delete;
+  char* const* get() const { return pointers_.data(); }
+
+ private:
+  std::vector<std::string> strings_;
+  std::vector<char*> pointers_;
+};
+
+int exit_code_of(int wait_status);
+
+}  // namespace harrier

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace harrier {
+
+/// A search passed its budget of steps.
+class RegexTooCostly : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A PCRE2 pattern over UTF-8, set up to read .NET's and JavaScript's syntax. For one thread at a time.
+class Regex {
+ public:
+  /// Group 0 is the whole match; a group that took no part is empty.
+  using Groups = std::vector<std::string_view>;
+
+  /// Throws an Error that says what is wrong and where.
+  explicit Regex(std::string_view pattern);
+  std::size_t group_count() const;
+  /// The first match at or after `offset`. `text` must be valid UTF-8. Throws RegexTooCostly.
+  std::optional<Groups> search(std::string_view text, std::size_t offset = 0) const;
+
+ private:
+  struct Compiled;
+  std::shared_ptr<Compiled> compiled_;
+};
+
+}  // namespace harrier
