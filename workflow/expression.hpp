@@ -17,7 +17,7 @@ namespace harrier::workflow {
 inline constexpr std::size_t max_expression_length = 21'000;
 inline constexpr std::size_t max_expression_depth = 50;
 inline constexpr std::size_t max_function_arguments = 255;
-/// What one evaluation may build.
+/// What one evaluation may build, at two bytes a character.
 inline constexpr std::size_t max_evaluation_bytes = std::size_t{10} * 1024 * 1024;
 
 /// An expression that cannot be parsed or evaluated. The text is the official runner's.
@@ -50,7 +50,7 @@ class Expression {
   static Expression parse(std::string_view text, const Scope& allowed);
 
   /// Throws ExpressionError, also on reaching a name that `scope` lacks.
-  Value evaluate(const Scope& scope) const;
+  Value evaluate(const Scope& scope, std::size_t max_bytes = max_evaluation_bytes) const;
 
   /// Whether it calls success(), failure(), cancelled() or always() anywhere.
   bool calls_status_function() const;

@@ -94,12 +94,17 @@ struct Problem {
   std::string command_line_text() const;
 };
 
+/// A file's text with its control characters spelled out, so that it can do nothing to a terminal.
+std::string printable_line(std::string_view text);
+
 /// what() is the official runner's "The template is not valid. ...", which lists every problem.
 class TemplateError : public Error {
  public:
   explicit TemplateError(std::vector<Problem> problems);
   /// At least one and at most ten.
   const std::vector<Problem>& problems() const { return problems_; }
+  /// One line for each problem.
+  std::string command_line_text() const;
 
  private:
   std::vector<Problem> problems_;
