@@ -244,8 +244,12 @@ std::string substitute_placeholders(std::string_view pattern, std::size_t argume
       rest.remove_prefix(2);
       continue;
     }
-    const std::size_t close = rest.find('}');
     const std::size_t digits_end = std::min(rest.find_first_not_of("0123456789", 1), rest.size());
+    std::size_t close = rest.find('}');
+    // After a colon, `}}` belongs to the specifier.
+    while (close != std::string_view::npos && close > digits_end && rest.substr(close).starts_with("}}")) {
+      close = rest.find('}', close + 2);
+    }
     const auto position = parse_integer(rest.substr(1, digits_end - 1));
     if (rest[0] == '}' || close == std::string_view::npos || !position || *position > 255 ||
         (digits_end != close && rest[digits_end] != ':')) {

@@ -84,9 +84,11 @@ class Parser {
   }
 
   [[noreturn]] void fail(std::string_view cause, std::string_view symbol) const {
-    const auto starts_character = [](char c) { return (c & 0xC0) != 0x80; };
-    throw ExpressionError("{}: '{}'. Located at position {} within expression: {}", cause, symbol,
-                          std::ranges::count_if(text_.substr(0, offset_of(symbol)), starts_character) + 1, text_);
+    // .NET counts in UTF-16, where a character of four bytes is two.
+    std::size_t position = 1;
+    for (const char c : text_.substr(0, offset_of(symbol)))
+      position += (c & 0xC0) == 0x80 ? 0 : (c & 0xF0) == 0xF0 ? 2 : 1;
+    throw ExpressionError("{}: '{}'. Located at position {} within expression: {}", cause, symbol, position, text_);
   }
 
   [[noreturn]] void fail_unexpected() const {

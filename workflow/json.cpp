@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
@@ -142,13 +143,17 @@ class JsonReader {
       if (depth > max_json_depth) fail(fmt::format("The reader's MaxDepth of {} has been exceeded", max_json_depth));
       return text_[at_ - 1] == '[' ? read_array(depth) : read_object(depth);
     }
+    // A script's empty variable leaves a hole such as `{"a": , "b": 1}`, which the official runner reads as ''.
+    if (depth > 1 && text_.substr(at_).starts_with(',')) return "";
     const std::string_view word = next_word("+-.");
     Value value;
     if (word == "true" || word == "false") {
       value = word == "true";
     } else if (const auto number = parse_json_number(word)) {
       value = *number;
-    } else if (word != "null" && word != "undefined") {
+    } else if (word == "undefined") {
+      value = "";
+    } else if (word != "null") {
       fail_here("value");
     }
     at_ += word.size();
@@ -159,9 +164,9 @@ class JsonReader {
 
   std::string_view next_word(std::string_view punctuation) const {
     std::size_t end = at_;
-    while (end < text_.size() &&
-           (std::isalnum(static_cast<unsigned char>(text_[end])) != 0 || contains(punctuation, text_.substr(end, 1)))) {
-      ++end;
+    for (; end < text_.size() && blank_length(text_.substr(end)) == 0; ++end) {
+      const auto byte = static_cast<unsigned char>(text_[end]);
+      if (byte < 0x80 && std::isalnum(byte) == 0 && !contains(punctuation, text_.substr(end, 1))) break;
     }
     return text_.substr(at_, end - at_);
   }

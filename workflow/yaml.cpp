@@ -17,19 +17,23 @@
 namespace harrier::workflow {
 namespace {
 
-// libyaml refuses control characters, which GitHub takes (a raw ESC in a script, say). They pass through it as
-// private-use characters: U+F0000 plus the low byte of their code.
+// libyaml refuses two things that GitHub takes: control characters (a raw ESC in a script, say), and the escape \' in
+// double quotes. Such a character or backslash passes through it as a private-use character: U+F0000 plus its code.
 constexpr char32_t disguise_base = 0xF0000;
 constexpr std::string_view disguise_prefix = "\xF3\xB0";
 
 /// Nothing if the text needs no disguise, or has such private-use characters of its own.
-std::optional<std::string> disguise_control_characters(std::string_view text) {
+std::optional<std::string> disguise(std::string_view text) {
   if (contains(text, disguise_prefix)) return std::nullopt;
   std::string result;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const auto byte = static_cast<unsigned char>(text[at]);
     const auto next = static_cast<unsigned char>(at + 1 < text.size() ? text[at + 1] : 0);
     if ((byte > 0 && byte < 0x20 && byte != '\t' && byte != '\n' && byte != '\r') || byte == 0x7F) {
+      append_utf8(result, disguise_base + byte);
+    } else if (byte == '\\' && next == '\\') {
+      result += text.substr(at++, 2);
+    } else if (byte == '\\' && next == '\'') {
       append_utf8(result, disguise_base + byte);
     } else if (byte == 0xC2 && next >= 0x80 && next < 0xA0 && next != 0x85) {
       append_utf8(result, disguise_base + next);
@@ -41,11 +45,12 @@ std::optional<std::string> disguise_control_characters(std::string_view text) {
   return result.size() == text.size() ? std::nullopt : std::optional(std::move(result));
 }
 
-std::string reveal_control_characters(std::string_view text) {
+std::string reveal(std::string_view text, yaml_scalar_style_t style) {
   std::string result;
   for (std::size_t at = 0; at < text.size(); ++at) {
     if (text.substr(at).starts_with(disguise_prefix)) {
-      append_utf8(result, static_cast<char32_t>((text[at + 2] & 0x3F) << 6 | (text[at + 3] & 0x3F)));
+      const auto code = static_cast<char32_t>((text[at + 2] & 0x3F) << 6 | (text[at + 3] & 0x3F));
+      if (code != '\\' || style != YAML_DOUBLE_QUOTED_SCALAR_STYLE) append_utf8(result, code);
       at += 3;
     } else {
       result += text[at];
@@ -119,7 +124,7 @@ class Reader {
       : file_(std::make_shared<const std::string>(file_name)), rules_(rules), text_(std::move(text)) {
     repaired_ = !is_valid_utf8(text_);
     if (repaired_) text_ = repair_utf8(text_);
-    if (std::optional<std::string> disguised = disguise_control_characters(text_)) {
+    if (std::optional<std::string> disguised = disguise(text_)) {
       text_ = std::move(*disguised);
       disguised_ = true;
     }
@@ -262,7 +267,7 @@ class Reader {
     }
     bytes_ += text.size();
     std::optional<Value> value = typed_value(text, view_of(scalar.tag), scalar.style == YAML_PLAIN_SCALAR_STYLE);
-    if (!value) value = disguised_ ? reveal_control_characters(text) : std::string(text);
+    if (!value) value = disguised_ ? reveal(text, scalar.style) : std::string(text);
     return {.token = Token::literal(*value, here()), .bytes = text.size()};
   }
 

@@ -82,6 +82,7 @@ TEST(Expression, Evaluates) {
       {"format('{{{1}}}{1:}', fromJSON(''), 'x')", "\"{x}x\""},
       {"format('{0}', fromJSON('-0.0'))", "\"-0\""},
       {"join(data.list, '+')", "\"Object+Object+Object\""},
+      {"fromJSON('{é: , b: [1,,2]}')", R"({"é":"","b":[1,"",2]})"},
       {"case(false, fromJSON(''), true, 2, 3)", "2"},
       {"fromJSON('/* c */ [010, 0x1F, \"\\ud83d\\ude00\\u2028\\u0001\",] rest')", "[8,31,\"😀\\u2028\\u0001\"]"},
   };
@@ -94,6 +95,8 @@ TEST(Expression, RefusesWithTheOfficialWords) {
   const Scope scope{.contexts = {{"big", std::string(1 << 20, 'x')}}};
   const std::pair<std::string, const char*> cases[] = {
       {"1 + 1", "Unexpected symbol: '+'. Located at position 3 within expression: 1 + 1"},
+      {"'😀'[0]", "Located at position 5"},
+      {"format('{0:}}}', 1)", "The format specifiers"},
       {"'a'[0]", "Unexpected symbol: '['"},
       {"(big", "Unexpected end of expression: 'big'"},
       {"False", "Unrecognized named-value: 'False'"},
