@@ -44,6 +44,17 @@ Task<> keep_exit_code(Task<int> root, int* code) {
   *code = co_await std::move(root);
 }
 
+Task<> set_event(Event* event) {
+  event->set();
+  co_return;
+}
+
+Task<> join_within(TaskGroup* group, Event* done, Duration limit) {
+  co_await done->wait_for(limit);
+  group->cancel();
+  co_await group->join();
+}
+
 Task<> wait_then_stop(Event* done, std::jthread* thread) {
   thread->request_stop();
   co_await done->wait();
@@ -246,6 +257,15 @@ Task<> finally(Task<> body, Task<> cleanup) {
   }
   co_await asio::this_coro::throw_if_cancelled(true);
   if (failure) std::rethrow_exception(failure);
+}
+
+Task<> with_grace(Task<> task, Duration grace) {
+  const Loop loop = co_await current_loop;
+  TaskGroup group(loop);
+  Event done;
+  group.spawn(finally(std::move(task), set_event(&done)));
+  Task<> waiting = finally(done.wait(), join_within(&group, &done, grace));
+  co_await std::move(waiting);
 }
 
 Task<> run_blocking(std::function<void(std::stop_token)> work) {

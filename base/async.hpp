@@ -112,6 +112,9 @@ Task<std::optional<T>> with_timeout(Task<T> task, Duration limit) {
 /// Runs `cleanup` after `body` however that ends, out of cancellation's reach: it needs a deadline of its own.
 Task<> finally(Task<> body, Task<> cleanup);
 
+/// Runs `task`, which on cancellation gets `grace` more time before it is cancelled too.
+Task<> with_grace(Task<> task, Duration grace);
+
 /// Runs `work` on a thread of its own. Cancellation sets the stop token, and still waits for `work` to return.
 Task<> run_blocking(std::function<void(std::stop_token)> work);
 

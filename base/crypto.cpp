@@ -102,6 +102,23 @@ std::string hmac_sha256(std::string_view key, std::string_view bytes) {
   return mac;
 }
 
+std::string aes_cbc_decrypt(std::string_view key, std::string_view iv, std::string_view bytes) {
+  constexpr std::size_t block = 16;
+  const EVP_CIPHER* cipher = EVP_get_cipherbyname(fmt::format("aes-{}-cbc", key.size() * 8).c_str());
+  if (cipher == nullptr || iv.size() != block) throw Error("the AES key or its IV has a wrong length");
+  const Owned<EVP_CIPHER_CTX> context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
+  std::string plain(bytes.size() + block, '\0');
+  int length = 0;
+  int tail = 0;
+  require(
+      EVP_DecryptInit_ex(context.get(), cipher, nullptr, input(key), input(iv)) == 1 &&
+          EVP_DecryptUpdate(context.get(), output(plain), &length, input(bytes), static_cast<int>(bytes.size())) == 1 &&
+          EVP_DecryptFinal_ex(context.get(), output(plain) + length, &tail) == 1,
+      "decrypt a message");
+  plain.resize(length + tail);
+  return plain;
+}
+
 RsaKey::RsaKey(evp_pkey_st* key) : key_(key, EVP_PKEY_free) {}
 
 RsaKey RsaKey::generate() {
@@ -171,6 +188,19 @@ std::string RsaKey::sign(std::string_view bytes, RsaPadding padding) const {
           "sign with an RSA key");
   signature.resize(length);
   return signature;
+}
+
+std::string RsaKey::decrypt(std::string_view bytes, OaepDigest digest) const {
+  const Owned<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new(key_.get(), nullptr), EVP_PKEY_CTX_free);
+  auto length = static_cast<std::size_t>(EVP_PKEY_get_size(key_.get()));
+  std::string plain(length, '\0');
+  require(EVP_PKEY_decrypt_init(context.get()) == 1 &&
+              EVP_PKEY_CTX_set_rsa_padding(context.get(), RSA_PKCS1_OAEP_PADDING) > 0 &&
+              EVP_PKEY_CTX_set_rsa_oaep_md(context.get(), digest == OaepDigest::sha1 ? EVP_sha1() : EVP_sha256()) > 0 &&
+              EVP_PKEY_decrypt(context.get(), output(plain), &length, input(bytes), bytes.size()) == 1,
+          "decrypt with an RSA key");
+  plain.resize(length);
+  return plain;
 }
 
 bool RsaKey::verify(std::string_view bytes, std::string_view signature, RsaPadding padding) const {

@@ -28,6 +28,9 @@ class Sha256 {
 std::string sha256(std::string_view bytes);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
+/// CBC with PKCS#7 padding; the key's length picks AES-128, -192 or -256.
+std::string aes_cbc_decrypt(std::string_view key, std::string_view iv, std::string_view bytes);
+
 /// Big-endian, with no leading zero. A public key has only the first two.
 struct RsaNumbers {
   std::string modulus, exponent, d, p, q, dp, dq, inverse_q;
@@ -35,6 +38,8 @@ struct RsaNumbers {
 
 /// Both hash with SHA-256. PSS uses a 32-byte salt, as PS256 demands.
 enum class RsaPadding { pkcs1, pss };
+
+enum class OaepDigest { sha1, sha256 };
 
 class RsaKey {
  public:
@@ -47,6 +52,7 @@ class RsaKey {
   std::string private_pem() const;
   std::string sign(std::string_view bytes, RsaPadding padding) const;
   bool verify(std::string_view bytes, std::string_view signature, RsaPadding padding) const;
+  std::string decrypt(std::string_view bytes, OaepDigest digest) const;
 
  private:
   explicit RsaKey(evp_pkey_st* key);

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstring>
 
@@ -69,6 +70,16 @@ std::string take_environment_variable(const char* name) {
   std::memset(value, 0, copy.size());
   ::unsetenv(name);
   return copy;
+}
+
+void hide_from_command_line(std::string_view secret) {
+  // The arguments lie end to end from argv[0] on, as /proc shows them.
+  const std::string arguments = read_file("/proc/self/cmdline");
+  for (std::size_t at = arguments.find(secret); !secret.empty() && at != std::string::npos;
+       at = arguments.find(secret, at + 1)) {
+    char* place = program_invocation_name + at;
+    if (std::string_view(place, secret.size()) == secret) std::memset(place, '*', secret.size());
+  }
 }
 
 void prepare_process() {

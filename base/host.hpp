@@ -25,6 +25,9 @@ std::string environment_variable(const char* name);
 /// Reads the variable and removes it, also from what /proc shows.
 std::string take_environment_variable(const char* name);
 
+/// Overwrites `secret` in this process's arguments, which every user can read in /proc.
+void hide_from_command_line(std::string_view secret);
+
 /// Ignores SIGPIPE, lets children be waited for, and allows as many descriptors as the hard limit does.
 void prepare_process();
 

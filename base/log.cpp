@@ -4,12 +4,12 @@
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <optional>
 
 #include "base/text.hpp"
+#include "base/unicode.hpp"
 
 namespace harrier {
 namespace {
@@ -48,9 +48,8 @@ LogLevel log_level() {
 void write_log(LogLevel level, std::string_view text) {
   if (level < log_level()) return;
   static spdlog::logger logger = make_logger();
-  // Job names and servers' messages are quoted here: they must not forge a line or steer a terminal.
-  std::string line(text);
-  std::replace_if(line.begin(), line.end(), [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  // Job names and servers' messages are quoted here.
+  const std::string line = without_control_characters(text);
   logger.log(static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level)), line);
 }
 

@@ -108,6 +108,17 @@ std::string_view utf16_prefix(std::string_view text, std::size_t units) {
   return text.substr(0, length);
 }
 
+std::string without_control_characters(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const Decoded first = decode_first(text);
+    const bool is_control = first.code_point < ' ' || (first.code_point >= 0x7F && first.code_point < 0xA0);
+    append_utf8(result, is_control ? ' ' : first.code_point);
+    text.remove_prefix(first.length);
+  }
+  return result;
+}
+
 void append_utf8(std::string& text, char32_t code_point) {
   auto value = static_cast<utf8proc_int32_t>(code_point);
   if (!utf8proc_codepoint_valid(value)) value = replacement_character;

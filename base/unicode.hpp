@@ -12,6 +12,8 @@ std::string repair_utf8(std::string_view text);
 std::string to_upper_unicode(std::string_view text);
 /// The longest prefix of whole characters that .NET would count as at most `units` long.
 std::string_view utf16_prefix(std::string_view text, std::size_t units);
+/// With a space for each control character, so that it can neither forge a line nor steer a terminal.
+std::string without_control_characters(std::string_view text);
 void append_utf8(std::string& text, char32_t code_point);
 
 /// A text file as people save it (UTF-8 or UTF-16, with or without a BOM) as plain UTF-8. Line ends are kept.

@@ -1,0 +1,66 @@
+#include "protocol/launch_client.hpp"
+
+#include "base/crypto.hpp"
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+#include "base/url.hpp"
+
+namespace harrier::protocol {
+
+using namespace std::chrono_literals;
+
+std::string basic_credential(std::string_view token) {
+  return base64_encode(fmt::format("x-access-token:{}", token));
+}
+
+Task<std::vector<ResolvedAction>> LaunchClient::resolve(std::vector<workflow::ActionReference> references) const {
+  const std::string endpoint = job_->variable("system.github.launch_endpoint");
+  if (endpoint.empty()) throw Error("the job names no service that resolves actions");
+  Json body = {{"actions", Json::array()}};
+  for (const workflow::ActionReference& reference : references) {
+    Json action = {{"action", reference.name}, {"version", reference.ref}};
+    if (!reference.path.empty()) action["path"] = reference.path;
+    body["actions"].push_back(std::move(action));
+  }
+  if (!job_->action_pins.empty()) body["actions_dependencies"] = job_->action_pins;
+  const JobTicket& ticket = job_->ticket;
+  HttpRequest request = json_request(
+      "POST",
+      resolve_url(endpoint,
+                  fmt::format("/actions/build/{}/jobs/{}/runnerresolve/actions", ticket.plan_id, ticket.job_id)),
+      body);
+  request.headers.emplace_back("X-Actions-Session", make_uuid());
+  const ServiceClient client(connection_, fixed_credential("Bearer " + ticket.token));
+  const RetryPolicy policy{.first_wait = 1s, .patience = 2min};
+  const Json reply = co_await client.call_json(std::move(request), "resolve the job's actions", policy, "actions");
+
+  std::vector<ResolvedAction> resolved;
+  for (const workflow::ActionReference& reference : references) {
+    const Json& info = json_member(json_member(reply, "actions"), reference.name + '@' + reference.ref);
+    if (!info.is_object()) throw Error("the server did not resolve the action {}@{}", reference.name, reference.ref);
+    std::string token = json_string(json_member(info, "authentication"), "token");
+    resolved.push_back({.name = reference.name,
+                        .ref = reference.ref,
+                        .resolved_name = json_string(info, "resolved_name", reference.name),
+                        .commit = json_string(info, "resolved_sha"),
+                        .tar_url = json_string(info, "tar_url"),
+                        .token = token.empty() ? job_->variable("system.github.token") : std::move(token)});
+  }
+  co_return resolved;
+}
+
+Task<> LaunchClient::download(ResolvedAction action, std::function<void(std::string_view)> on_bytes) const {
+  const Url url = Url::parse(action.tar_url).value_or(Url());
+  const bool bearer = job_->flag("actions_use_bearer_token_for_codeload") &&
+                      (url.host.starts_with("codeload.") || istarts_with(url.path, "/_codeload/"));
+  const std::string authorization = bearer ? "Bearer " + action.token : "Basic " + basic_credential(action.token);
+  const ServiceClient client(connection_, action.token.empty() ? nullptr : fixed_credential(authorization));
+  HttpRequest request{.url = action.tar_url,
+                      .timeout = 20min,
+                      .stall_timeout = 60s,
+                      .follow_redirects = true,
+                      .on_body = std::move(on_bytes)};
+  co_await client.call(std::move(request), fmt::format("download the action {}@{}", action.name, action.ref));
+}
+
+}  // namespace harrier::protocol

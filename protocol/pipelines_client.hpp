@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "base/url.hpp"
+#include "protocol/service_client.hpp"
+
+namespace harrier::protocol {
+
+/// A resource of the pipelines service, and the API version that Harrier asks of it.
+struct Resource {
+  std::string_view location;
+  std::string_view version;
+  int preview;
+};
+
+inline constexpr Resource pools_resource{"a8c47e17-4d56-4a56-92bb-de7ea7dc65be", "5.1", 1};
+inline constexpr Resource agents_resource{"e298ef32-5878-4cab-993c-043836571f42", "6.0", 2};
+inline constexpr Resource sessions_resource{"134e239e-2df3-4794-a6f6-24f1f19ec8dc", "5.1", 1};
+inline constexpr Resource messages_resource{"c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "6.0", 1};
+inline constexpr Resource message_deletion_resource{"c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "5.1", 1};
+inline constexpr Resource job_message_resource{"25adab70-1379-4186-be8e-b643061ebe3a", "6.0", 1};
+
+/// The pipelines service, whose paths are the server's choice and come from its location service.
+class PipelinesClient : public ServiceClient {
+ public:
+  PipelinesClient(Connection connection, std::shared_ptr<Credential> credential, std::string base_url);
+
+  /// Learns the paths, once. Call it before request().
+  Task<> locate(RetryPolicy policy = {});
+  HttpRequest request(std::string method, const Resource& resource, const IgnoreCaseMap<std::string>& route,
+                      const QueryPairs& query, const Json& body) const;
+
+ private:
+  struct Location {
+    std::string path;
+    std::string max_version;
+    std::int64_t resource_version;
+  };
+
+  std::string base_url_;
+  std::string correlation_id_;
+  IgnoreCaseMap<Location> locations_;
+};
+
+}  // namespace harrier::protocol

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "protocol/registration.hpp"
+#include "protocol/service_client.hpp"
+
+namespace harrier::protocol {
+
+/// The right to add and remove runners.
+struct AdminToken {
+  enum class Kind {
+    runner_token,  ///< A registration or removal token, which lasts an hour.
+    access_token,  ///< A personal access token, which is exchanged for one.
+  };
+  Kind kind = Kind::runner_token;
+  std::string value;
+};
+
+struct RunnerRequest {
+  std::string name;
+  std::vector<std::string> labels;
+  bool default_labels = true;
+  /// Empty means the default group.
+  std::string group;
+  bool ephemeral = false;
+  /// Whether to take the place of a runner of that name.
+  bool replace = false;
+};
+
+/// Adds and removes runners, through whichever of GitHub's two flows the server chooses.
+class Registrar {
+ public:
+  enum class Purpose { add, remove };
+
+  /// Throws ServiceError.
+  static Task<std::unique_ptr<Registrar>> connect(Connection connection, GitHubUrl url, AdminToken token,
+                                                  Purpose purpose);
+  virtual ~Registrar() = default;
+
+  virtual Task<Registration> add(RunnerRequest request, RsaKey key) = 0;
+  /// A runner that the server no longer has is fine.
+  virtual Task<> remove(Registration registration) = 0;
+};
+
+}  // namespace harrier::protocol

@@ -1,0 +1,94 @@
+#include "protocol/service_client.hpp"
+
+#include "base/host.hpp"
+#include "base/json.hpp"
+#include "base/version.hpp"
+
+namespace harrier::protocol {
+namespace {
+
+class FixedCredential final : public Credential {
+ public:
+  explicit FixedCredential(std::string authorization) : authorization_(std::move(authorization)) {}
+  Task<std::string> authorization() override { co_return authorization_; }
+  bool discard() override { return false; }
+
+ private:
+  std::string authorization_;
+};
+
+}  // namespace
+
+std::string Connection::user_agent() const {
+  return std::string(trim(fmt::format("GitHubActionsRunner-linux-{}/{} Harrier/{} {}", to_lower(architecture()),
+                                      runner_version, harrier_version(), trim(user_agent_suffix))));
+}
+
+std::shared_ptr<Credential> fixed_credential(std::string authorization) {
+  return std::make_shared<FixedCredential>(std::move(authorization));
+}
+
+HttpRequest json_request(std::string method, std::string url, const Json& body) {
+  HttpRequest request{.method = std::move(method), .url = std::move(url)};
+  request.headers.emplace_back("Accept", "application/json");
+  if (!body.is_null()) {
+    request.headers.emplace_back("Content-Type", "application/json; charset=utf-8");
+    request.body = dump_json(body);
+  }
+  return request;
+}
+
+ServiceClient::ServiceClient(Connection connection, std::shared_ptr<Credential> credential)
+    : connection_(std::move(connection)), credential_(std::move(credential)) {}
+
+Task<HttpResponse> ServiceClient::send(HttpRequest request, std::string attempt) const {
+  request.headers.emplace_back("User-Agent", connection_.user_agent());
+  for (bool refreshed = false;; refreshed = true) {
+    HttpRequest outgoing = credential_ ? request : std::exchange(request, {});
+    if (credential_) {
+      std::string authorization = co_await credential_->authorization();
+      outgoing.headers.emplace_back("Authorization", std::move(authorization));
+    }
+    HttpResponse reply;
+    try {
+      reply = co_await connection_.http->send(std::move(outgoing));
+    } catch (const NetworkError& error) {
+      const bool untrusted = error.kind == NetworkError::Kind::untrusted;
+      throw ServiceError(untrusted ? ServiceError::Kind::untrusted : ServiceError::Kind::transient,
+                         fmt::format("cannot {}: {}", attempt, error.what()));
+    }
+    if (reply.status != 401 || !credential_ || !credential_->discard() || refreshed) co_return reply;
+  }
+}
+
+Task<> ServiceClient::call_once(const HttpRequest* request, const std::string* attempt, HttpResponse* reply) const {
+  *reply = co_await send(*request, *attempt);
+  if (!reply->ok()) throw error_from_reply(*reply, *attempt);
+}
+
+Task<> ServiceClient::call_json_once(const HttpRequest* request, const std::string* attempt,
+                                     const std::string* required, Json* reply) const {
+  HttpResponse response;
+  co_await call_once(request, attempt, &response);
+  *reply = try_parse_json(response.body).value_or(Json());
+  if (!reply->is_object() || (!required->empty() && json_member(*reply, *required).is_null())) {
+    throw unusable_reply(*attempt);
+  }
+}
+
+Task<HttpResponse> ServiceClient::call(HttpRequest request, std::string attempt, RetryPolicy policy) const {
+  HttpResponse reply;
+  Task<> calling = retry(policy, [&] { return call_once(&request, &attempt, &reply); });
+  co_await std::move(calling);
+  co_return reply;
+}
+
+Task<Json> ServiceClient::call_json(HttpRequest request, std::string attempt, RetryPolicy policy,
+                                    std::string required) const {
+  Json reply;
+  Task<> calling = retry(policy, [&] { return call_json_once(&request, &attempt, &required, &reply); });
+  co_await std::move(calling);
+  co_return reply;
+}
+
+}  // namespace harrier::protocol

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "protocol/registration.hpp"
+#include "protocol/service_client.hpp"
+
+namespace harrier::protocol {
+
+struct JobOffer {
+  std::string request_id;
+  std::string run_service_url;
+  std::string billing_owner_id;
+  bool should_acknowledge = false;
+};
+
+struct JobCancellation {
+  std::string job_id;
+  /// How long the server waits for the job to wind down.
+  Duration timeout{};
+};
+
+/// The server asks the runner to go away.
+struct ShutdownRequest {
+  std::string reason;
+};
+
+/// A message that asks nothing of Harrier, such as an offer to update itself.
+struct OtherMessage {
+  std::string type;
+};
+
+using Message = std::variant<JobOffer, JobCancellation, ShutdownRequest, OtherMessage>;
+
+Message parse_message(std::string_view type, std::string_view body);
+
+/// What it takes to go on with an open session in another process.
+struct SessionHandle {
+  std::string id;
+  /// The AES key of a pipelines session, if it has one.
+  std::string key;
+};
+
+/// A runner's line to the server. Every call throws ServiceError.
+class Session {
+ public:
+  /// At the broker, or at the pipelines service, as the registration says.
+  static std::unique_ptr<Session> create(const Connection& connection, const Registration& registration);
+  virtual ~Session() = default;
+
+  virtual Task<SessionHandle> open() = 0;
+  virtual void resume(SessionHandle handle) = 0;
+  /// One long poll.
+  virtual Task<std::optional<Message>> poll(bool busy) = 0;
+  /// Acknowledges the offer if asked to, and takes the job. Returns the job message.
+  virtual Task<std::string> acquire(JobOffer offer) = 0;
+  virtual Task<> close() = 0;
+  /// After a failure: turns to the older way of getting tokens. False if there is none left to try.
+  virtual bool fall_back() = 0;
+};
+
+}  // namespace harrier::protocol

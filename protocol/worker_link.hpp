@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/files.hpp"
+#include "base/time.hpp"
+
+// What the daemon and a worker tell each other. A worker may be older than the daemon that adopts it, so a field or
+// an order may be added, but never changed; either side ignores what it does not know.
+namespace harrier::protocol {
+
+inline constexpr int worker_link_version = 1;
+/// The worker's listening socket. Its assignment comes on standard input.
+inline constexpr int worker_socket_descriptor = 3;
+
+/// The operator's choices for jobs.
+struct JobSettings {
+  /// Empty means the worker's own user.
+  std::string user;
+  /// Tools that the operator installed, which every runner's own cache links to.
+  fs::path shared_tool_cache;
+  fs::path started_hook;
+  fs::path completed_hook;
+  /// By major version.
+  std::map<int, fs::path> node;
+  /// Lets a process that changed its RUNNER_TRACKING_ID outlive its job.
+  bool allow_daemons = false;
+};
+
+struct Assignment {
+  std::string runner_name;
+  std::string runner_version;
+  std::string user_agent_suffix;
+  std::string github_url;
+  /// Empty if the server needs no private CA.
+  std::string ca_pem;
+  fs::path work_folder;
+  /// Only the worker may enter these two.
+  fs::path spool_folder;
+  fs::path action_store;
+  /// While this file exists the job counts as unreported; the worker removes it.
+  fs::path job_record;
+  /// Whether the job is given up when the daemon goes away, as it takes the hub with it.
+  bool ends_with_daemon = false;
+  JobSettings settings;
+  /// As the run service sent it.
+  std::string job_message;
+};
+
+std::string encode_assignment(const Assignment& assignment);
+Assignment decode_assignment(std::string_view text);
+
+/// From the daemon to a worker.
+struct WorkerOrder {
+  enum class Kind {
+    start,
+    cancel,
+    check_lock,  ///< The server offered another job, so it may have given up this one.
+  };
+  Kind kind = Kind::cancel;
+  /// How long a cancelled job may go on with its `always()` steps.
+  Duration grace{};
+};
+
+std::string encode_order(const WorkerOrder& order);
+std::optional<WorkerOrder> decode_order(std::string_view line);
+
+/// A worker's last line, after the server has the result.
+std::string encode_outcome(std::string_view conclusion);
+/// Empty for any other line.
+std::string decode_outcome(std::string_view line);
+
+}  // namespace harrier::protocol
