@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/async.hpp"
+#include "base/files.hpp"
+
+namespace harrier::cli {
+
+/// Declares a subcommand's arguments. Each target keeps its value unless the command line gives another.
+class Arguments {
+ public:
+  virtual ~Arguments() = default;
+  /// Required.
+  virtual void positional(const std::string& name, std::string* target, const std::string& help) = 0;
+  /// `name` is as in "--url"; `placeholder` stands for the value in the help, as in "URL".
+  virtual void option(const std::string& name, const std::string& placeholder, std::string* target,
+                      const std::string& help) = 0;
+  /// May be repeated, with one value each time.
+  virtual void option(const std::string& name, const std::string& placeholder, std::vector<std::string>* target,
+                      const std::string& help) = 0;
+  virtual void number(const std::string& name, int* target, int least, int most, const std::string& help) = 0;
+  virtual void flag(const std::string& name, bool* target, const std::string& help) = 0;
+};
+
+/// A subcommand. `--state-dir` is declared for it. An Error ends it with code 1, a UsageError with 2.
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual void declare(Arguments& arguments) = 0;
+  /// `state_dir` is absolute, and may not exist yet. Returns the exit code.
+  virtual Task<int> run(fs::path state_dir) = 0;
+};
+
+struct CommandEntry {
+  std::string name;
+  /// Empty for a command that the help leaves out.
+  std::string summary;
+  std::unique_ptr<Command> command;
+};
+
+/// Parses the command line and runs the command that it names.
+int run_command_line(std::vector<CommandEntry> commands, int argc, char** argv);
+
+std::unique_ptr<Command> make_run_command();
+std::unique_ptr<Command> make_plan_command();
+std::unique_ptr<Command> make_register_command();
+std::unique_ptr<Command> make_unregister_command();
+std::unique_ptr<Command> make_serve_command();
+std::unique_ptr<Command> make_status_command();
+std::unique_ptr<Command> make_hub_command();
+std::unique_ptr<Command> make_worker_command();
+
+}  // namespace harrier::cli

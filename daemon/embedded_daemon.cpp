@@ -1,0 +1,174 @@
+#include "daemon/embedded_daemon.hpp"
+
+#include <algorithm>
+#include <list>
+
+#include "base/log.hpp"
+#include "daemon/enrolment.hpp"
+#include "daemon/runner.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+Config for_local_use(Config config) {
+  config.github = {};
+  config.jobs.user.clear();
+  return config;
+}
+
+/// A folder that one run has to itself. The next run reuses it, so that paths, and the caches that key on them, hold.
+struct Slot {
+  fs::path path;
+  Fd lock;
+};
+
+Slot claim_slot(const fs::path& local) {
+  make_directories(local, 0700);
+  for (int number = 1;; ++number) {
+    const fs::path path = local / std::to_string(number);
+    make_directories(path);
+    if (Fd lock = try_lock_file(path / "lock")) return {path, std::move(lock)};
+  }
+}
+
+/// A run starts with empty workspaces, but keeps the tools that earlier ones installed.
+void clear_work_folder(const fs::path& folder) {
+  std::error_code missing;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, missing)) {
+    if (entry.path().filename() != "_tool") remove_tree(entry.path());
+  }
+}
+
+}  // namespace
+
+class EmbeddedDaemon::State {
+ public:
+  State(const Loop& loop, EmbeddedOptions options)
+      : site_(loop, StateFolder(options.state_dir), for_local_use(std::move(options.config))),
+        slot_(claim_slot(site_.state().path() / "local")),
+        enrolment_(&site_, options.url, {.value = options.token}, options.ca_pem),
+        tasks_(loop) {}
+
+  Task<> run() { return tasks_.run(provide()); }
+  bool on_demand() const { return site_.config().pools.empty(); }
+
+  void set_queue(std::vector<RunnerDemand> queued_jobs) {
+    queue_ = std::move(queued_jobs);
+    changed_.notify_all();
+  }
+
+  Event pools_registered;
+
+ private:
+  struct Member {
+    Pool kind;
+    std::unique_ptr<Runner> runner;
+  };
+
+  Task<> provide() {
+    for (const Pool& pool : site_.config().pools) {
+      for (int number = 1; number <= pool.runners; ++number)
+        co_await add(pool, fmt::format("{}-{}", pool.name, number));
+    }
+    pools_registered.set();
+    for (;;) {
+      const std::optional<Pool> kind = on_demand() ? missing_kind() : std::nullopt;
+      if (kind) {
+        co_await add(*kind, fmt::format("local-{}", members_.size() + 1));
+      } else {
+        co_await changed_.wait();
+      }
+    }
+  }
+
+  /// The labels of the first queued job that no free runner is left for.
+  std::optional<Pool> missing_kind() const {
+    std::vector<const Member*> free;
+    for (const Member& member : members_) {
+      if (!member.runner->status().job) free.push_back(&member);
+    }
+    for (const RunnerDemand& job : queue_) {
+      const auto takes_it = [&](const Member& member) { return member.kind.takes(job.labels, job.group); };
+      const auto match =
+          std::find_if(free.begin(), free.end(), [&](const Member* member) { return takes_it(*member); });
+      if (match != free.end()) {
+        free.erase(match);
+      } else if (std::cmp_less(std::count_if(members_.begin(), members_.end(), takes_it), max_runners_on_demand)) {
+        return Pool{.labels = job.labels, .runner_group = job.group};
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// One key serves every local runner and run: making one takes longer than a short workflow.
+  Task<RsaKey> shared_key() {
+    const fs::path file = slot_.path.parent_path() / "key.pem";
+    try {
+      if (!key_ && is_file(file)) key_ = RsaKey::from_private_pem(read_file(file));
+    } catch (const Error& error) {
+      log_warning("{}: {}; making a new one", file.string(), error.what());
+    }
+    if (!key_) {
+      key_ = co_await generate_key();
+      write_file_atomically(file, key_->private_pem(), 0600, Durability::process_crash);
+    }
+    co_return *key_;
+  }
+
+  Task<> add(Pool kind, std::string name) {
+    const StateFolder slot(slot_.path);
+    RunnerOptions options{.folder = slot.runner(name),
+                          .work_folder = slot.work_folder(name),
+                          .cancel_job_on_stop = true,
+                          .embedded = true,
+                          .on_job_change = [this] { changed_.notify_all(); }};
+    Task<> clearing = run_blocking([&options](const std::stop_token&) {
+      remove_tree(options.folder.path());
+      clear_work_folder(options.work_folder);
+    });
+    co_await std::move(clearing);
+    RsaKey key = co_await shared_key();
+    WantedRunner wanted{.request = {.name = name,
+                                    .labels = kind.labels,
+                                    .default_labels = kind.default_labels,
+                                    .group = kind.runner_group,
+                                    .replace = true},
+                        .pool = kind.name};
+    Task<StoredRunner> enrolling = enrolment_.enrol(std::move(wanted), std::move(key));
+    StoredRunner stored = co_await std::move(enrolling);
+    members_.push_back({std::move(kind), std::make_unique<Runner>(&site_, std::move(stored), std::move(options))});
+    tasks_.spawn(members_.back().runner->run());
+  }
+
+  Site site_;
+  Slot slot_;
+  Enrolment enrolment_;
+  std::optional<RsaKey> key_;
+  std::vector<RunnerDemand> queue_;
+  std::list<Member> members_;
+  Notifier changed_;
+  TaskGroup tasks_;
+};
+
+EmbeddedDaemon::EmbeddedDaemon(const Loop& loop, EmbeddedOptions options)
+    : state_(std::make_unique<State>(loop, std::move(options))) {}
+
+EmbeddedDaemon::~EmbeddedDaemon() = default;
+
+Task<> EmbeddedDaemon::run() {
+  return state_->run();
+}
+
+Task<> EmbeddedDaemon::wait_for_pools() {
+  return state_->pools_registered.wait();
+}
+
+bool EmbeddedDaemon::makes_runners_on_demand() const {
+  return state_->on_demand();
+}
+
+void EmbeddedDaemon::set_queue(std::vector<RunnerDemand> queued_jobs) {
+  state_->set_queue(std::move(queued_jobs));
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,81 @@
+#include "daemon/enrolment.hpp"
+
+#include "base/encoding.hpp"
+#include "base/unicode.hpp"
+
+namespace harrier::daemon {
+
+using namespace std::chrono_literals;
+using protocol::Registrar;
+
+std::vector<WantedRunner> runners_of(const Pool& pool) {
+  constexpr std::size_t longest_name = 64;
+  const std::string host = host_name();
+  std::vector<WantedRunner> wanted;
+  for (int number = 1; number <= pool.runners; ++number) {
+    const std::string tail = fmt::format("{}-{}", pool.name, number);
+    std::string name = host + '-' + tail;
+    if (name.size() > longest_name) {
+      // A cloud host's name can be as long as the limit; the digest keeps shortened ones apart.
+      const std::string mark = fmt::format("-{}-{}", hex_encode(sha256(name)).substr(0, 8), number);
+      name = std::string(utf16_prefix(host + '-' + pool.name, longest_name - mark.size())) + mark;
+    }
+    wanted.push_back({.request = {.name = std::move(name),
+                                  .labels = pool.labels,
+                                  .default_labels = pool.default_labels,
+                                  .group = pool.runner_group,
+                                  .ephemeral = pool.ephemeral},
+                      .pool = pool.name});
+  }
+  return wanted;
+}
+
+Task<RsaKey> generate_key() {
+  std::optional<RsaKey> key;
+  Task<> generating = run_blocking([&key](const std::stop_token&) { key = RsaKey::generate(); });
+  co_await std::move(generating);
+  co_return key.value();
+}
+
+Enrolment::Enrolment(Site* site, std::string_view url, protocol::AdminToken token, std::string ca_pem)
+    : site_(site), url_(protocol::GitHubUrl::parse(url)), token_(std::move(token)), ca_pem_(std::move(ca_pem)) {}
+
+Task<StoredRunner> Enrolment::enrol(WantedRunner wanted, std::optional<RsaKey> key) {
+  StoredRunner runner{.pool = wanted.pool, .ca_pem = ca_pem_, .runner_version = site_->config().github.runner_version};
+  // The tenant token behind a registrar is short-lived.
+  if (!registrar_ || elapsed_since(connected_at_) > 5min) {
+    Task<std::unique_ptr<Registrar>> connecting =
+        Registrar::connect(site_->connection(runner), url_, token_, Registrar::Purpose::add);
+    registrar_ = co_await std::move(connecting);
+    connected_at_ = SteadyClock::now();
+  }
+  if (!key) key = co_await generate_key();
+  runner.registration = co_await registrar_->add(std::move(wanted.request), std::move(*key));
+  co_return runner;
+}
+
+Task<StoredRunner> Enrolment::enrol_and_save(WantedRunner wanted) {
+  const RunnerFolder folder = site_->state().runner(wanted.request.name);
+  // First, so that a state folder that cannot be written leaves nothing behind on the server.
+  folder.create();
+  Task<StoredRunner> enrolling = enrol(std::move(wanted));
+  StoredRunner runner = co_await std::move(enrolling);
+  folder.save_runner(runner);
+  co_return runner;
+}
+
+Task<> withdraw(Site* site, StoredRunner runner, protocol::AdminToken token) {
+  Task<std::unique_ptr<Registrar>> connecting =
+      Registrar::connect(site->connection(runner), protocol::GitHubUrl::parse(runner.registration.github_url),
+                         std::move(token), Registrar::Purpose::remove);
+  const std::unique_ptr<Registrar> registrar = co_await std::move(connecting);
+  co_await registrar->remove(runner.registration);
+  co_await forget(&site->state(), runner.registration.name);
+}
+
+Task<> forget(const StateFolder* state, std::string runner_name) {
+  remove_tree(state->runner(runner_name).path());
+  return run_blocking([work = state->work_folder(runner_name)](const std::stop_token&) { remove_tree(work); });
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/site.hpp"
+#include "protocol/registrar.hpp"
+
+namespace harrier::daemon {
+
+/// A runner that should exist.
+struct WantedRunner {
+  protocol::RunnerRequest request;
+  /// Empty for one that is registered by hand.
+  std::string pool;
+};
+
+/// HOST-POOL-1, HOST-POOL-2 and so on.
+std::vector<WantedRunner> runners_of(const Pool& pool);
+
+/// Registers runners at one URL under one token, one at a time.
+class Enrolment {
+ public:
+  /// `site` must outlive it. `ca_pem` is kept with each runner.
+  Enrolment(Site* site, std::string_view url, protocol::AdminToken token, std::string ca_pem = {});
+
+  /// With a new key, unless one is given.
+  Task<StoredRunner> enrol(WantedRunner wanted, std::optional<RsaKey> key = std::nullopt);
+  /// As enrol(), and saves the runner in the state folder.
+  Task<StoredRunner> enrol_and_save(WantedRunner wanted);
+
+ private:
+  Site* site_;
+  protocol::GitHubUrl url_;
+  protocol::AdminToken token_;
+  std::string ca_pem_;
+  std::unique_ptr<protocol::Registrar> registrar_;
+  SteadyClock::time_point connected_at_;
+};
+
+Task<RsaKey> generate_key();
+
+/// Removes the runner from its server, then its files and work folder.
+Task<> withdraw(Site* site, StoredRunner runner, protocol::AdminToken token);
+/// Removes the runner's files and work folder alone.
+Task<> forget(const StateFolder* state, std::string runner_name);
+
+}  // namespace harrier::daemon

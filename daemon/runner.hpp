@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "daemon/site.hpp"
+#include "daemon/status.hpp"
+#include "daemon/trouble.hpp"
+#include "daemon/worker_handle.hpp"
+
+namespace harrier::daemon {
+
+struct RunnerOptions {
+  RunnerFolder folder;
+  fs::path work_folder;
+  /// Whether stopping the runner cancels its job. Otherwise the job runs on, for the next daemon to adopt.
+  bool cancel_job_on_stop = false;
+  /// Whether the server lives in this process.
+  bool embedded = false;
+  /// The states in which run() returns, once no job runs, instead of trying again.
+  std::vector<RunnerState> give_up_in;
+  /// Called when a job starts or ends.
+  std::function<void()> on_job_change;
+};
+
+/// One registration: its session, and the one job that it runs at a time.
+class Runner {
+ public:
+  /// `site` must outlive it.
+  Runner(Site* site, StoredRunner stored, RunnerOptions options);
+
+  /// Serves until it is cancelled, it gives up, or an ephemeral runner has done its job.
+  Task<> run();
+  RunnerStatus status() const;
+  bool has_listened() const { return has_listened_; }
+  bool has_run_a_job() const { return has_run_a_job_; }
+
+ private:
+  void restore();
+  Task<> listen();
+  Task<> listen_once();
+  Task<> recover(Trouble trouble);
+  Task<> pause(Duration wait);
+  Task<> watch_poll(bool busy);
+  Task<> wait_until_busy_is(bool busy);
+  Task<> handle(protocol::Message message);
+  Task<> take(protocol::JobOffer offer);
+  void start_worker(protocol::JobTicket ticket, std::string job_message);
+  Task<> see_job_out();
+  Task<> fail_job(protocol::JobTicket ticket, std::string reason);
+  Task<> close_session();
+  Task<> wind_down();
+  void set_state(RunnerState state, std::string reason = {});
+  bool is_finished() const;
+  const std::string& name() const { return stored_.registration.name; }
+
+  Site* site_;
+  StoredRunner stored_;
+  RunnerOptions options_;
+  protocol::Connection connection_;
+  std::unique_ptr<protocol::Session> session_;
+  bool session_open_ = false;
+  bool has_listened_ = false;
+  protocol::Backoff backoff_;
+  int hasty_polls_ = 0;
+  bool last_poll_timed_out_ = false;
+  RunnerState state_ = RunnerState::connecting;
+  std::string reason_;
+
+  std::unique_ptr<WorkerHandle> worker_;
+  bool job_cancelled_ = false;
+  bool has_run_a_job_ = false;
+  /// An offer that came while a job ran.
+  std::optional<protocol::JobOffer> waiting_offer_;
+  Notifier worker_changed_;
+  TaskGroup tasks_;
+};
+
+}  // namespace harrier::daemon

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/async.hpp"
+#include "daemon/state_folder.hpp"
+
+namespace harrier::daemon {
+
+enum class RunnerState {
+  stopped,
+  unregistered,
+  connecting,
+  idle,
+  busy,
+  unreachable,
+  untrusted_certificate,
+  wrong_clock,
+  session_conflict,
+  version_refused,
+  refused,
+  removed,
+  faulty,
+};
+
+std::string_view state_name(RunnerState state);
+
+struct RunnerStatus {
+  std::string name;
+  std::string pool;
+  std::string url;
+  std::int64_t id = 0;
+  std::vector<std::string> labels;
+  RunnerState state = RunnerState::stopped;
+  /// Why it takes no jobs, and the fix.
+  std::string reason;
+  std::optional<JobRecord> job;
+};
+
+RunnerStatus status_of(const StoredRunner& runner);
+
+/// The document of `harrier status --json`. `daemon_pid` is 0 if no daemon runs.
+std::string status_json(const std::vector<RunnerStatus>& runners, int daemon_pid);
+
+}  // namespace harrier::daemon

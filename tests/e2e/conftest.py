@@ -1,0 +1,39 @@
+"""Fixtures for the tests that drive the binary, which HARRIER_BINARY names."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import Harrier
+
+
+@pytest.fixture
+def scratch():
+    """A folder that the job user can reach, unlike pytest's own."""
+    path = Path(tempfile.mkdtemp(prefix="harrier-e2e-")).resolve()
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def harrier(scratch):
+    driver = Harrier(scratch)
+    yield driver
+    driver.stop_all()
+
+
+@pytest.fixture
+def hub(harrier):
+    return harrier.start_hub()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("HARRIER_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may skip here, but this one did: {report.longrepr}"
