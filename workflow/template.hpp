@@ -69,6 +69,8 @@ class Token {
   /// What a mapping has under the literal key `key`, ignoring case; a null token if nothing.
   const Token& operator[](std::string_view key) const;
   bool has(std::string_view key) const;
+  /// For many look-ups: the two above scan the mapping.
+  IgnoreCaseMap<Token> by_key() const;
 
  private:
   Token(Kind kind, Position position) : kind_(kind), position_(std::move(position)) {}

@@ -112,6 +112,14 @@ bool Token::has(std::string_view key) const {
       entries(), [&](const auto& entry) { return entry.first.is_string() && iequals(entry.first.text(), key); });
 }
 
+IgnoreCaseMap<Token> Token::by_key() const {
+  IgnoreCaseMap<Token> values;
+  for (const auto& [name, value] : entries()) {
+    if (name.is_string()) values.emplace(name.text(), value);
+  }
+  return values;
+}
+
 std::string Problem::runner_text() const {
   std::string place(position.file_name());
   if (position.line > 0) {

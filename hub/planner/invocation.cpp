@@ -160,9 +160,10 @@ Invocation invoke_from_job(const Invocation& caller, const workflow::Job& job, c
                     .github_token = caller.github_token,
                     .permissions = caller.permissions_of(job),
                     .name_prefix = variant.display_name + " / "};
+  IgnoreCaseMap<Token> with = job.call->with.by_key();
   Object inputs;
   for (const Input& input : callee.definition().triggers.call_inputs) {
-    const Token& given = job.call->with[input.name];
+    const Token& given = with[input.name];
     inputs.set(input.name, evaluate(given.is_null() ? input.default_value : given, input.type, variant.scope));
   }
   callee.inputs = std::move(inputs);

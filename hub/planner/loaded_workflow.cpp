@@ -28,10 +28,11 @@ constexpr std::size_t max_called_files = 50;
 template <typename Declaration>
 void check_arguments(const Call& call, const Token& given, const std::vector<Declaration>& declared,
                      std::string_view noun, std::string_view key, Problems& problems) {
+  const IgnoreCaseMap<Token> values = given.by_key();
   std::set<std::string, IgnoreCaseLess> names;
   for (const Declaration& declaration : declared) {
     names.insert(declaration.name);
-    if (!declaration.required || given.has(declaration.name)) continue;
+    if (!declaration.required || values.contains(declaration.name)) continue;
     problems.add(call.uses.position(),
                  fmt::format("{} {} is required, but not provided while calling.", noun, declaration.name),
                  fmt::format("add it under '{}'", key));
@@ -52,8 +53,9 @@ void check_call(const Call& call, const workflow::Triggers& callee) {
   Problems problems;
   check_arguments(call, call.with, callee.call_inputs, "Input", "with", problems);
   if (!call.inherits_secrets) check_arguments(call, call.secrets, callee.call_secrets, "Secret", "secrets", problems);
+  IgnoreCaseMap<Token> with = call.with.by_key();
   for (const workflow::Input& input : callee.call_inputs) {
-    for (const Token& value : {input.default_value, call.with[input.name]}) {
+    for (const Token& value : {input.default_value, with[input.name]}) {
       if (value.is_literal() && !value.is_null()) conform(value, input_shape(input.type), problems);
     }
   }
