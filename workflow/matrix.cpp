@@ -66,7 +66,9 @@ class MatrixExpander {
  public:
   explicit MatrixExpander(const Token& matrix) : matrix_(matrix) {
     for (const auto& [key, values] : matrix.entries()) {
-      if (is_axis(key)) axes_.set(key.text(), to_value(values));
+      if (!is_axis(key)) continue;
+      axis_by_name_[key.text()] = axes_.size();
+      axes_.push_back({key.text(), to_value(values).array()});
     }
   }
 
@@ -78,6 +80,15 @@ class MatrixExpander {
   }
 
  private:
+  struct Axis {
+    std::string name;
+    Array values;
+  };
+  /// For each axis, the position of one of its values.
+  using Choice = std::vector<std::size_t>;
+  /// An entry of `exclude`: the pattern for each axis that it names.
+  using Exclusion = std::map<std::size_t, Value>;
+
   void check() const {
     Problems problems;
     check_axes(matrix_, problems);
@@ -90,7 +101,7 @@ class MatrixExpander {
       if (entry.entries().empty())
         problems.add(entry.position(), "Matrix exclude filter must not be empty", "remove it");
       for (const auto& [key, value] : entry.entries()) {
-        if (axes_.find(key.text()) != nullptr) continue;
+        if (axis_by_name_.contains(key.text())) continue;
         problems.add(key.position(),
                      fmt::format("Matrix exclude key '{}' does not match any key within the matrix", key.text()),
                      "name an axis");
@@ -103,32 +114,57 @@ class MatrixExpander {
     throw MatrixTooLarge({Problem{matrix_.position(), std::move(cause), "split it between several jobs"}});
   }
 
-  void add(Value matrix) {
-    if (combinations_.size() == max_matrix_jobs) {
-      fail_too_large(fmt::format("The matrix gives more than the {} jobs that one may have", max_matrix_jobs));
+  void check_count(std::size_t jobs) const {
+    if (jobs <= max_matrix_jobs) return;
+    fail_too_large(fmt::format("The matrix gives more than the {} jobs that one may have", max_matrix_jobs));
+  }
+
+  void spend(std::size_t comparisons) {
+    comparisons_ += comparisons;
+    if (comparisons_ > max_matrix_comparisons) fail_too_large("The matrix has too many combinations to try");
+  }
+
+  /// Those that look at earlier axes come first, as they rule out the most at once.
+  std::vector<Exclusion> exclusions() const {
+    std::vector<Exclusion> result;
+    for (const Token& entry : rules_of(matrix_, "exclude").items()) {
+      Exclusion& exclusion = result.emplace_back();
+      for (const auto& [key, pattern] : entry.entries()) exclusion[axis_by_name_.at(key.text())] = to_value(pattern);
     }
-    combinations_.push_back(combination_of(std::move(matrix)));
+    std::ranges::sort(result, {}, [](const Exclusion& exclusion) { return exclusion.rbegin()->first; });
+    return result;
+  }
+
+  /// Counts like an odometer, jumping over all that an exclusion rules out, so that a large product costs little.
+  std::vector<Choice> surviving_choices() {
+    const std::vector<Exclusion> excluded = exclusions();
+    std::vector<Choice> survivors;
+    Choice choice(axes_.size());
+    const auto applies = [&](const Exclusion& exclusion) {
+      spend(exclusion.size());
+      return std::ranges::all_of(exclusion, [&](const auto& test) {
+        return matches(test.second, axes_[test.first].values[choice[test.first]]);
+      });
+    };
+    for (;;) {
+      const auto exclusion = std::ranges::find_if(excluded, applies);
+      if (exclusion == excluded.end()) survivors.push_back(choice);
+      check_count(survivors.size());
+      std::size_t axis = exclusion == excluded.end() ? axes_.size() - 1 : exclusion->rbegin()->first;
+      for (; ++choice[axis] == axes_[axis].values.size(); --axis) {
+        if (axis == 0) return survivors;
+        choice[axis] = 0;
+        if (exclusion != excluded.end()) spend(1);
+      }
+    }
   }
 
   void add_product() {
-    const Value excludes = to_value(rules_of(matrix_, "exclude"));
-    // Saturates, so that it cannot overflow.
-    std::size_t total = 1;
-    for (const auto& [name, values] : axes_)
-      total = std::min(total * values.array().size(), max_matrix_comparisons + 1);
-    if (total * (excludes.array().size() + 1) > max_matrix_comparisons) {
-      fail_too_large(fmt::format("The matrix has too many combinations to try: it may give {} jobs", max_matrix_jobs));
-    }
-    for (std::size_t index = 0; index < total; ++index) {
+    for (const Choice& choice : surviving_choices()) {
       Object members;
-      std::size_t stride = total;
-      for (const auto& [name, values] : axes_) {
-        stride /= values.array().size();
-        members.set(name, values.array()[index / stride % values.array().size()]);
-      }
-      const Value matrix = std::move(members);
-      if (std::ranges::none_of(excludes.array(), [&](const Value& entry) { return matches(entry, matrix); }))
-        add(matrix);
+      for (std::size_t axis = 0; axis < axes_.size(); ++axis)
+        members.set(axes_[axis].name, axes_[axis].values[choice[axis]]);
+      combinations_.push_back(combination_of(std::move(members)));
     }
   }
 
@@ -139,7 +175,7 @@ class MatrixExpander {
     for (const Value& entry : includes.array()) {
       Object on_axes;
       Object extras;
-      for (const auto& [key, value] : entry.object()) (axes_.find(key) != nullptr ? on_axes : extras).set(key, value);
+      for (const auto& [key, value] : entry.object()) (axis_by_name_.contains(key) ? on_axes : extras).set(key, value);
       const Value filter = on_axes;
       bool matched = false;
       for (std::size_t index = 0; index < extended.size(); ++index) {
@@ -149,14 +185,17 @@ class MatrixExpander {
       }
       if (matched) continue;
       for (const auto& [key, value] : extras) on_axes.set(key, value);
-      add(std::move(on_axes));
+      combinations_.push_back(combination_of(std::move(on_axes)));
+      check_count(combinations_.size());
     }
     for (std::size_t index = 0; index < extended.size(); ++index)
       combinations_[index].matrix = std::move(extended[index]);
   }
 
   const Token& matrix_;
-  Object axes_;
+  std::vector<Axis> axes_;
+  IgnoreCaseMap<std::size_t> axis_by_name_;
+  std::size_t comparisons_ = 0;
   std::vector<Combination> combinations_;
 };
 

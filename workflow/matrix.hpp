@@ -12,7 +12,7 @@ class Problems;
 struct Shape;
 
 inline constexpr std::size_t max_matrix_jobs = 256;
-/// A bound on the combinations before `exclude`, times one more than its entries.
+/// A bound on the work that `exclude` may cause.
 inline constexpr std::size_t max_matrix_comparisons = 1'000'000;
 
 /// A matrix that is past a limit.

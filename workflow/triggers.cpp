@@ -132,6 +132,7 @@ Shape triggers_shape() {
 Triggers read_triggers(const Token& on, Problems& problems) {
   Triggers triggers;
   const auto add_event = [&](const Token& event) {
+    if (problems.full()) return;
     if (std::ranges::find(known_events(), event.text()) == known_events().end()) {
       problems.add(event.position(), fmt::format("'{}' is not a valid event name", event.text()),
                    fmt::format("the nearest known event is '{}'",

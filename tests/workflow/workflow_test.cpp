@@ -64,7 +64,8 @@ TEST(WorkflowFile, NamesTheCauseThePlaceAndTheFix) {
       {job_with("strategy: {matrix: {a: [1], exclude: [{b: 1}]}}"), "Matrix exclude key 'b' does not match any key"},
       {job_with(fmt::format("strategy: {{matrix: {{a: {0}, b: {0}, include: [{{a: 0}}]}}}}", sixteen)),
        "more than the 256 jobs"},
-      {job_with(fmt::format("strategy: {{matrix: {{a: {0}, b: {0}, c: {0}, d: {0}, e: {0}}}}}", sixteen)),
+      {job_with(fmt::format(
+           "strategy: {{matrix: {{a: {0}, b: {0}, c: {0}, d: {0}, e: {0}, f: [1], exclude: [{{f: 1}}]}}}}", sixteen)),
        "too many combinations"},
       {triggered_by("[pushh]"), "w.yml:1:6: 'pushh' is not a valid event name; the nearest known event is 'push'"},
       {triggered_by("[]"), "No event triggers defined"},
@@ -117,6 +118,13 @@ TEST(Matrix, VariesTheLastAxisFastestAndExcludesLoosely) {
   EXPECT_THAT(combinations_of("{os: [{name: l, v: [1, 2]}, {name: m, v: ''}], exclude: [{os: {v: [1]}}]}"),
               ElementsAre("{os:{name:m,v:}} m"));
   EXPECT_THAT(combinations_of("{a: [1], exclude: [{a: 1}]}"), ElementsAre("null "));
+}
+
+TEST(Matrix, SkipsAllThatAnEarlyAxisRulesOut) {
+  std::string axes;
+  for (int axis = 0; axis < 70; ++axis) axes += fmt::format("k{}: [1, 2], ", axis);
+  EXPECT_THAT(combinations_of("{a: [1], " + axes + "exclude: [{k69: 1}, {a: 1}], include: [{b: 2}]}"),
+              ElementsAre("{b:2} 2"));
 }
 
 TEST(Matrix, IncludesExtendOrAppend) {
