@@ -65,7 +65,7 @@ class Exchange {
 
   /// Accepts a WebSocket, over TLS only, and passes on its messages until it closes or has been silent for `patience`.
   virtual Task<> read_websocket(std::size_t message_limit, std::chrono::seconds patience,
-                                    std::function<void(std::string_view)> on_message) = 0;
+                                std::function<void(std::string_view)> on_message) = 0;
 };
 
 struct ListenAddress {
@@ -88,7 +88,8 @@ class HttpServer {
   using Handler = std::function<Task<>(Exchange*)>;
 
   /// Listens at once, with TLS if there is a certificate. Throws Error if the address cannot be had.
-  HttpServer(const Loop& loop, const ListenAddress& address, const std::optional<Certificate>& certificate, Handler handler);
+  HttpServer(const Loop& loop, const ListenAddress& address, const std::optional<Certificate>& certificate,
+             Handler handler);
   ~HttpServer();
 
   /// With the port that was chosen for port 0.

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "hub/identity.hpp"
+#include "hub/options.hpp"
+#include "hub/router.hpp"
+#include "hub/runners.hpp"
+#include "hub/scheduler.hpp"
+#include "hub/storage.hpp"
+
+// The hub's services. Each lives in a source file of its own, and adds its routes to the router.
+namespace harrier::hub {
+
+class Blobs;
+class Repositories;
+
+/// What the services share.
+struct HubParts {
+  const HubOptions& options;
+  const Storage& storage;
+  const Identity& identity;
+  Runners& runners;
+  Scheduler& scheduler;
+  Blobs& blobs;
+  Repositories& repositories;
+
+  /// The running job whose token the call bears. Refuses any other call, in Twirp's form.
+  std::shared_ptr<Job> job_of(const Call& call) const;
+  /// As job_of(), and the request's `workflow_*_backend_id` fields must name that job.
+  std::shared_ptr<Job> job_of(const Call& call, const Json& request) const;
+  /// The run whose GITHUB_TOKEN the call bears; null for the admin token. Refuses any other call.
+  std::shared_ptr<Run> run_of(const Call& call) const;
+  void require_admin(const Call& call) const;
+};
+
+/// Paths that one service hands out for another.
+inline constexpr std::string_view pipelines_path = "/pipelines/";
+inline constexpr std::string_view token_path = "/pipelines/_apis/oauth2/token";
+inline constexpr std::string_view broker_path = "/broker/";
+
+void add_registration_api(Router& router, const HubParts& hub);
+void add_pipelines_service(Router& router, const HubParts& hub);
+void add_token_service(Router& router, const HubParts& hub);
+void add_broker(Router& router, const HubParts& hub);
+void add_run_service(Router& router, const HubParts& hub);
+void add_results_service(Router& router, const HubParts& hub);
+void add_artifact_service(Router& router, const HubParts& hub);
+void add_cache_service(Router& router, const HubParts& hub);
+void add_source_service(Router& router, const HubParts& hub);
+void add_run_api(Router& router, const HubParts& hub);
+
+}  // namespace harrier::hub

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json_fwd.hpp"
+#include "base/text.hpp"
+#include "hub/git.hpp"
+
+namespace harrier::hub {
+
+inline constexpr std::string_view runs_path = "/api/harrier/v1/runs";
+
+/// The commit that a run is for.
+struct Source {
+  /// "owner/repo".
+  std::string repository;
+  /// Empty if git is not at hand.
+  std::string sha;
+  std::string message;
+  std::string default_branch = "main";
+  /// Its `head` is `github.ref`. Only the embedded hub takes `object_folders`; to another the commits are pushed.
+  GitView view;
+};
+
+/// What `harrier run` asks of a hub.
+struct Submission {
+  /// From the repository's root.
+  std::string workflow;
+  /// That workflow, and those of the same repository that it calls: their bytes, by path.
+  StringMap files;
+  std::string event;
+  StringMap inputs;
+  StringMap secrets;
+  StringMap vars;
+  std::vector<std::string> jobs;
+  std::string actor;
+  Source source;
+};
+
+Json encode_submission(const Submission& submission);
+/// Throws UsageError.
+Submission decode_submission(const Json& request);
+
+}  // namespace harrier::hub
