@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "base/host.hpp"
+#include "cli/commands.hpp"
+#include "hub/options.hpp"
+
+namespace harrier::cli {
+
+/// The flags by which `harrier hub` and `harrier run` say where actions come from.
+class ActionsFlags {
+ public:
+  void declare(Arguments& arguments) {
+    arguments.option("--actions", "DIR", &folder_, "Actions and other repositories for offline use, as DIR/owner/repo");
+    arguments.option("--actions-url", "URL", &url_,
+                     "Where git fetches all other actions (HARRIER_ACTIONS_URL, else https://github.com)");
+  }
+
+  bool are_given() const { return !folder_.empty() || !url_.empty(); }
+
+  void apply(hub::HubOptions& options) const {
+    if (!folder_.empty() && !is_folder(folder_)) throw UsageError("--actions: {} is not a folder", folder_);
+    options.actions_folder = folder_;
+    const std::string url = url_.empty() ? environment_variable("HARRIER_ACTIONS_URL") : url_;
+    if (!url.empty()) options.actions_url = url;
+  }
+
+ private:
+  std::string folder_;
+  std::string url_;
+};
+
+}  // namespace harrier::cli
