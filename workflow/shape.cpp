@@ -65,6 +65,7 @@ const Shape* narrow_by_key(Forms& forms, std::string_view name) {
 }
 
 std::string fix_for_unknown_key(const std::string& name, const Forms& remaining, const Forms& all) {
+  if (contains(name, "\u00A0")) return "replace its no-break space (U+00A0) with a plain one";
   if (std::ranges::any_of(all, [&](const auto& form) { return find_key(*form, name) != nullptr; })) {
     return "it does not go with the keys before it";
   }

@@ -96,9 +96,6 @@ struct Problem {
   std::string command_line_text() const;
 };
 
-/// A file's text with its control characters spelled out, so that it can do nothing to a terminal.
-std::string printable_line(std::string_view text);
-
 /// what() is the official runner's "The template is not valid. ...", which lists every problem.
 class TemplateError : public Error {
  public:

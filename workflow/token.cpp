@@ -139,26 +139,7 @@ std::string Problem::command_line_text() const {
   } else if (!fix.empty() && text.ends_with('.')) {
     text.pop_back();
   }
-  return printable_line(fix.empty() ? text : fmt::format("{}; {}", text, fix));
-}
-
-std::string printable_line(std::string_view text) {
-  std::string line;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    const auto next = static_cast<unsigned char>(at + 1 < text.size() ? text[at + 1] : 0);
-    if (byte == '\n') {
-      line += "\\n";
-    } else if (byte < 0x20 || byte == 0x7F) {
-      line += fmt::format("\\x{:02x}", byte);
-    } else if (byte == 0xC2 && next >= 0x80 && next < 0xA0) {
-      line += fmt::format("\\x{:02x}", next);
-      ++at;
-    } else {
-      line += text[at];
-    }
-  }
-  return line;
+  return without_control_characters(fix.empty() ? text : fmt::format("{}; {}", text, fix));
 }
 
 TemplateError::TemplateError(std::vector<Problem> problems)

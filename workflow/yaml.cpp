@@ -104,6 +104,22 @@ std::string_view view_of(const yaml_char_t* text) {
   return text == nullptr ? std::string_view() : reinterpret_cast<const char*>(text);
 }
 
+/// Looks for the usual damage from copying and merging, on the line of the error (counted from 0) and before it.
+std::string fix_for_syntax(std::string_view text, std::size_t error_line) {
+  const std::vector<std::string_view> lines = split(text, '\n');
+  for (std::size_t at = std::min(error_line + 1, lines.size()); at-- > 0;) {
+    const std::string_view line = lines[at];
+    const std::string_view content = line.substr(std::min(line.find_first_not_of(' '), line.size()));
+    if (at == error_line && content.starts_with('\t')) return "indent with spaces, not tabs";
+    if (line.starts_with("```")) return fmt::format("remove the Markdown fence on line {}", at + 1);
+    if (line.starts_with("<<<<<<<")) return fmt::format("resolve the merge conflict that starts on line {}", at + 1);
+    if (content.starts_with("\u00A0") || content.starts_with("-\u00A0") || contains(content, ":\u00A0")) {
+      return fmt::format("replace the no-break space (U+00A0) on line {} with a plain one", at + 1);
+    }
+  }
+  return "check the indentation, and quote a value that holds ': ' or starts with punctuation";
+}
+
 /// A token with what it weighs once its aliases are expanded.
 struct Node {
   Token token;
@@ -178,10 +194,7 @@ class Reader {
     if (parser_.context != nullptr) {
       cause += fmt::format(" {} that starts on line {}", parser_.context, parser_.context_mark.line + 1);
     }
-    const bool at_tab = parser_.buffer.pointer < parser_.buffer.last && *parser_.buffer.pointer == '\t';
-    throw_problem(position_of(parser_.problem_mark), cause,
-                  at_tab ? "indent with spaces, not tabs"
-                         : "check the indentation, and quote a value that holds ': ' or starts with punctuation");
+    throw_problem(position_of(parser_.problem_mark), cause, fix_for_syntax(text_, parser_.problem_mark.line));
   }
 
   Node read_node(std::size_t depth) {

@@ -13,7 +13,6 @@ namespace {
 
 using workflow::Input;
 using workflow::Object;
-using workflow::printable_line;
 using workflow::Scope;
 using workflow::Token;
 using workflow::Value;
@@ -28,16 +27,18 @@ Value empty_value(Input::Type type) {
 Value parse_typed_input(const Input& input, const std::string& text) {
   if (input.type == Input::Type::boolean) {
     if (iequals(text, "true") || iequals(text, "false")) return iequals(text, "true");
-    throw UsageError("input '{}' is a boolean, not '{}'; give true or false", input.name, printable_line(text));
+    throw UsageError("input '{}' is a boolean, not '{}'; give true or false", input.name,
+                     without_control_characters(text));
   }
   if (input.type == Input::Type::number) {
     if (const auto number = workflow::parse_decimal(trim(text))) return *number;
-    throw UsageError("input '{}' is a number, not '{}'; give one such as 4 or 0.5", input.name, printable_line(text));
+    throw UsageError("input '{}' is a number, not '{}'; give one such as 4 or 0.5", input.name,
+                     without_control_characters(text));
   }
   if (input.type == Input::Type::choice && !input.options.empty() &&
       std::ranges::find(input.options, text) == input.options.end()) {
-    throw UsageError("input '{}' has no option '{}'; give one of: {}", input.name, printable_line(text),
-                     printable_line(join(input.options, ", ")));
+    throw UsageError("input '{}' has no option '{}'; give one of: {}", input.name, without_control_characters(text),
+                     without_control_characters(join(input.options, ", ")));
   }
   return text;
 }
@@ -65,8 +66,8 @@ IgnoreCaseMap<std::string> declared_inputs_only(const RunRequest& request, const
                               : !triggers.dispatch_inputs.empty() ? "add --event workflow_dispatch"
                               : !triggers.call_inputs.empty()     ? "add --event workflow_call"
                                                                   : "remove it";
-      throw UsageError(printable_line(fmt::format("{} has no input '{}' for the event {}; {}",
-                                                  request.workflow->location.name(), name, event, fix)));
+      throw UsageError(without_control_characters(fmt::format("{} has no input '{}' for the event {}; {}",
+                                                              request.workflow->location.name(), name, event, fix)));
     }
     given[name] = text;
     characters += text.size();
@@ -92,8 +93,9 @@ Value inputs_from_event(const RunRequest& request, const Invocation& invocation,
     if (found != given.end()) {
       inputs.set(input.name, parse_typed_input(input, found->second));
     } else if (input.required && input.default_value.is_null() && missing_inputs == MissingInputs::refuse) {
-      throw UsageError(printable_line(fmt::format("{} requires the input '{}'; add --input {}=VALUE",
-                                                  invocation.workflow->location.name(), input.name, input.name)));
+      throw UsageError(
+          without_control_characters(fmt::format("{} requires the input '{}'; add --input {}=VALUE",
+                                                 invocation.workflow->location.name(), input.name, input.name)));
     } else if (!is_call) {
       inputs.set(input.name, dispatch_default(input));
     } else {
@@ -114,7 +116,7 @@ Value github_context(const RunRequest& request) {
   const std::string event = request.event.empty() ? loaded.default_event() : request.event;
   if (!triggers.has(event)) {
     throw UsageError("{} is not triggered by '{}'; give --event one of: {}", loaded.location.name(),
-                     printable_line(event), join(triggers.events, ", "));
+                     without_control_characters(event), join(triggers.events, ", "));
   }
   Object github = request.github.object();
   github.set("event_name", event);
@@ -176,8 +178,14 @@ StringMap secrets_for_call(const Invocation& caller, const workflow::Job& job, c
   scope.contexts["secrets"] = workflow::object_of_strings(caller.secrets).with("GITHUB_TOKEN", caller.github_token);
   scope.contexts["github"] = caller.github.with("token", caller.github_token);
   StringMap secrets;
-  for (auto& [name, value] : evaluate_string_map(job.call->secrets, scope)) {
-    if (!value.empty()) secrets[name] = std::move(value);
+  try {
+    for (auto& [name, value] : evaluate_string_map(job.call->secrets, scope)) {
+      if (!value.empty()) secrets[name] = std::move(value);
+    }
+  } catch (const workflow::TemplateError& error) {
+    // The cause may quote a secret, and nothing masks what the planner says.
+    workflow::throw_problem(error.problems().front().position, "This secret cannot be evaluated to a string",
+                            "check what its functions are given");
   }
   return secrets;
 }

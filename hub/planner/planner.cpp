@@ -186,7 +186,7 @@ struct Planner::State {
   bool enter_next_group(Leg& leg) {
     const workflow::Concurrency& group = leg.groups[leg.groups_entered];
     const std::string key = group_key(leg, leg.groups_entered);
-    const std::string shown = workflow::printable_line(group.group);
+    const std::string shown = without_control_characters(group.group);
     const std::optional<JobKey> holder = groups_.holder(key);
     for (const Leg* enclosing = &leg; enclosing != nullptr; enclosing = enclosing->caller()) {
       if (holder != enclosing->key) continue;
@@ -207,7 +207,7 @@ struct Planner::State {
     if (entry.admission == ConcurrencyGroups::Admission::holds) return true;
 
     actions.emplace_back(Waiting{leg.run, fmt::format("{} waits for the concurrency group '{}'",
-                                                      workflow::printable_line(leg.variant.display_name), shown)});
+                                                      without_control_characters(leg.variant.display_name), shown)});
     std::vector<JobKey> overtaken = entry.displaced;
     if (group.cancel_in_progress) overtaken.push_back(*holder);
     for (const JobKey other : overtaken) {

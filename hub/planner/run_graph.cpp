@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/unicode.hpp"
+
 namespace harrier::hub {
 namespace {
 
@@ -23,7 +25,7 @@ std::vector<bool> select_jobs(const LoadedWorkflow& loaded, const std::vector<st
     if (found == jobs.end()) {
       std::vector<std::string> known;
       for (const workflow::Job& job : jobs) known.push_back(job.id);
-      throw UsageError("{} has no job '{}'; its jobs are: {}", loaded.location.name(), workflow::printable_line(id),
+      throw UsageError("{} has no job '{}'; its jobs are: {}", loaded.location.name(), without_control_characters(id),
                        join(known, ", "));
     }
     to_select.push_back(static_cast<std::size_t>(found - jobs.begin()));

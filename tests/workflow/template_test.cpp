@@ -104,7 +104,7 @@ TEST(Template, ConvertsOnlyToStrings) {
 
 TEST(Template, ShowsProblemsOnOneHarmlessLine) {
   const Problem problem{{std::make_shared<const std::string>("f.yml"), 3, 7}, "Bad 'a\n\x1b[2J'.", "mend it"};
-  EXPECT_EQ(problem.command_line_text(), "f.yml:3:7: Bad 'a\\n\\x1b[2J'; mend it");
+  EXPECT_EQ(problem.command_line_text(), "f.yml:3:7: Bad 'a  [2J'; mend it");
 }
 
 std::vector<Step> composite_steps(std::string_view steps) {

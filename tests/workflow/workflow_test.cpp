@@ -77,6 +77,10 @@ TEST(WorkflowFile, NamesTheCauseThePlaceAndTheFix) {
       {"on: push\njobs: {a: {uses: ./../../x.yml}}", "Invalid workflow reference"},
       {"on: push\njobs: {a: {uses: o/r/x.yml}}", "Invalid workflow reference"},
       {"on: push\njobs: {a: {runs-on: {group: x/y}}}", "Invalid runs-on group name 'x/y'"},
+      {"```yaml\non: push", "remove the Markdown fence on line 1"},
+      {"name:\u00A0CI\n\non: push", "replace the no-break space (U+00A0) on line 1"},
+      {"on: push\n\u00A0jobs: {}", "replace its no-break space"},
+      {"on: push\n<<<<<<< HEAD\njobs: {}", "resolve the merge conflict that starts on line 2"},
       {"on: push\njobs: {}", "at least one job"},
   };
   for (const auto& [text, expected] : cases) EXPECT_THAT(problems_of(text), HasSubstr(expected)) << text;

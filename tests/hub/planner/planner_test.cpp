@@ -260,6 +260,15 @@ jobs:
   EXPECT_EQ(context("needs"), "{'call':{'result':'success','outputs':{'out':'x!'}}}");
 }
 
+TEST_F(PlannerTest, KeepsSecretsOutOfAReason) {
+  source.files["c.yml"] = "on: {workflow_call: {secrets: {s: ~}}}\njobs: {a: {runs-on: x}}";
+  RunRequest request = request_for("on: push\njobs: {a: {uses: ./c.yml, secrets: {s: '${{ format(secrets.S) }}'}}}");
+  request.secrets = {{"S", "{hidden"}};
+  EXPECT_THAT(submit(request), ElementsAre("failure a", "run 1: failure"));
+  EXPECT_EQ(last_reason,
+            "top.yml:2:40: This secret cannot be evaluated to a string; check what its functions are given");
+}
+
 TEST_F(PlannerTest, RefusesCallsThatDoNotFit) {
   source.files = {
       {"plain.yml", "on: push\njobs: {a: {runs-on: x}}"},
