@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/unicode.hpp"
+#include "cli/commands.hpp"
+#include "daemon/config.hpp"
+#include "hub/planner/job_list.hpp"
+
+namespace harrier::cli {
+namespace {
+
+using hub::ListedJob;
+using workflow::Array;
+using workflow::Object;
+using workflow::Value;
+
+StringMap parse_pairs(std::string_view flag, const std::vector<std::string>& pairs) {
+  StringMap values;
+  for (const std::string& pair : pairs) {
+    const auto parts = split_once(pair, "=");
+    if (!parts || parts->first.empty()) throw UsageError("{} takes NAME=VALUE", flag);
+    values[std::string(parts->first)] = parts->second;
+  }
+  return values;
+}
+
+/// The folder that holds the file's `.github`, else the current one. `file` is absolute.
+fs::path repository_of(const fs::path& file) {
+  for (fs::path folder = file.parent_path(); folder.has_relative_path(); folder = folder.parent_path()) {
+    if (folder.filename() == ".github") return folder.parent_path();
+  }
+  return fs::current_path();
+}
+
+/// With no git to ask, a run is taken to be on the branch `main`.
+Value github_context(const fs::path& repository) {
+  return Object{{"repository", "local/" + repository.filename().string()},
+                {"repository_owner", "local"},
+                {"ref", "refs/heads/main"},
+                {"ref_name", "main"},
+                {"ref_type", "branch"}};
+}
+
+Value pool_name(const ListedJob& job, const daemon::Config& config) {
+  const daemon::Pool* pool = job.labels_are_known ? config.pool_for(job.labels, job.runner_group) : nullptr;
+  return pool != nullptr ? Value(pool->name) : Value();
+}
+
+/// JSON has no word for the `.inf` and `.nan` that a matrix may hold, so they become strings.
+Value fit_for_json(const Value& value) {
+  if (value.is_primitive()) return std::isfinite(value.number()) ? value : value.to_string();
+  Array items;
+  for (const Value& item : value.array()) items.push_back(fit_for_json(item));
+  Object members;
+  for (const auto& [key, member] : value.object()) members.set(key, fit_for_json(member));
+  return value.is_array() ? Value(std::move(items)) : Value(std::move(members));
+}
+
+void print_json(const std::vector<ListedJob>& jobs, const daemon::Config& config) {
+  Array entries;
+  for (const ListedJob& job : jobs) {
+    entries.emplace_back(Object{{"id", job.id},
+                                {"name", job.name},
+                                {"labels", Array(job.labels.begin(), job.labels.end())},
+                                {"needs", Array(job.needs.begin(), job.needs.end())},
+                                {"matrix", fit_for_json(job.matrix)},
+                                {"pool", pool_name(job, config)}});
+  }
+  fmt::print("{}\n", repair_utf8(to_json(Object{{"jobs", std::move(entries)}})));
+}
+
+void print_table(const std::vector<ListedJob>& jobs, const daemon::Config& config) {
+  using Row = std::array<std::string, 4>;
+  std::vector<Row> rows{{"JOB", "LABELS", "POOL", "NEEDS"}};
+  std::vector<std::string> notes;
+  for (const ListedJob& job : jobs) {
+    std::string labels = join(job.labels, ",");
+    if (!job.runner_group.empty()) labels += fmt::format("{}(group {})", labels.empty() ? "" : " ", job.runner_group);
+    const Value pool = pool_name(job, config);
+    rows.push_back({job.name, std::move(labels), pool.string(), join(job.needs, ",")});
+    if (!job.open_because.empty()) notes.push_back(fmt::format("{} is listed once: {}", job.name, job.open_because));
+    if (pool.is_null() && job.labels_are_known && !config.pools.empty()) {
+      notes.push_back(fmt::format("No pool takes {}", job.name));
+    }
+  }
+  std::array<std::size_t, 4> widths{};
+  for (Row& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      row[column] = row[column].empty() ? "-" : without_control_characters(row[column]);
+      widths[column] = std::max(widths[column], row[column].size());
+    }
+  }
+  for (const Row& row : rows) {
+    fmt::print("{:<{}}  {:<{}}  {:<{}}  {}\n", row[0], widths[0], row[1], widths[1], row[2], widths[2], row[3]);
+  }
+  fmt::print("{} job{}\n", jobs.size(), jobs.size() == 1 ? "" : "s");
+  for (const std::string& note : notes) fmt::print("{}\n", without_control_characters(note));
+}
+
+class PlanCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.positional("WORKFLOW", &workflow_file_, "The workflow file");
+    arguments.flag("--json", &json_, "Print JSON");
+    arguments.option("--config", "FILE", &config_file_, "Say which pool of this configuration takes each job");
+    arguments.option("--event", "NAME", &event_, "The event (push, else the workflow's first trigger)");
+    arguments.option("--input", "NAME=VALUE", &inputs_, "An input of workflow_dispatch or workflow_call");
+    arguments.option("--var", "NAME=VALUE", &vars_, "A value of the vars context");
+    arguments.option("--actions", "DIR", &actions_folder_, "Other repositories' workflows, under DIR/owner/repo");
+  }
+
+  Task<int> run(fs::path /*state_dir*/) override {
+    const daemon::Config config = read_config();
+    const std::vector<ListedJob> jobs = hub::list_jobs(read_request());
+    if (json_) {
+      print_json(jobs, config);
+    } else {
+      print_table(jobs, config);
+    }
+    co_return 0;
+  }
+
+ private:
+  daemon::Config read_config() const {
+    if (!config_file_.empty()) return daemon::load_config(config_file_);
+    const fs::path standard(daemon::default_config_file);
+    return ::access(standard.c_str(), R_OK) == 0 ? daemon::load_config(standard) : daemon::Config();
+  }
+
+  hub::RunRequest read_request() const {
+    if (!actions_folder_.empty() && !is_folder(actions_folder_)) {
+      throw UsageError("--actions: {} is not a folder", actions_folder_);
+    }
+    const std::string bytes = hub::read_workflow_file(workflow_file_);
+    const fs::path file = fs::absolute(workflow_file_).lexically_normal();
+    const fs::path repository = repository_of(file);
+    const fs::path path = is_within(file, repository) ? file.lexically_relative(repository) : fs::path(workflow_file_);
+    hub::FolderWorkflowSource source(repository, actions_folder_);
+    return {.workflow = hub::load_workflow(path.string(), bytes, source),
+            .event = event_,
+            .github = github_context(repository),
+            .inputs = parse_pairs("--input", inputs_),
+            .vars = parse_pairs("--var", vars_)};
+  }
+
+  std::string workflow_file_;
+  bool json_ = false;
+  std::string config_file_;
+  std::string event_;
+  std::vector<std::string> inputs_;
+  std::vector<std::string> vars_;
+  std::string actions_folder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_plan_command() {
+  return std::make_unique<PlanCommand>();
+}
+
+}  // namespace harrier::cli
