@@ -40,10 +40,10 @@ Shape call_shape() {
 
 Shape dispatch_shape() {
   const Shape input = record({{"description", string()},
-                              {"type", choice("string boolean number choice environment")},
-                              {"required", boolean() | choice("true false")},
+                              {"type", null() | choice("string boolean number choice environment")},
+                              {"required", null() | boolean() | choice("true false")},
                               {"default", null() | string() | boolean() | number()},
-                              {"options", sequence_of(string())}});
+                              {"options", null() | sequence_of(string())}});
   return null() | record({{"inputs", null() | mapping_of(null() | input)}}).with_other_keys(anything());
 }
 

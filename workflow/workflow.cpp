@@ -47,9 +47,10 @@ Call read_call(const Token& job, Problems& problems) {
   return call;
 }
 
-/// An image that is an expression may turn out empty, which means no container. One that is written out may not be.
-void check_image(const Token& container, Problems& problems) {
-  const bool is_missing = container.is_mapping() && container["image"].text().empty() && !has_expression(container);
+/// An empty image means no container. For a service, only an expression may say so.
+void check_image(const Token& container, bool is_service, Problems& problems) {
+  const bool is_missing =
+      is_service && container.is_mapping() && container["image"].text().empty() && !has_expression(container);
   const Token& image = container.is_mapping() ? container["image"] : container;
   if (is_missing || (image.is_string() && image.text() == "docker://")) {
     problems.add(container.position(), "Container image cannot be empty", "name one under 'image'");
@@ -81,9 +82,12 @@ Job read_job(const Token& id, const Token& token, Problems& problems) {
   if (token.has("uses")) job.call = read_call(token, problems);
   check_strategy(job.strategy, problems);
   check_concurrency(job.concurrency, problems);
+  if (job.concurrency.is_string() && job.concurrency.text().empty()) {
+    problems.add(job.concurrency.position(), "Concurrency group name cannot be empty", "name one, or remove the key");
+  }
   check_runs_on(job.runs_on, problems);
-  check_image(job.container, problems);
-  for (const auto& [name, service] : job.services.entries()) check_image(service, problems);
+  check_image(job.container, false, problems);
+  for (const auto& [name, service] : job.services.entries()) check_image(service, true, problems);
   return job;
 }
 

@@ -30,6 +30,10 @@ Shape in_step(const Shape& shape) {
   return on_runner(shape).allowing("secrets hashFiles()");
 }
 
+Shape condition_on_runner() {
+  return on_runner(string()).allowing("success() failure() cancelled() always() hashFiles()");
+}
+
 Shape record_of_both(std::vector<ShapeKey> keys, const std::vector<ShapeKey>& more) {
   keys.insert(keys.end(), more.begin(), more.end());
   return record(std::move(keys));
@@ -45,7 +49,7 @@ std::vector<ShapeKey> any_step_keys() {
 
 Shape action_step(bool may_be_background) {
   std::vector<ShapeKey> keys = any_step_keys();
-  keys.push_back({"if", on_runner(string()).allowing("success() failure() cancelled() always() hashFiles()")});
+  keys.push_back({"if", condition_on_runner()});
   keys.push_back({"timeout-minutes", in_step(number())});
   keys.push_back({"env", in_step(mapping_of(string()))});
   if (may_be_background) keys.push_back({"background", boolean()});
@@ -83,9 +87,9 @@ Shape job() {
                                               {"permissions", permissions_shape()},
                                               {"concurrency", in_job(concurrency_shape())}};
   const Shape service = non_empty_string() | container({{"entrypoint", string()}, {"command", string()}});
-  const Shape snapshot =
-      non_empty_string() |
-      record({{"image-name", non_empty_string(), required}, {"version", non_empty_string()}, {"if", in_job(string())}});
+  const Shape snapshot = non_empty_string() | record({{"image-name", non_empty_string(), required},
+                                                      {"version", non_empty_string()},
+                                                      {"if", condition_on_runner()}});
   const Shape scalar = in_job(string() | boolean() | number());
   return record_of_both(any_job_keys, {{"runs-on", in_job(runs_on_shape()), required},
                                        {"timeout-minutes", in_job(number())},
@@ -97,7 +101,7 @@ Shape job() {
                                        {"container", in_job(string() | container({}))},
                                        {"services", in_job(mapping_of(service))},
                                        {"outputs", mapping_of(on_runner(string()).allowing("secrets"))},
-                                       {"snapshot", snapshot},
+                                       {"snapshot", in_job(snapshot)},
                                        {"steps", sequence_of(step())}}) |
          record_of_both(any_job_keys, {{"uses", non_empty_string(), required},
                                        {"with", mapping_of(scalar)},
