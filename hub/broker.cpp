@@ -185,11 +185,15 @@ class Broker {
 
   Task<> await_message(const Call* call, std::string client, Reply* reply) {
     const bool is_busy = iequals(call->query("status"), "Busy");
-    const SteadyClock::time_point until = SteadyClock::now() + hub_.options.poll_time;
+    SteadyClock::time_point until = SteadyClock::now() + hub_.options.poll_time;
     std::optional<Scheduler::Idle> idle;
     while (SteadyClock::now() < until) {
       const Runner& runner = runner_of(client);
       const std::shared_ptr<Session> session = session_of(runner, *call);
+      if (hub_.options.broker_migration && is_busy && hub_.scheduler.is_free(runner.id)) {
+        // The official runner does not abort a migrated poll when its job ends, and takes no other until it returns.
+        until = std::min(until, SteadyClock::now() + std::chrono::seconds(1));
+      }
       SteadyClock::time_point wake = until;
       std::optional<Reply> message = due_cancellation(runner, *session, is_busy, wake);
       if (!message && !is_busy && hub_.scheduler.is_free(runner.id)) {
