@@ -1,6 +1,8 @@
 #include "base/http_server.hpp"
 
 #include <fcntl.h>
+#include <ifaddrs.h>
+#include <netdb.h>
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/redirect_error.hpp>
@@ -304,6 +306,21 @@ ListenAddress ListenAddress::parse(std::string_view text) {
 
 std::string ListenAddress::authority() const {
   return contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+std::vector<std::string> local_addresses() {
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) throw_errno("list this machine's addresses");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
+  std::vector<std::string> addresses;
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    std::array<char, NI_MAXHOST> text{};
+    if (each->ifa_addr == nullptr) continue;
+    const socklen_t size = each->ifa_addr->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+    if (::getnameinfo(each->ifa_addr, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) continue;
+    addresses.emplace_back(split(text.data(), '%').front());
+  }
+  return addresses;
 }
 
 struct HttpServer::State {

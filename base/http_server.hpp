@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/async.hpp"
 #include "base/certificate.hpp"
@@ -80,6 +81,9 @@ struct ListenAddress {
   /// As in a URL.
   std::string authority() const;
 };
+
+/// The IP addresses of this machine's interfaces.
+std::vector<std::string> local_addresses();
 
 /// An HTTP/1.1 server with keep-alive.
 class HttpServer {

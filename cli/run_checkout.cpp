@@ -52,6 +52,15 @@ bool read_status(std::string_view status, hub::Source& source) {
   return has_changes;
 }
 
+/// Git cannot have both `a` and `a/b`.
+bool clashes(const std::string& name, const StringMap& refs) {
+  for (auto slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    if (refs.contains(name.substr(0, slash))) return true;
+  }
+  const auto below = refs.lower_bound(name + '/');
+  return below != refs.end() && below->first.starts_with(name + '/');
+}
+
 /// Takes in lines of "ID REF SYMREF". The origin's branches count as the repository's, as they do on GitHub.
 void read_ref_list(std::string_view list, hub::Source& source) {
   constexpr std::string_view origin = "refs/remotes/origin/";
@@ -63,7 +72,8 @@ void read_ref_list(std::string_view list, hub::Source& source) {
     if (!words[1].starts_with(origin)) {
       refs[words[1]] = words[0];
     } else if (words.size() == 2) {
-      refs.emplace("refs/heads/" + words[1].substr(origin.size()), words[0]);
+      const std::string name = "refs/heads/" + words[1].substr(origin.size());
+      if (!clashes(name, refs)) refs.emplace(name, words[0]);
     } else if (words[2].starts_with(origin)) {
       origin_head = words[2].substr(origin.size());
     }

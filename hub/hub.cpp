@@ -26,7 +26,9 @@ std::vector<std::string> hosts_of(const HubOptions& options) {
   std::vector<std::string> hosts = options.host_names;
   hosts.insert(hosts.end(), {"localhost", "hub.localhost", "127.0.0.1", "::1"});
   if (options.standing) hosts.push_back(host_name());
-  if (!options.listen.is_wildcard()) hosts.push_back(options.listen.host);
+  const std::vector<std::string> addresses =
+      options.listen.is_wildcard() ? local_addresses() : std::vector{options.listen.host};
+  hosts.insert(hosts.end(), addresses.begin(), addresses.end());
   return hosts;
 }
 
@@ -34,9 +36,10 @@ std::string url_of(const HubOptions& options, ListenAddress address) {
   if (!options.host_names.empty()) {
     address.host = options.host_names.front();
   } else if (address.is_wildcard()) {
-    address.host = host_name();
+    address.host = address.host == "::" ? "::1" : "127.0.0.1";
   }
-  return "https://" + (address.port == 443 ? replace_all(address.authority() + '/', ":443/", "") : address.authority());
+  const std::string authority = address.authority();
+  return "https://" + (address.port == 443 ? authority.substr(0, authority.rfind(':')) : authority);
 }
 
 }  // namespace

@@ -138,6 +138,8 @@ class RunApi {
     if (source.view.object_folders.empty()) {
       const fs::path pushed = hub_.repositories.pushed_folder(source.repository);
       source.view.object_folders.push_back((pushed / "objects").string());
+      // What an earlier shallow clone pushed stays shallow, since git takes the hub to have the history behind it.
+      source.view.shallow += read_file_if_present(pushed / "shallow").value_or("");
     }
     for (const std::string& ref :
          {source.view.head, std::string("refs/pull/1/merge"), std::string("refs/pull/1/head")}) {
