@@ -92,7 +92,7 @@ Task<> fetch_into(fs::path git_folder, std::string url, std::string ref) {
         git.run("fetch", "--quiet", "--no-tags", "--depth=1", "--", url, fmt::format("+{}:{}", ref, fetched_ref));
     co_await std::move(fetching);
   }
-  write_file(git_folder / "fetched", url + '\n');
+  write_file(git_folder / "fetched", printable_url(url) + '\n');
 }
 
 Task<> update_in_time(fs::path git_folder, Task<> update) {

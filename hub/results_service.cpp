@@ -59,7 +59,8 @@ class ResultsService {
     const std::shared_ptr<Job> job = hub_.job_of(call, request);
     for (const Json& step : json_array(request, "steps")) {
       const Transcript::StepState state = state_of(step);
-      job->transcript->update_step(step_id_of(step, "external_id"), json_integer(step, "number"), state);
+      job->transcript->update_step(step_id_of(step, "external_id"), json_integer(step, "number"), state,
+                                   json_bool(step, "is_background"));
       if (state == Transcript::StepState::running) {
         job->run->events.append({.type = RunEvent::Type::step, .job = job->number, .name = json_string(step, "name")});
       }

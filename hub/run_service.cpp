@@ -106,7 +106,7 @@ class RunService {
     const Conclusion conclusion = conclusion_of(json_string(request, "conclusion"));
     for (const Json& step : json_array(request, "stepResults")) {
       job->transcript->update_step(to_lower(json_string(step, "external_id")), json_integer(step, "number"),
-                                   Transcript::StepState::completed);
+                                   Transcript::StepState::completed, json_bool(step, "is_background"));
     }
     StringMap outputs;
     for (const auto& [name, output] : json_object(request, "outputs").items())

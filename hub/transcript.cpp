@@ -44,7 +44,7 @@ Transcript::Step& Transcript::step(const std::string& step_id) {
   return found->second;
 }
 
-void Transcript::update_step(const std::string& step_id, std::int64_t number, StepState state) {
+void Transcript::update_step(const std::string& step_id, std::int64_t number, StepState state, bool in_background) {
   Step& updated = step(step_id);
   // The number is the sets' key.
   const bool was_fresh = fresh_.erase(&updated) != 0;
@@ -52,7 +52,8 @@ void Transcript::update_step(const std::string& step_id, std::int64_t number, St
   updated.number = number;
   updated.state = std::max(updated.state, state);
   if (was_fresh) fresh_.insert(&updated);
-  if (updated.state == StepState::completed && !updated.ended && !updated.given_up) owing_.insert(&updated);
+  const bool comes_first = in_background ? updated.state == StepState::completed : updated.state != StepState::skipped;
+  if (comes_first && !updated.ended && !updated.given_up) owing_.insert(&updated);
 }
 
 void Transcript::add_feed_lines(const std::string& step_id, std::int64_t first_line,
@@ -88,16 +89,18 @@ void Transcript::log_ended(const std::string& step_id) {
 }
 
 bool Transcript::must_wait(const Step& step) const {
-  // A runner reports that a step has begun no sooner than that those before it have ended.
-  if (step.state == StepState::pending && !step.given_up) return true;
+  if (step.number == 0) return !step.given_up;
   return !owing_.empty() && InOrder()(*owing_.begin(), &step);
+}
+
+void Transcript::give_up_before(Step& step) {
+  if (step.number == 0) step.given_up = true;
+  while (step.number != 0 && must_wait(step)) owing_.extract(owing_.begin()).value()->given_up = true;
 }
 
 void Transcript::flush(Clock::time_point now) {
   if (waiting_since_ && now >= *waiting_since_ + patience) {
-    for (Step* late : owing_) late->given_up = true;
-    for (Step* held : fresh_) held->given_up = true;
-    owing_.clear();
+    for (Step* held : fresh_) give_up_before(*held);
   }
   for (auto next = fresh_.begin(); next != fresh_.end();) {
     if (must_wait(**next)) {

@@ -30,7 +30,7 @@ class Transcript {
 
   Transcript(Feed feed, Sink sink) : feed_(feed), sink_(std::move(sink)) {}
 
-  void update_step(const std::string& step_id, std::int64_t number, StepState state);
+  void update_step(const std::string& step_id, std::int64_t number, StepState state, bool in_background);
   void add_feed_lines(const std::string& step_id, std::int64_t first_line, const std::vector<std::string>& lines);
   /// The step's log, whose lines start with timestamps, is now `size` bytes long.
   void log_grew(const std::string& step_id, const std::filesystem::path& file, std::uint64_t size);
@@ -77,6 +77,7 @@ class Transcript {
 
   Step& step(const std::string& step_id);
   bool must_wait(const Step& step) const;
+  void give_up_before(Step& step);
   void show(Step& step);
   void show_log(Step& step);
   void show_log_line(Step& step, std::string_view line);
@@ -89,7 +90,7 @@ class Transcript {
   std::map<std::string, Step> steps_;
   /// Steps with something new to show.
   std::set<Step*, InOrder> fresh_;
-  /// Steps that have completed but whose log has not ended: later steps wait for them.
+  /// Steps whose log has not ended, though it will have before any later step begins. Those wait for them.
   std::set<Step*, InOrder> owing_;
   std::optional<Clock::time_point> waiting_since_;
   std::size_t feed_bytes_ = 0;

@@ -10,6 +10,7 @@ import tarfile
 import pytest
 
 from hub_wire import ONE_JOB, RECEIVER, RESULTS, Wire, b64
+from support import Hub
 
 BLOCK = {"x-ms-blob-type": "BlockBlob"}
 APPEND = {"x-ms-blob-type": "AppendBlob"}
@@ -176,15 +177,21 @@ def test_a_plain_folder_is_an_action_at_any_ref_and_its_commit_follows_its_files
     assert sorted(path.name for path in folder.iterdir()) == [".gitignore", "action.yml"]
 
 
-def test_an_action_fetched_earlier_serves_when_its_source_is_out_of_reach(harrier, scratch, wire, job):
-    folder = make_repository(harrier, scratch / "upstream/acme/tool")
-    assert action_text(wire, job, "acme/tool", "v1") == "old"
-    folder.rename(scratch / "gone")
-    wire.hub.process.stop()
-    wire = Wire(harrier.start_hub("--actions-url", f"file://{scratch}/upstream"))
-    runner = wire.runner("second")
-    wire.submit()
-    assert action_text(wire, runner.take_job(), "acme/tool", "v1") == "old"
+def test_an_action_is_fetched_over_https_and_its_copy_serves_when_that_server_is_gone(harrier, scratch, wire):
+    make_repository(harrier, scratch / "actions/acme/tool")
+    stand_in = wire.hub
+    harrier.environment["GIT_SSL_CAINFO"] = str(stand_in.ca_file)
+    url = stand_in.url.replace("//", f"//user:{stand_in.token}@")
+    for name in ("online", "offline"):
+        process = harrier.start("hub", "--listen", "127.0.0.1:0", "--actions-url", url)
+        wire = Wire(Hub(process, harrier.state))
+        runner = wire.runner(name)
+        wire.submit()
+        job = runner.take_job()
+        assert action_text(wire, job, "acme/tool", "v1") == "old"
+        assert stand_in.token.encode() not in job.resolve("acme/none", "v1").body
+        assert (process.stop(), stand_in.process.stop()) == (0, 0)
+    assert "fetched earlier" in process.output() and stand_in.token not in process.output()
 
 
 def test_an_id_token_needs_the_permission_and_verifies_against_the_published_key(wire, runner, job):

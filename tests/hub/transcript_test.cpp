@@ -19,8 +19,8 @@ class Reporter {
  public:
   explicit Reporter(Feed feed) : transcript_(feed, [this](const std::string& lines) { shown += lines; }) {}
 
-  void update(int step, State state) {
-    transcript_.update_step(std::to_string(step), step, state);
+  void update(int step, State state, bool in_background = false) {
+    transcript_.update_step(std::to_string(step), step, state, in_background);
     pass({});
   }
 
@@ -90,9 +90,9 @@ TEST(Transcript, HoldsAStepBackUntilTheLogBeforeItIsWhole) {
   runner.update(1, State::running);
   runner.feed(1, 1, {"one"});
   runner.feed(3, 1, {"three"});
+  runner.update(3, State::running);
   runner.update(1, State::completed);
   runner.update(2, State::skipped);
-  runner.update(3, State::running);
   EXPECT_EQ(runner.shown, "one\n");
   runner.store_whole(1, {"one", "dropped"});
   EXPECT_EQ(runner.shown, "one\ndropped\nthree\n");
@@ -100,7 +100,7 @@ TEST(Transcript, HoldsAStepBackUntilTheLogBeforeItIsWhole) {
 
 TEST(Transcript, DoesNotWaitForAStepThatRunsInTheBackground) {
   Reporter runner(Feed::exact);
-  runner.update(1, State::running);
+  runner.update(1, State::running, true);
   runner.update(2, State::running);
   runner.feed(2, 1, {"foreground"});
   runner.feed(1, 1, {"background"});
@@ -110,12 +110,14 @@ TEST(Transcript, DoesNotWaitForAStepThatRunsInTheBackground) {
 TEST(Transcript, GivesUpOnALogOrAnUpdateThatNeverComes) {
   Reporter runner(Feed::exact);
   runner.update(1, State::completed);
+  runner.update(2, State::running);
   runner.feed(2, 1, {"held"});
+  runner.feed(3, 1, {"unnamed"});
   runner.pass(Transcript::patience - std::chrono::seconds(1));
   EXPECT_EQ(runner.shown, "");
   runner.pass(std::chrono::seconds(1));
   runner.feed(2, 2, {"prompt"});
-  EXPECT_EQ(runner.shown, "held\nprompt\n");
+  EXPECT_EQ(runner.shown, "held\nunnamed\nprompt\n");
 }
 
 TEST(Transcript, KeepsWhatALostRunnerSentLast) {
