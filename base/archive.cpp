@@ -122,4 +122,21 @@ void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop
   check(archive_write_close(writer.get()), writer);
 }
 
+std::string zip_one_file(const std::string& name, std::string_view content) {
+  const Fd file = open_memory_file({});
+  const Archive writer(archive_write_new(), archive_write_free);
+  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(), archive_entry_free);
+  archive_entry_copy_pathname(entry.get(), name.c_str());
+  archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
+  archive_entry_set_size(entry.get(), std::ssize(content));
+  archive_write_set_format_zip(writer.get());
+  if (archive_write_open_fd(writer.get(), file.get()) != ARCHIVE_OK ||
+      archive_write_header(writer.get(), entry.get()) != ARCHIVE_OK ||
+      archive_write_data(writer.get(), content.data(), content.size()) < 0 ||
+      archive_write_close(writer.get()) != ARCHIVE_OK) {
+    throw Error("cannot zip {}", name);
+  }
+  return read_at(file.get(), 0, archive_filter_bytes(writer.get(), -1));
+}
+
 }  // namespace harrier

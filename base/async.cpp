@@ -151,6 +151,17 @@ Task<bool> Event::wait_for(Duration limit) {
   co_return set_;
 }
 
+void Mutex::Release::operator()(Mutex* mutex) const {
+  mutex->held_ = false;
+  mutex->released_.notify_all();
+}
+
+Task<Mutex::Turn> Mutex::lock() {
+  while (held_) co_await released_.wait();
+  held_ = true;
+  co_return Turn(this);
+}
+
 struct TaskGroup::State {
   Loop loop;
   std::list<std::shared_ptr<asio::cancellation_signal>> running;

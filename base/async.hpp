@@ -61,6 +61,21 @@ class Event {
   Notifier changed_;
 };
 
+/// Lets one task at a time through a stretch that waits.
+class Mutex {
+ public:
+  struct Release {
+    void operator()(Mutex* mutex) const;
+  };
+  /// Holds the mutex until it is destroyed.
+  using Turn = std::unique_ptr<Mutex, Release>;
+  Task<Turn> lock();
+
+ private:
+  bool held_ = false;
+  Notifier released_;
+};
+
 /// Owns tasks that run side by side. Spawn inside run()'s body, or right before run() or join().
 class TaskGroup {
  public:

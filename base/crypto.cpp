@@ -8,6 +8,7 @@
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/rsa.h>
+#include <unistd.h>
 
 #include <array>
 #include <vector>
@@ -92,6 +93,16 @@ std::string sha256(std::string_view bytes) {
   Sha256 digest;
   digest.update(bytes);
   return digest.finish();
+}
+
+std::string sha256_of_file(int fd) {
+  Sha256 digest;
+  for (std::array<char, 1 << 16> chunk;;) {
+    const ssize_t size = ::read(fd, chunk.data(), chunk.size());
+    if (size == 0) return digest.finish();
+    if (size < 0 && errno != EINTR) throw_errno("read a file");
+    if (size > 0) digest.update({chunk.data(), static_cast<std::size_t>(size)});
+  }
 }
 
 std::string hmac_sha256(std::string_view key, std::string_view bytes) {

@@ -26,6 +26,8 @@ class Sha256 {
 };
 
 std::string sha256(std::string_view bytes);
+/// Of all that is left to read from the descriptor.
+std::string sha256_of_file(int fd);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
 /// CBC with PKCS#7 padding; the key's length picks AES-128, -192 or -256.

@@ -52,6 +52,12 @@ void Fd::close() {
   if (fd_ >= 0) ::close(release());
 }
 
+Fd Fd::duplicate() const {
+  Fd copy(::fcntl(fd_, F_DUPFD_CLOEXEC, 0));
+  if (!copy) throw_errno("copy a descriptor");
+  return copy;
+}
+
 Pipe make_pipe() {
   int ends[2];
   if (::pipe2(ends, O_CLOEXEC) != 0) throw_errno("create a pipe");
@@ -126,6 +132,16 @@ std::optional<std::string> read_file_if_present(const fs::path& path, std::size_
   if (fd) return read_all(fd.get(), path.string(), limit);
   if (errno != ENOENT && errno != ENOTDIR) throw_errno("read " + path.string());
   return std::nullopt;
+}
+
+std::optional<std::string> read_plain_file_if_present(const fs::path& path, std::size_t limit) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY));
+  if (!fd && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+  if (!fd && errno != ELOOP) throw_errno("read " + path.string());
+  struct stat status{};
+  if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode))
+    throw Error("{} is not a plain file", path.string());
+  return status.st_size == 0 ? std::string() : read_all(fd.get(), path.string(), limit);
 }
 
 void write_file(const fs::path& path, std::string_view content, mode_t mode) {

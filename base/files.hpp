@@ -27,6 +27,7 @@ class Fd {
   explicit operator bool() const { return fd_ >= 0; }
   int release() { return std::exchange(fd_, -1); }
   void close();
+  Fd duplicate() const;
 
  private:
   int fd_ = -1;
@@ -57,6 +58,8 @@ std::string read_all(int fd, std::string_view what, std::size_t limit = default_
 
 std::string read_file(const fs::path& path, std::size_t limit = default_file_limit);
 std::optional<std::string> read_file_if_present(const fs::path& path, std::size_t limit = default_file_limit);
+/// For a file that someone less trusted controls: a link, a pipe or a device in its place is an Error.
+std::optional<std::string> read_plain_file_if_present(const fs::path& path, std::size_t limit = default_file_limit);
 void write_file(const fs::path& path, std::string_view content, mode_t mode = 0644);
 
 /// Whether a write must also survive a power cut, which costs a wait for the disk.

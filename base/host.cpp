@@ -94,6 +94,11 @@ void prepare_process() {
   }
 }
 
+fs::path program_path() {
+  std::error_code ignored;
+  return fs::read_symlink("/proc/self/exe", ignored);
+}
+
 bool is_root() {
   return ::geteuid() == 0;
 }

@@ -31,6 +31,9 @@ void hide_from_command_line(std::string_view secret);
 /// Ignores SIGPIPE, lets children be waited for, and allows as many descriptors as the hard limit does.
 void prepare_process();
 
+/// The file that this process was started from.
+fs::path program_path();
+
 struct User {
   std::string name;
   uid_t uid = 0;

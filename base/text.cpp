@@ -9,8 +9,12 @@ namespace {
 
 constexpr std::string_view blanks = " \t\r\n\f\v";
 
-char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
-char upper(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c; }
+char lower(char c) {
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c;
+}
+char upper(char c) {
+  return c >= 'a' && c <= 'z' ? static_cast<char>(c - ('a' - 'A')) : c;
+}
 
 std::size_t edit_distance(std::string_view left, std::string_view right) {
   std::vector<std::size_t> row(right.size() + 1);
@@ -58,19 +62,25 @@ bool IgnoreCaseLess::operator()(std::string_view left, std::string_view right) c
                                       [](char a, char b) { return lower(a) < lower(b); });
 }
 
-std::string_view trim(std::string_view text) { return trim_right(trim_left(text)); }
+std::string_view trim(std::string_view text) {
+  return trim_right(trim_left(text));
+}
 
 std::string_view trim_left(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(blanks), text.size()));
 }
 
-std::string_view trim_right(std::string_view text) { return text.substr(0, text.find_last_not_of(blanks) + 1); }
+std::string_view trim_right(std::string_view text) {
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
 
 std::string_view strip_bom(std::string_view text) {
   return text.starts_with(utf8_bom) ? text.substr(utf8_bom.size()) : text;
 }
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
@@ -115,6 +125,10 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
     text.remove_prefix(at + from.size());
   }
   return result.append(text);
+}
+
+bool is_switched_on(std::string_view value) {
+  return value == "1" || iequals(value, "true") || iequals(value, "$true");
 }
 
 std::optional<std::int64_t> parse_integer(std::string_view text) {

@@ -50,6 +50,9 @@ std::optional<std::pair<std::string_view, std::string_view>> split_once(std::str
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
+/// Whether a switch in the environment is on: `1`, `true` or `$true`, in any case.
+bool is_switched_on(std::string_view value);
+
 /// The whole text as a decimal integer.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 

@@ -10,5 +10,6 @@ int main(int argc, char** argv) {
   commands.push_back({"serve", "Take and run jobs for the registered runners", make_serve_command()});
   commands.push_back({"status", "Show what each runner is doing, or why it takes no jobs", make_status_command()});
   commands.push_back({"hub", "Serve runners as GitHub does, with no account and no network", make_hub_command()});
+  commands.push_back({"worker", "", make_worker_command()});
   return run_command_line(std::move(commands), argc, argv);
 }

@@ -32,7 +32,7 @@ Task<int> serve_one_job(daemon::Site* site, protocol::Registration registration,
   if (runner.has_run_a_job()) co_return 0;
   if (status.state == RunnerState::version_refused) {
     const std::string wanted = environment_variable("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE");
-    co_return wanted == "1" || iequals(wanted, "true") ? exit_version_refused : 1;
+    co_return is_switched_on(wanted) ? exit_version_refused : 1;
   }
   co_return status.state == RunnerState::refused || (status.state == RunnerState::removed && !runner.has_listened())
       ? 1

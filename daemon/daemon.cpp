@@ -149,12 +149,7 @@ Task<> Daemon::enrol(Seat* seat) {
 }
 
 Task<> Daemon::enrol_once(Seat* seat) {
-  while (enrolling_) co_await enrolment_free_.wait();
-  enrolling_ = true;
-  const std::shared_ptr<void> turn(nullptr, [this](void*) {
-    enrolling_ = false;
-    enrolment_free_.notify_all();
-  });
+  const Mutex::Turn turn = co_await enrolling_.lock();
   WantedRunner wanted = seat->wanted.value();
   // The name is this host's own, so a namesake on the server is an earlier self.
   wanted.request.replace = true;

@@ -39,8 +39,7 @@ class Daemon {
   Site* site_;
   Fd lock_;
   std::optional<Enrolment> enrolment_;
-  bool enrolling_ = false;
-  Notifier enrolment_free_;
+  Mutex enrolling_;
   /// The last failure to register, which all seats share and so is logged once.
   std::optional<protocol::ServiceError::Kind> enrolment_failure_;
   std::list<Seat> seats_;

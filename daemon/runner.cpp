@@ -24,7 +24,7 @@ void relay_worker_log(const std::string& runner_name, const fs::path& file) {
   constexpr std::size_t most_relayed = 64 << 10;
   if (!is_file(file)) return;
   for (const std::string& line : split_list(read_at(open_for_reading(file).get(), 0, most_relayed), "\n")) {
-    log_warning("{}: worker: {}", runner_name, line);
+    write_log(contains(line, "Z debug: ") ? LogLevel::debug : LogLevel::warning, runner_name + ": worker: " + line);
   }
 }
 
@@ -227,6 +227,7 @@ void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
                                         .job_record = options_.folder.job_record_file(),
                                         .ends_with_daemon = options_.embedded,
                                         .settings = site_->config().jobs,
+                                        .setup_info = site_->setup_info(),
                                         .job_message = std::move(job_message)};
   log_info("{}: running the job '{}' of {}", name(), ticket.display_name, ticket.repository);
   worker_ = WorkerHandle::start(site_->loop(), options_.folder, {std::move(ticket), WallClock::now()}, assignment,

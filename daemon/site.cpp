@@ -48,8 +48,12 @@ Site::Site(Loop loop, StateFolder state, Config config)
       configured_ca_pem_(read_ca_file(config_.github.ca_file)),
       environment_(current_environment()) {
   make_directories(state_.path());
-  apply_path_file(read_file_if_present(state_.path() / ".path", max_config_bytes).value_or(""), environment_);
-  apply_env_file(read_file_if_present(state_.path() / ".env", max_config_bytes).value_or(""), environment_);
+  const auto optional_file = [this](const char* name) {
+    return read_file_if_present(state_.path() / name, max_config_bytes).value_or("");
+  };
+  apply_path_file(optional_file(".path"), environment_);
+  apply_env_file(optional_file(".env"), environment_);
+  setup_info_ = decode_text_file(optional_file(".setup_info"));
   std::erase_if(environment_, [](const auto& variable) { return is_for_daemon_alone(variable.first); });
   environment_.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
   ProxySettings::from_environment(environment_).export_to(environment_);

@@ -35,6 +35,7 @@ class Site {
   const StateFolder& state() const { return state_; }
   const Config& config() const { return config_; }
   const StringMap& environment() const { return environment_; }
+  const std::string& setup_info() const { return setup_info_; }
 
  private:
   Loop loop_;
@@ -42,6 +43,7 @@ class Site {
   Config config_;
   std::string configured_ca_pem_;
   StringMap environment_;
+  std::string setup_info_;
   std::optional<User> job_user_;
   /// By the CA that they trust.
   std::map<std::string, std::unique_ptr<HttpClient>> clients_;

@@ -13,7 +13,7 @@ std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const Runner
   const Fd log = open_for_writing(folder.worker_log(), 0600);
   // /proc/self/exe stays this version even after an upgrade has replaced the file.
   Process process = Process::spawn(loop, {.program = "/proc/self/exe",
-                                          .arguments = {"harrier", "worker"},
+                                          .arguments = {"harrier", "worker", "--state-dir", folder.path()},
                                           .environment = environment,
                                           .descriptors = {input.get(), log.get(), log.get(), listener.get()},
                                           .new_session = true});

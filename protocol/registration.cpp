@@ -10,8 +10,7 @@ namespace harrier::protocol {
 namespace {
 
 bool is_hosted(std::string_view host) {
-  const std::string forced = environment_variable("GITHUB_ACTIONS_RUNNER_FORCE_GHES");
-  if (forced == "1" || iequals(forced, "true")) return false;
+  if (is_switched_on(environment_variable("GITHUB_ACTIONS_RUNNER_FORCE_GHES"))) return false;
   return host == "github.com" || host == "github.localhost" || host.ends_with(".ghe.com") ||
          host.ends_with(".ghe.localhost");
 }

@@ -135,6 +135,14 @@ class ResultsClient final : public Results {
     co_await notify(std::move(finishing), "finish a step summary");
   }
 
+  Task<> store_diagnostics(std::string zip) override {
+    HttpRequest signing = request(receiver, "GetJobDiagLogsSignedBlobURL", "", {});
+    Task<Json> asking = service_.call_json(std::move(signing), "store the diagnostic log", {}, "diag_logs_url");
+    const Json signed_url = co_await std::move(asking);
+    HttpRequest creation = blob_of(signed_url, "diag_logs_url").create("BlockBlob", "", std::move(zip));
+    co_await put_once(std::move(creation));
+  }
+
  private:
   static Blob blob_of(const Json& reply, std::string_view member) {
     return {json_string(reply, member), json_string(reply, "blob_storage_type") == "BLOB_STORAGE_TYPE_AZURE"};

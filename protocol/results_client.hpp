@@ -28,6 +28,7 @@ class Results {
   virtual Task<> store_log_block(const LogBlock* block) = 0;
   virtual Task<> finish_log(std::string step_id, std::uint64_t line_count) = 0;
   virtual Task<> store_summary(std::string step_id, std::string markdown) = 0;
+  virtual Task<> store_diagnostics(std::string zip) = 0;
 };
 
 /// GitHub's Results service, and the blob storage that it points to.

@@ -29,6 +29,7 @@ std::string encode_assignment(const Assignment& assignment) {
                     {"action_store", assignment.action_store.string()},
                     {"job_record", assignment.job_record.string()},
                     {"ends_with_daemon", assignment.ends_with_daemon},
+                    {"setup_info", assignment.setup_info},
                     {"user", settings.user},
                     {"shared_tool_cache", settings.shared_tool_cache.string()},
                     {"started_hook", settings.started_hook.string()},
@@ -60,6 +61,7 @@ Assignment decode_assignment(std::string_view text) {
                                      .started_hook = json_string(fields, "started_hook"),
                                      .completed_hook = json_string(fields, "completed_hook"),
                                      .allow_daemons = json_bool(fields, "allow_daemons")},
+                        .setup_info = json_string(fields, "setup_info"),
                         .job_message = std::string(parts->second)};
   for (const auto& [major, path] : json_string_map(fields, "node")) {
     assignment.settings.node[static_cast<int>(parse_integer(major).value_or(0))] = path;

@@ -45,6 +45,8 @@ struct Assignment {
   /// Whether the job is given up when the daemon goes away, as it takes the hub with it.
   bool ends_with_daemon = false;
   JobSettings settings;
+  /// The text of `.setup_info`, if there is one.
+  std::string setup_info;
   /// As the run service sent it.
   std::string job_message;
 };

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/async.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace harrier::executors {
+
+struct StepCommand {
+  fs::path program;
+  /// Without the program's own name.
+  std::vector<std::string> arguments;
+  StringMap environment;
+  fs::path directory;
+};
+
+/// What a step has written since the last piece. Either part may be empty.
+struct Output {
+  std::string_view out;
+  /// Read before `out`, so whatever the step wrote to standard output ahead of this has been read too.
+  std::string_view err;
+  /// Which stream had something first.
+  bool err_came_first = false;
+};
+
+class OutputSink {
+ public:
+  virtual ~OutputSink() = default;
+  virtual void on_output(const Output& output) = 0;
+};
+
+/// Where the processes of one job run.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  /// Returns the exit code; throws Error if the command cannot start. What it leaves in the background lives on.
+  /// Cancellation ends the command and every process that it started before it is passed on.
+  virtual Task<int> run(StepCommand command, OutputSink* sink) = 0;
+  /// Ends whatever the steps left behind. Call it however the job ended. Returns lines for the job's log.
+  virtual Task<std::vector<std::string>> end_job() = 0;
+};
+
+}  // namespace harrier::executors

@@ -1,0 +1,133 @@
+#include "executors/keeper.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "executors/process_table.hpp"
+
+// All but fork_keeper() runs in a forked child of a threaded process: no allocation, no logging, no exceptions.
+namespace harrier::executors {
+namespace {
+
+constexpr int socket_descriptor = 3;
+
+void report(KeeperReport::Kind kind, int value) {
+  const KeeperReport message{kind, value};
+  ::send(socket_descriptor, &message, sizeof message, MSG_NOSIGNAL);
+}
+
+[[noreturn]] void give_up(KeeperReport::Kind kind) {
+  report(kind, errno);
+  ::_exit(127);
+}
+
+void keep_only_planned_descriptors(const KeeperPlan& plan) {
+  int copies[] = {plan.input, plan.output, plan.errors, plan.socket};
+  for (int& fd : copies) fd = ::fcntl(fd, F_DUPFD, socket_descriptor + 1);
+  for (int target = 0; target <= socket_descriptor; ++target) ::dup2(copies[target], target);
+  ::fcntl(socket_descriptor, F_SETFD, FD_CLOEXEC);
+  ::closefrom(socket_descriptor + 1);
+}
+
+[[noreturn]] void become_step(const KeeperPlan& plan) {
+  // A group of its own, so that a script's `kill 0` reaches only the step.
+  ::setpgid(0, 0);
+  // The raw calls: glibc's would change every thread that it knows of, in memory that the keeper shares.
+  if (plan.change_user && (::syscall(SYS_setgroups, plan.group_count, plan.groups) != 0 ||
+                           ::syscall(SYS_setresgid, plan.gid, plan.gid, plan.gid) != 0 ||
+                           ::syscall(SYS_setresuid, plan.uid, plan.uid, plan.uid) != 0)) {
+    give_up(KeeperReport::Kind::cannot_change_user);
+  }
+  if (::chdir(plan.directory) != 0) give_up(KeeperReport::Kind::cannot_enter_directory);
+  sigset_t none;
+  sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::execve(plan.program, plan.arguments, plan.environment);
+  give_up(KeeperReport::Kind::cannot_execute);
+}
+
+pid_t start_step(const KeeperPlan& plan) {
+  const pid_t step = ::vfork();
+  if (step == 0) become_step(plan);
+  if (step < 0) give_up(KeeperReport::Kind::cannot_execute);
+  return step;
+}
+
+/// Their own children then become the keeper's, for the next round.
+void kill_children() {
+  const pid_t self = ::getpid();
+  ProcessScan scan;
+  for (ProcessEntry entry; scan.next(entry);) {
+    if (entry.parent != self) continue;
+    // The whole group too, which a process that forks as fast as it is killed cannot outrun.
+    const pid_t group = ::getpgid(entry.pid);
+    if (group > 1 && group != ::getpgrp()) ::kill(-group, SIGKILL);
+    ::kill(entry.pid, SIGKILL);
+  }
+}
+
+[[noreturn]] void keep(const KeeperPlan& plan) {
+  for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
+  // A session of its own: no process below can join a group that lies outside it.
+  ::setsid();
+  ::setfsuid(::geteuid());
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  ::prctl(PR_SET_NAME, "harrier-keeper");
+  keep_only_planned_descriptors(plan);
+  if (const int score = ::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC); score >= 0) {
+    [[maybe_unused]] const ssize_t best_effort = ::write(score, plan.oom_score, std::strlen(plan.oom_score));
+    ::close(score);
+  }
+  sigset_t child_ended;
+  sigemptyset(&child_ended);
+  sigaddset(&child_ended, SIGCHLD);
+  pollfd events[] = {{::signalfd(-1, &child_ended, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0},
+                     {socket_descriptor, POLLIN, 0}};
+  const pid_t step = start_step(plan);
+  for (int fd = 0; fd < socket_descriptor; ++fd) ::close(fd);
+
+  for (bool killing = false;;) {
+    int status = 0;
+    for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG | __WALL)) != 0;) {
+      if (ended < 0) ::_exit(0);
+      if (ended == step) report(KeeperReport::Kind::exited, status);
+    }
+    if (killing) kill_children();
+    // An orphan is handed over with no signal, so while killing look again soon in any case.
+    ::poll(events, killing ? 1 : 2, killing ? 100 : -1);
+    killing = killing || events[1].revents != 0;
+    for (signalfd_siginfo ignored; ::read(events[0].fd, &ignored, sizeof ignored) > 0;) {
+    }
+  }
+}
+
+}  // namespace
+
+pid_t fork_keeper(const KeeperPlan& plan) {
+  // The keeper takes no signal, and must not run the worker's handlers even for an instant.
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &previous);
+  const pid_t keeper = ::fork();
+  if (keeper == 0) keep(plan);
+  const int code = errno;
+  ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  errno = code;
+  if (keeper < 0) throw_errno("start a process");
+  return keeper;
+}
+
+}  // namespace harrier::executors

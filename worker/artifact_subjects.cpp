@@ -1,0 +1,61 @@
+#include "worker/artifact_subjects.hpp"
+
+#include "base/crypto.hpp"
+#include "base/encoding.hpp"
+#include "base/regex.hpp"
+#include "base/text.hpp"
+#include "base/unicode.hpp"
+#include "workflow/value.hpp"
+
+namespace harrier::worker {
+
+ArtifactSubjects::Subject ArtifactSubjects::parse(std::string_view line, const fs::path& workspace) {
+  if (contains(line, "=")) throw Error("entries containing '=' are reserved and not permitted");
+  const bool says_file = istarts_with(line, "file://");
+  const bool says_image = istarts_with(line, "oci://");
+  if (says_file || says_image) {
+    line.remove_prefix(line.find("://") + 3);
+  } else if (Regex("^[A-Za-z][A-Za-z0-9+.-]*://").search(line)) {
+    throw Error("unsupported URI scheme");
+  }
+  const auto image =
+      Regex("^(.+)@(sha256:[0-9a-fA-F]{64}|sha384:[0-9a-fA-F]{96}|sha512:[0-9a-fA-F]{128})$").search(line);
+  if (image && !says_file) return {std::string((*image)[1]), to_lower((*image)[2]), "oci"};
+  if (says_image) throw Error("oci:// entries must include an @sha{256,384,512}:<hex> digest");
+  const fs::path file = workspace / line;
+  if (!is_file(file))
+    throw Error("'{}' is no file (relative paths start at the workspace, {})", line, workspace.string());
+  return {file.filename(), "sha256:" + hex_encode(sha256_of_file(open_for_reading(file).get())), "file"};
+}
+
+std::size_t ArtifactSubjects::declare(std::string_view lines, const fs::path& workspace) {
+  const std::string text = repair_utf8(strip_bom(lines));
+  std::map<std::string, Subject> all = subjects_;
+  std::size_t number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    if (trim(line).empty() || trim(line).starts_with('#')) continue;
+    try {
+      const Subject subject = parse(trim(line), workspace);
+      if (all.try_emplace(subject.name, subject).first->second.digest != subject.digest) {
+        throw Error("'{}' was declared before with another digest", subject.name);
+      }
+      if (all.size() > max_subjects) throw Error("a job may declare at most {} subjects", max_subjects);
+    } catch (const Error& error) {
+      throw Error("Invalid $GITHUB_ARTIFACTS entry on line {}: {}", number, error.what());
+    }
+  }
+  subjects_.swap(all);
+  return subjects_.size() - all.size();
+}
+
+std::string ArtifactSubjects::to_json() const {
+  workflow::Array list;
+  for (const auto& [name, subject] : subjects_) {
+    list.emplace_back(workflow::Object{{"name", name}, {"digest", subject.digest}, {"kind", subject.kind}});
+  }
+  return workflow::to_json(workflow::Object{{"version", 1}, {"subjects", std::move(list)}},
+                           workflow::JsonLayout::compact);
+}
+
+}  // namespace harrier::worker

@@ -1,0 +1,60 @@
+#include "worker/daemon_link.hpp"
+
+#include "base/error.hpp"
+#include "base/local_socket.hpp"
+#include "base/log.hpp"
+#include "protocol/worker_link.hpp"
+
+namespace harrier::worker {
+
+using protocol::WorkerOrder;
+
+DaemonLink::DaemonLink(const Loop& loop, Handlers handlers)
+    : handlers_(std::move(handlers)), listener_(loop, Fd(protocol::worker_socket_descriptor)), tasks_(loop) {}
+
+Task<> DaemonLink::run() {
+  return tasks_.run(accept_daemons());
+}
+
+Task<> DaemonLink::accept_daemons() {
+  for (;;) {
+    Fd connection = co_await accept_connection(&listener_);
+    tasks_.spawn_isolated("the link to the daemon", take_orders(std::move(connection)));
+  }
+}
+
+Task<> DaemonLink::take_orders(Fd connection) {
+  const Loop loop = co_await current_loop;
+  const auto copy = connections_.insert(connections_.end(), connection.duplicate());
+  LineChannel channel(loop, std::move(connection));
+  for (;;) {
+    const std::optional<std::string> line = co_await channel.receive();
+    started.set();
+    if (!line) break;
+    const std::optional<WorkerOrder> order = protocol::decode_order(*line);
+    if (order && order->kind == WorkerOrder::Kind::check_lock) handlers_.check_lock();
+    if (order && order->kind == WorkerOrder::Kind::cancel) {
+      handlers_.signals->cancel();
+      tasks_.spawn(abort_after(order->grace));
+    }
+  }
+  connections_.erase(copy);
+  handlers_.on_daemon_gone();
+}
+
+Task<> DaemonLink::abort_after(Duration grace) const {
+  co_await sleep_for(grace);
+  handlers_.signals->abort();
+}
+
+void DaemonLink::say(const std::string& line) const {
+  for (const Fd& connection : connections_) {
+    try {
+      write_all(connection.get(), line + '\n');
+    } catch (const Error& error) {
+      log_debug("a daemon took no message: {}", error.what());
+    }
+  }
+}
+
+}  // namespace harrier::worker

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <string>
+
+#include "base/async_fd.hpp"
+#include "worker/job_signals.hpp"
+
+namespace harrier::worker {
+
+/// The worker's end of its socket, which any number of daemons may connect to, one after the other.
+class DaemonLink {
+ public:
+  struct Handlers {
+    JobSignals* signals;
+    std::function<void()> check_lock;
+    std::function<void()> on_daemon_gone;
+  };
+
+  DaemonLink(const Loop& loop, Handlers handlers);
+
+  /// Takes orders until it is cancelled.
+  Task<> run();
+  /// To whoever is connected.
+  void say(const std::string& line) const;
+
+  /// The daemon has recorded the job, or has died trying.
+  Event started;
+
+ private:
+  Task<> accept_daemons();
+  Task<> take_orders(Fd connection);
+  Task<> abort_after(Duration grace) const;
+
+  Handlers handlers_;
+  AsyncFd listener_;
+  /// Copies that stay open until the worker ends, which is how a daemon learns that it has.
+  std::list<Fd> connections_;
+  TaskGroup tasks_;
+};
+
+}  // namespace harrier::worker

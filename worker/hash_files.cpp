@@ -1,0 +1,195 @@
+#include "worker/hash_files.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/crypto.hpp"
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/host.hpp"
+#include "base/time.hpp"
+
+namespace harrier::worker {
+namespace {
+
+constexpr Duration time_limit = std::chrono::seconds(120);
+
+void check_time(SteadyClock::time_point start) {
+  if (elapsed_since(start) > time_limit) throw Error("it did not finish within {}", format_duration(time_limit));
+}
+
+/// The text of a segment that has no wildcard.
+std::optional<std::string> literal_of(std::string_view segment) {
+  std::string literal;
+  for (std::size_t at = 0; at < segment.size(); ++at) {
+    if (segment[at] == '*' || segment[at] == '?') return std::nullopt;
+    const std::size_t close = segment[at] == '[' ? segment.find(']', at + 1) : std::string_view::npos;
+    if (close != std::string_view::npos) {
+      if (close != at + 2) return std::nullopt;
+      literal += segment[at + 1];
+      at = close;
+    } else {
+      literal += segment[segment[at] == '\\' && at + 1 < segment.size() ? ++at : at];
+    }
+  }
+  return literal;
+}
+
+/// One line of a pattern list. It matches what it names and everything below that.
+class Pattern {
+ public:
+  Pattern(std::string_view text, const fs::path& workspace) {
+    for (; text.starts_with('!'); text = trim(text.substr(1))) negated = !negated;
+    if (text.empty()) throw Error("a pattern is empty");
+    folders_only_ = text.ends_with('/');
+    std::vector<std::string_view> segments = split(text, '/');
+    std::erase(segments, "");
+    root = text.starts_with('/') ? "/" : workspace;
+    if (!text.starts_with('/') && (segments[0] == "." || segments[0] == "~")) {
+      if (segments[0] == "~") root = environment_variable("HOME");
+      segments.erase(segments.begin());
+    }
+    for (const std::string_view segment : segments) {
+      const std::optional<std::string> literal = literal_of(segment);
+      if (literal == "." || literal == "..") throw Error("the pattern '{}' has '.' or '..' inside it", text);
+      if (literal && globs_.empty()) {
+        root /= *literal;
+      } else {
+        globs_.emplace_back(segment);
+      }
+    }
+  }
+
+  struct Fit {
+    bool matches = false;
+    /// Whether something below the path could match.
+    bool leads_on = false;
+  };
+
+  Fit fit(const fs::path& path) const {
+    auto [unmatched_root, part] = std::mismatch(root.begin(), root.end(), path.begin(), path.end());
+    if (unmatched_root != root.end()) return {.leads_on = part == path.end()};
+    // Every place in the globs that the path so far can have led to.
+    std::vector<bool> places(globs_.size() + 1);
+    places[0] = true;
+    for (;; ++part) {
+      for (std::size_t i = 0; i < globs_.size(); ++i) places[i + 1] = places[i + 1] || (places[i] && globs_[i] == "**");
+      if (places.back()) return {.matches = part != path.end() || !folders_only_, .leads_on = true};
+      if (part == path.end()) return {.leads_on = std::count(places.begin(), places.end(), true) != 0};
+      std::vector<bool> next(places.size());
+      for (std::size_t i = 0; i < globs_.size(); ++i) {
+        if (!places[i]) continue;
+        if (globs_[i] == "**") next[i] = true;
+        if (globs_[i] != "**" && ::fnmatch(globs_[i].c_str(), part->c_str(), 0) == 0) next[i + 1] = true;
+      }
+      places = std::move(next);
+    }
+  }
+
+  bool negated = false;
+  /// The part before the first wildcard.
+  fs::path root;
+
+ private:
+  std::vector<std::string> globs_;
+  bool folders_only_ = false;
+};
+
+class Search {
+ public:
+  Search(const fs::path& workspace, std::vector<std::string> arguments) : workspace_(workspace) {
+    if (!arguments.empty() && arguments[0].starts_with("--")) {
+      if (!iequals(arguments[0], "--follow-symbolic-links")) {
+        throw Error("the option {} is unknown; the only one is --follow-symbolic-links", arguments[0]);
+      }
+      follow_links_ = true;
+      arguments.erase(arguments.begin());
+    }
+    for (const std::string& line : split_list(join(arguments, "\n"), "\r\n")) {
+      if (!line.starts_with('#')) patterns_.emplace_back(line, workspace);
+    }
+  }
+
+  std::vector<fs::path> run() {
+    std::vector<fs::path> searched;
+    for (const Pattern& pattern : patterns_) {
+      const auto covers = [&](const Pattern& other) {
+        return !other.negated && other.root != pattern.root && is_within(pattern.root, other.root);
+      };
+      if (pattern.negated || std::any_of(patterns_.begin(), patterns_.end(), covers) ||
+          std::count(searched.begin(), searched.end(), pattern.root) != 0) {
+        continue;
+      }
+      searched.push_back(pattern.root);
+      visit(pattern.root);
+    }
+    return std::move(files_);
+  }
+
+ private:
+  void visit(const fs::path& path) {
+    check_time(start_);
+    bool matches = false;
+    bool leads_on = false;
+    for (const Pattern& pattern : patterns_) {
+      const Pattern::Fit fit = pattern.fit(path);
+      if (fit.matches) matches = !pattern.negated;
+      leads_on = leads_on || (fit.leads_on && !pattern.negated);
+    }
+    const bool inside = is_within(path, workspace_);
+    if ((!matches && !leads_on) || (!inside && !is_within(workspace_, path))) return;
+    std::error_code missing;
+    const fs::file_status status = follow_links_ ? fs::status(path, missing) : fs::symlink_status(path, missing);
+    if (fs::is_directory(status)) {
+      if (leads_on) descend(path);
+    } else if (matches && inside && fs::exists(status)) {
+      if (!fs::exists(fs::status(path, missing))) throw Error("{} is a broken link", path.string());
+      if (is_file(path)) files_.push_back(path);
+    }
+  }
+
+  void descend(const fs::path& folder) {
+    std::error_code error;
+    const fs::path real = follow_links_ ? fs::canonical(folder, error) : folder;
+    if (follow_links_ && std::count(chain_.begin(), chain_.end(), real) != 0) return;
+    std::vector<std::string> names;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error))
+      names.push_back(entry.path().filename());
+    if (error) throw Error("cannot read {}: {}", folder.string(), error.message());
+    std::sort(names.begin(), names.end());
+    chain_.push_back(real);
+    for (const std::string& name : names) visit(folder / name);
+    chain_.pop_back();
+  }
+
+  fs::path workspace_;
+  bool follow_links_ = false;
+  std::vector<Pattern> patterns_;
+  std::vector<fs::path> chain_;
+  std::vector<fs::path> files_;
+  SteadyClock::time_point start_ = SteadyClock::now();
+};
+
+}  // namespace
+
+std::vector<fs::path> files_to_hash(const fs::path& workspace, std::vector<std::string> arguments) {
+  return Search(workspace, std::move(arguments)).run();
+}
+
+std::string hash_files(const fs::path& workspace, const std::vector<std::string>& arguments) {
+  const SteadyClock::time_point start = SteadyClock::now();
+  try {
+    const std::vector<fs::path> files = files_to_hash(workspace, arguments);
+    Sha256 digest;
+    for (const fs::path& file : files) {
+      check_time(start);
+      digest.update(sha256_of_file(open_for_reading(file).get()));
+    }
+    return files.empty() ? std::string() : hex_encode(digest.finish());
+  } catch (const Error& error) {
+    throw Error("hashFiles('{}') failed: {}", join(arguments, ", "), error.what());
+  }
+}
+
+}  // namespace harrier::worker

@@ -1,0 +1,47 @@
+#include "worker/job_lock.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+
+namespace harrier::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration usual_interval = 60s;
+constexpr Duration usual_lock = 10min;
+/// After this long past the lock's end, a refusal is believed.
+constexpr Duration benefit_of_doubt = 5min;
+
+}  // namespace
+
+void JobLock::check() {
+  check_asked_.notify_all();
+}
+
+Task<std::string> JobLock::keep() {
+  protocol::Backoff backoff(policy_);
+  for (SteadyClock::time_point expiry = SteadyClock::now();;) {
+    Duration wait{};
+    try {
+      const Duration stated = co_await renew_();
+      // A time in the past means that the clocks differ.
+      const Duration holds = stated > 0ms ? stated : usual_lock;
+      expiry = SteadyClock::now() + holds;
+      wait = std::clamp<Duration>(holds / 3, 200ms, usual_interval);
+      backoff.reset();
+      held.set();
+    } catch (const protocol::ServiceError& error) {
+      const bool overdue = SteadyClock::now() > expiry + benefit_of_doubt;
+      if (error.kind == protocol::ServiceError::Kind::not_found || (overdue && (!error.may_pass() || !held.is_set()))) {
+        co_return error.what();
+      }
+      log_debug("{}", error.what());
+      wait = std::min(backoff.next_wait(error.retry_after), usual_interval);
+    }
+    co_await check_asked_.wait_for(wait);
+  }
+}
+
+}  // namespace harrier::worker

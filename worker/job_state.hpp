@@ -1,0 +1,103 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "executors/executor.hpp"
+#include "protocol/job_message.hpp"
+#include "protocol/worker_link.hpp"
+#include "worker/artifact_subjects.hpp"
+#include "worker/job_folders.hpp"
+#include "worker/job_signals.hpp"
+#include "worker/node_runtime.hpp"
+#include "worker/problem_matchers.hpp"
+#include "worker/timeline.hpp"
+
+namespace harrier::worker {
+
+class ActionLoader;
+struct StepNode;
+
+/// "success", "failure", "cancelled" or "skipped", as expressions see it.
+std::string_view status_name(Conclusion conclusion);
+/// Of two results that make one: cancelled is worse than failed, and skipped counts as success.
+Conclusion worse_of(Conclusion left, Conclusion right);
+
+/// The `steps` context of a job or of one use of a composite action.
+class StepsContext {
+ public:
+  /// `id` is left out if it is empty or generated.
+  void set_outputs(std::string_view id, const workflow::Object& outputs);
+  void set_result(std::string_view id, Conclusion outcome, Conclusion conclusion);
+  const workflow::Value& value() const { return value_; }
+
+ private:
+  void set(std::string_view id, const workflow::Object& members);
+
+  workflow::Value value_ = workflow::Object();
+};
+
+/// What the steps of one job share. One thread runs them all, so background steps need no locks.
+struct JobState {
+  /// All of these outlive it.
+  struct Services {
+    const protocol::Assignment* assignment;
+    const protocol::JobMessage* message;
+    Masker* masker;
+    Timeline* timeline;
+    executors::Executor* executor;
+    ActionLoader* actions;
+    JobSignals* signals;
+  };
+
+  /// `environment` is the runner's own. Throws Error.
+  JobState(const Services& given, StringMap environment);
+
+  /// `job.status`.
+  Conclusion status() const;
+  /// The contexts that do not change from step to step, and `job`, `steps` and `env` as they stand.
+  workflow::Scope scope() const;
+  /// Puts the folder in front of the others that steps have added.
+  void add_to_path(const std::string& folder);
+  /// `base` behind the folders that steps have added.
+  std::string search_path(std::string_view base) const;
+  /// Writes `github.event` to its file, unless that is still as it was written.
+  void write_event_file();
+  /// A variable of the runner's own environment.
+  std::string runner_variable(std::string_view name) const { return value_or_empty(runner_environment, name); }
+
+  const protocol::Assignment& assignment;
+  const protocol::JobMessage& message;
+  Masker& masker;
+  Timeline& timeline;
+  executors::Executor& executor;
+  ActionLoader& actions;
+  JobSignals& signals;
+
+  JobFolders folders;
+  StringMap runner_environment;
+  workflow::Object github;
+  workflow::Value runner;
+  workflow::Value secrets;
+  /// The workflow's, the job's, and what steps have written to GITHUB_ENV.
+  workflow::Object env{workflow::Object::Keys::case_sensitive};
+  /// The latest first.
+  std::vector<std::string> added_paths;
+  IgnoreCaseMap<std::string> run_defaults;
+  StepsContext steps;
+  /// Of the steps so far; status() adds what came from outside.
+  Conclusion result = Conclusion::succeeded;
+
+  ProblemMatchers matchers;
+  ArtifactSubjects subjects;
+  NodeFinder node;
+  std::set<std::string> node20_actions;
+  /// Hears of each of the job's own steps the first time that it, or a step within it, starts and has a post.
+  std::function<void(StepNode*)> on_post_registered;
+
+ private:
+  std::optional<fs::file_time_type> event_written_at_;
+};
+
+}  // namespace harrier::worker

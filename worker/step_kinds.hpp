@@ -1,0 +1,16 @@
+#pragma once
+
+#include "worker/step_run.hpp"
+
+// The steps that are one process. Each returns whether that succeeded, and throws Error if it cannot start.
+namespace harrier::worker {
+
+Task<bool> run_script(StepRun* run);
+Task<bool> run_node_action(StepRun* run);
+/// One of the operator's scripts, which runs before or after every job.
+Task<bool> run_hook(StepRun* run, fs::path script);
+
+/// Logs what an action is and what it was given.
+void write_action_header(const StepRun& run);
+
+}  // namespace harrier::worker

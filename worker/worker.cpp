@@ -1,0 +1,200 @@
+#include "worker/worker.hpp"
+
+#include "base/archive.hpp"
+#include "base/crypto.hpp"
+#include "base/curl_client.hpp"
+#include "base/json.hpp"
+#include "base/log.hpp"
+#include "executors/host_executor.hpp"
+#include "protocol/run_service.hpp"
+#include "worker/action_loader.hpp"
+#include "worker/daemon_link.hpp"
+#include "worker/job_lock.hpp"
+#include "worker/job_runner.hpp"
+#include "worker/job_setup.hpp"
+
+namespace harrier::worker {
+namespace {
+
+using namespace std::chrono_literals;
+using protocol::JobReport;
+
+/// How long a finished job waits for a server that takes nothing, before its log or its result is given up.
+constexpr Duration outage_patience = 30min;
+/// For a job that the server has given up, or whose hub is gone.
+constexpr Duration parting_patience = 3s;
+
+executors::HostOptions host_options(const protocol::Assignment& assignment, const protocol::JobMessage& message,
+                                    const StringMap& environment) {
+  executors::HostOptions options;
+  if (!assignment.settings.user.empty()) {
+    options.user = find_user(assignment.settings.user);
+    if (!options.user) throw Error("the job user '{}' no longer exists", assignment.settings.user);
+  }
+  const std::optional<std::int64_t> score = parse_integer(value_or_empty(environment, "PIPELINE_JOB_OOMSCOREADJ"));
+  if (score && std::abs(*score) <= 1000) options.oom_score = static_cast<int>(*score);
+  if (assignment.settings.allow_daemons) {
+    // With `process.clean` off, no process has the id that is looked for.
+    options.spare_unless_tracked_as =
+        iequals(message.variable("process.clean"), "false") ? "" : environment.at("RUNNER_TRACKING_ID");
+  }
+  return options;
+}
+
+class Worker {
+ public:
+  Worker(const Loop& loop, protocol::Assignment assignment)
+      : loop_(loop),
+        assignment_(std::move(assignment)),
+        message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
+        http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem})),
+        connection_{http_.get(), assignment_.runner_version, assignment_.user_agent_suffix},
+        service_(connection_, protocol::read_job_ticket(message_json_)),
+        lock_([this] { return service_.renew(); }),
+        stop_signals_(loop),
+        link_(loop, {.signals = &signals_,
+                     .check_lock = [this] { lock_.check(); },
+                     .on_daemon_gone = [this] { on_daemon_gone(); }}),
+        tasks_(loop) {}
+
+  Task<> run() {
+    tasks_.spawn(link_.run());
+    tasks_.spawn(watch_stop_signals());
+    return tasks_.run(work());
+  }
+
+ private:
+  Task<> work() {
+    co_await link_.started.wait();
+    tasks_.spawn(keep_lock());
+    co_await race(lock_.held.wait(), unwanted_.wait());
+    JobReport report;
+    try {
+      if (lock_.held.is_set()) report = co_await run_and_upload();
+    } catch (const std::exception& error) {
+      if (is_cancellation(std::current_exception())) throw;
+      report.conclusion = Conclusion::failed;
+      report.annotations.push_back(
+          {.message = masker_.mask(fmt::format("The runner cannot run this job: {}", error.what())),
+           .infrastructure = true});
+    }
+    if (unwanted_.is_set()) report.conclusion = Conclusion::abandoned;
+    const std::string_view conclusion = protocol::conclusion_name(report.conclusion);
+    completing_ = true;
+    try {
+      const protocol::RetryPolicy policy{.patience = outage_patience};
+      if (lock_.held.is_set()) co_await race(service_.complete(std::move(report), policy), wait_until_unwanted());
+    } catch (const protocol::ServiceError& error) {
+      if (!unwanted_.is_set()) log_warning("{}", error.what());
+    }
+    const FileAccess own_rights;
+    remove_tree(assignment_.job_record);
+    link_.say(protocol::encode_outcome(conclusion));
+  }
+
+  Task<JobReport> run_and_upload() {
+    const protocol::JobMessage message = protocol::read_job_message(std::exchange(message_json_, {}));
+    if (!message.uses_run_service) throw Error("it came in GitHub Enterprise Server's older protocol");
+    StringMap environment = current_environment();
+    environment["RUNNER_TRACKING_ID"] = "github_" + make_uuid();
+    register_secrets(message, environment, masker_);
+    if (is_debug_switch_on(message, "ACTIONS_RUNNER_DEBUG")) set_default_log_level(LogLevel::debug);
+
+    const std::string results_url = message.variable("system.github.results_endpoint");
+    if (results_url.empty()) throw Error("it names no service that takes its logs");
+    const std::unique_ptr<protocol::Results> results =
+        protocol::make_results_client(connection_, message.ticket, results_url);
+    LiveFeed feed(http_.get(), value_or_empty(message.endpoint_data, "FeedStreamUrl"),
+                  {{"Authorization", "Bearer " + message.ticket.token}, {"User-Agent", connection_.user_agent()}});
+    Timeline timeline(results.get(), &feed, &masker_, open_unnamed_file(assignment_.spool_folder));
+    if (is_debug_switch_on(message, "ACTIONS_STEP_DEBUG")) timeline.show_debug_lines();
+
+    const executors::HostOptions host = host_options(assignment_, message, environment);
+    const std::unique_ptr<executors::Executor> executor = executors::make_host_executor(loop_, host);
+    const protocol::LaunchClient launch(connection_, &message);
+    ActionLoader actions(
+        &launch, ActionStore(&launch, assignment_.action_store,
+                             value_or_empty(environment, "ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE"),
+                             is_switched_on(value_or_empty(environment, "ACTIONS_RUNNER_SYMLINK_CACHED_ACTIONS"))));
+    if (host.user) access_files_as(*host.user);
+
+    const JobState::Services services{&assignment_, &message, &masker_, &timeline, executor.get(), &actions, &signals_};
+    JobReport report;
+    TaskGroup senders(loop_);
+    senders.spawn(timeline.run());
+    Task<> running = senders.run(run_and_finish(services, std::move(environment), &report));
+    co_await std::move(running);
+    report.steps = timeline.step_reports();
+    for (std::string& loss : timeline.losses()) {
+      report.annotations.push_back(
+          {.level = Annotation::Level::warning, .message = masker_.mask(loss), .infrastructure = true});
+    }
+    co_return report;
+  }
+
+  Task<> run_and_finish(JobState::Services services, StringMap environment, JobReport* report) {
+    *report = co_await run_job(services, std::move(environment));
+    if (is_debug_switch_on(*services.message, "ACTIONS_RUNNER_DEBUG")) {
+      const FileAccess own_rights;
+      const std::string diagnostics = read_file_if_present(assignment_.spool_folder / "worker.log").value_or("");
+      services.timeline->add_diagnostics(zip_one_file("Worker.log", masker_.mask(diagnostics)));
+    }
+    co_await race(services.timeline->finish(outage_patience), wait_until_unwanted());
+  }
+
+  Task<> keep_lock() {
+    const std::string reason = co_await lock_.keep();
+    // The result may have arrived while its reply is on the way.
+    if (!completing_) log_warning("the server has given up the job: {}", reason);
+    give_up();
+  }
+
+  Task<> wait_until_unwanted() {
+    co_await unwanted_.wait();
+    co_await sleep_for(parting_patience);
+  }
+
+  Task<> watch_stop_signals() {
+    co_await stop_signals_.wait();
+    signals_.abort(
+        "The runner has received a shutdown signal: its worker process was told to stop, as happens when the host "
+        "shuts down.");
+  }
+
+  void on_daemon_gone() {
+    if (assignment_.ends_with_daemon) give_up();
+  }
+
+  void give_up() {
+    signals_.abort();
+    unwanted_.set();
+  }
+
+  Loop loop_;
+  protocol::Assignment assignment_;
+  Json message_json_;
+  std::unique_ptr<HttpClient> http_;
+  protocol::Connection connection_;
+  protocol::RunService service_;
+  JobLock lock_;
+  Masker masker_;
+  JobSignals signals_;
+  StopSignals stop_signals_;
+  DaemonLink link_;
+  /// Nobody will take the job's result.
+  Event unwanted_;
+  bool completing_ = false;
+  TaskGroup tasks_;
+};
+
+}  // namespace
+
+Task<int> run_worker() {
+  const Loop loop = co_await current_loop;
+  const auto worker =
+      std::make_unique<Worker>(loop, protocol::decode_assignment(read_all(0, "the assignment", std::size_t{1} << 30)));
+  co_await worker->run();
+  co_return 0;
+}
+
+}  // namespace harrier::worker
