@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# What ./dev installs. Each function does nothing when all is there.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/harrier
+
+install_packages() {
+  local missing=() package sudo=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "./dev installs packages only on Debian and Ubuntu; going on in the hope that these are there: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}"
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_build_packages() {
+  # Debian 12's default Boost is too old.
+  local boost=libboost-dev
+  if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost=libboost1.81-dev; fi
+  install_packages ca-certificates ccache cmake g++ git mold ninja-build pkg-config "$boost" libarchive-dev \
+    libcli11-dev libcurl4-openssl-dev libfmt-dev libgmock-dev libgtest-dev libpcre2-dev librapidcheck-dev \
+    libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev libyaml-dev nlohmann-json3-dev
+}
+
+# Node 24 and PowerShell come from conda-forge where micromamba is at hand. Elsewhere the distribution's Node serves,
+# and the PowerShell test skips.
+install_runtimes() {
+  local prefix=$cache/tools preset
+  if [[ ! -x $prefix/bin/node || ! -x $prefix/bin/pwsh ]] && command -v micromamba >/dev/null; then
+    echo "Installing Node 24 and PowerShell in $prefix"
+    micromamba create -q -y -p "$prefix" -c conda-forge nodejs=24 powershell >/dev/null
+  fi
+  if [[ ! -x $prefix/bin/node ]]; then
+    command -v npm >/dev/null || install_packages nodejs npm
+    return
+  fi
+  for preset in release sanitize; do
+    mkdir -p "build/$preset/externals"
+    ln -sfn "$prefix" "build/$preset/externals/node24"
+  done
+  export PATH=$PATH:$prefix/bin POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off
+}
+
+install_test_tools() {
+  install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist tinyproxy-bin zstd
+  install_runtimes
+  local actions=tests/e2e/actions
+  if [[ ! $actions/node_modules/.package-lock.json -nt $actions/package-lock.json ]]; then
+    npm ci --prefix "$actions" --silent --no-audit --no-fund --ignore-scripts
+  fi
+}
+
+install_lint_tools() {
+  install_packages clang-format-19 clang-tidy-19 flake8 mypy python3 shellcheck
+}
