@@ -14,6 +14,13 @@ using Kind = ServiceError::Kind;
 // Someone is waiting at a prompt: ride out a hiccup, and no more.
 constexpr RetryPolicy briefly{.first_wait = 500ms, .patience = 2s};
 
+/// The official runner names no media type for these calls.
+HttpRequest rest_request(std::string method, std::string url, const Json& body) {
+  HttpRequest request = json_request(std::move(method), std::move(url), body);
+  std::erase_if(request.headers, [](const auto& header) { return header.first == "Accept"; });
+  return request;
+}
+
 /// How each flow spells a runner group.
 struct GroupFields {
   const char* is_default;
@@ -184,11 +191,11 @@ class AdminRegistrar final : public Registrar {
       : client_(std::move(client)), url_(std::move(url)), tenant_url_(std::move(tenant_url)) {}
 
   Task<Registration> add(RunnerRequest request, RsaKey key) override {
-    HttpRequest listing = json_request("GET", actions_url("runner-groups"), {});
+    HttpRequest listing = rest_request("GET", actions_url("runner-groups"), {});
     const Json groups = co_await client_.call_json(std::move(listing), "list the runner groups", briefly);
     Registration registration = start_registration(url_, request, key);
     registration.group_id = choose_group(json_array(groups, "runner_groups"), {"default", "is_hosted"}, request.group);
-    HttpRequest lookup = json_request("GET", actions_url("runners?name=" + percent_encode(request.name)), {});
+    HttpRequest lookup = rest_request("GET", actions_url("runners?name=" + percent_encode(request.name)), {});
     const Json namesakes = co_await client_.call_json(std::move(lookup), "look up " + request.name, briefly);
     HttpRequest adding = addition(request, registration, runner_to_replace(json_array(namesakes, "runners"), request));
     const Json runner = co_await client_.call_json(std::move(adding), "register " + request.name, briefly, "id");
@@ -209,7 +216,7 @@ class AdminRegistrar final : public Registrar {
 
   Task<> remove(Registration registration) override {
     return call_unless_gone(&client_,
-                            json_request("DELETE", actions_url(fmt::format("runners/{}", registration.id)), {}),
+                            rest_request("DELETE", actions_url(fmt::format("runners/{}", registration.id)), {}),
                             "remove " + registration.name);
   }
 
@@ -230,7 +237,7 @@ class AdminRegistrar final : public Registrar {
                  {"public_key", fmt::format("<RSAKeyValue><Modulus>{}</Modulus><Exponent>{}</Exponent></RSAKeyValue>",
                                             base64_encode(key.modulus), base64_encode(key.exponent))}};
     if (!existing.is_null()) body.update({{"runner_id", json_integer(existing, "id")}, {"replace", true}});
-    return json_request("POST", url_.api + "/actions/runners/register", body);
+    return rest_request("POST", url_.api + "/actions/runners/register", body);
   }
 
   ServiceClient client_;
@@ -272,7 +279,7 @@ Task<std::unique_ptr<Registrar>> Registrar::connect(Connection connection, GitHu
   const ServiceClient client(connection, fixed_credential("RemoteAuth " + token.value));
   Task<Json> presenting = present_token(
       client,
-      json_request("POST", url.api + "/actions/runner-registration",
+      rest_request("POST", url.api + "/actions/runner-registration",
                    {{"url", url.text}, {"runner_event", adding ? "register" : "remove"}}),
       fmt::format("use the {} token for {}", adding ? "registration" : "removal", url.text),
       "the token is wrong, is for another URL, or is over an hour old: get a new one under Settings > Actions > "

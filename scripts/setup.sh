@@ -48,7 +48,7 @@ install_runtimes() {
 }
 
 install_test_tools() {
-  install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist tinyproxy-bin zstd
+  install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist zstd
   install_runtimes
   local actions=tests/e2e/actions
   if [[ ! $actions/node_modules/.package-lock.json -nt $actions/package-lock.json ]]; then

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from fake_github import FakeGitHub
 from support import Harrier
 
 
@@ -29,6 +30,15 @@ def harrier(scratch):
 @pytest.fixture
 def hub(harrier):
     return harrier.start_hub()
+
+
+@pytest.fixture
+def github(harrier, scratch):
+    server = FakeGitHub(scratch)
+    harrier.environment["SSL_CERT_FILE"] = str(server.ca_file)
+    yield server
+    harrier.stop_all()
+    server.close()
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HARRIER_BINARY", ROOT / "build/release/harrier")).resolve()
 # Generous, since a sanitized build shares two cores with other tests. Nothing waits this long unless it fails.
-PATIENCE = 120
+PATIENCE = int(os.environ.get("HARRIER_TEST_PATIENCE", 120))
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to run steps as another user")
 
@@ -44,6 +44,12 @@ def is_running(pid):
 
 def assert_no_sanitizer_report(text):
     assert "Sanitizer" not in text and "runtime error:" not in text, text
+
+
+def assert_in_order(output, *texts):
+    for text in texts:
+        assert text in output, f"{text!r} is missing, or out of order"
+        output = output.partition(text)[2]
 
 
 class Background:

@@ -1,0 +1,91 @@
+#include <rapidcheck/gtest.h>
+
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+#include "base/proxy.hpp"
+#include "base/regex.hpp"
+#include "base/unicode.hpp"
+#include "tests/support/harness.hpp"
+
+namespace harrier {
+namespace {
+
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+
+RC_GTEST_PROP(Encoding, RoundTrips, (const std::string& bytes)) {
+  RC_ASSERT(base64_decode(base64_encode(bytes)) == bytes);
+  RC_ASSERT(base64_decode(base64url_encode(bytes)) == bytes);
+  RC_ASSERT(percent_decode(percent_encode(bytes)) == bytes);
+  RC_ASSERT(is_valid_utf8(repair_utf8(bytes)));
+}
+
+TEST(Encoding, KnownAnswers) {
+  EXPECT_EQ(base64_encode("\xFB\xFF"), "+/8=");
+  EXPECT_EQ(base64url_encode("\xFB\xFF"), "-_8");
+  EXPECT_EQ(base64_decode("a!bc"), std::nullopt);
+  EXPECT_EQ(percent_encode("a b/~é"), "a%20b%2F~%C3%A9");
+  EXPECT_EQ(percent_decode("%4%zz%41"), "%4%zzA");
+}
+
+TEST(Unicode, ReadsFilesAsTheyAreSaved) {
+  for (const std::string& bytes : {"a\U0001F600"s, "\xEF\xBB\xBF"s + "a\U0001F600", "\xFF\xFE\x61\0\x3D\xD8\0\xDE"s,
+                                   "\xFE\xFF\0a\xD8\x3D\xDE\0"s, "a\0\x3D\xD8\0\xDE"s}) {
+    EXPECT_EQ(decode_text_file(bytes), "a\U0001F600");
+  }
+  EXPECT_EQ(repair_utf8("a\xE2\x82z\xFF"), "a\uFFFDz\uFFFD");
+  EXPECT_EQ(utf16_prefix("é\U0001F600b", 2), "é");
+  EXPECT_EQ(without_control_characters("a\n\x1b[1m\u009Bé"), "a  [1m é");
+}
+
+TEST(Time, ReadsAndWritesWhatDotNetDoes) {
+  const WallTime time = parse_time("2026-01-02T03:04:05.1234567Z").value();
+  EXPECT_EQ(format_time(time, 7), "2026-01-02T03:04:05.1234567Z");
+  EXPECT_EQ(format_time(time, 0), "2026-01-02T03:04:05Z");
+  EXPECT_EQ(parse_time("2026-01-02T05:04:05.1234567+02:00"), time);
+  EXPECT_EQ(parse_time("0001-01-01T00:00:00"), std::nullopt);
+  EXPECT_EQ(parse_timespan("0.00:05:00.0000"), 5min);
+  EXPECT_EQ(parse_timespan("01:00:00.5"), 1h + 500ms);
+  EXPECT_EQ(parse_timespan("soon"), std::nullopt);
+}
+
+TEST(Json, IsAsLenientAsDotNet) {
+  const Json fields =
+      parse_json("\xEF\xBB\xBF{\"AgentId\": \"7\", \"big\": 9007199254740993, \"On\": \"True\", \"no\": null}", "it");
+  EXPECT_EQ(json_integer(fields, "agentId"), 7);
+  EXPECT_EQ(json_string(fields, "big"), "9007199254740993");
+  EXPECT_TRUE(json_bool(fields, "on"));
+  EXPECT_TRUE(json_bool(fields, "no", true));
+  EXPECT_FALSE(try_parse_json(std::string(max_json_depth + 1, '[') + std::string(max_json_depth + 1, ']')));
+}
+
+TEST(Url, KeepsSecretsOutOfLogsAndResolvesAsABrowserDoes) {
+  EXPECT_EQ(printable_url("https://user:secret@Host:8443/a/b?sig=secret"), "https://host:8443/a/b");
+  EXPECT_EQ(resolve_url("https://host/42/", "acquirejob"), "https://host/42/acquirejob");
+  EXPECT_EQ(resolve_url("https://host/42", "acquirejob"), "https://host/acquirejob");
+}
+
+TEST(Proxy, FollowsTheOfficialRulesAndKnowsAddresses) {
+  const ProxySettings proxies = ProxySettings::from_environment(
+      {{"https_proxy", "lower:3128"},
+       {"HTTPS_PROXY", "upper"},
+       {"NO_PROXY", "a.example, .b.example,c.example:8443,192.0.2.0/25,2001:db8::/32"}});
+  for (const char* direct : {"https://a.example/", "https://x.A.example/", "https://x.b.example/",
+                             "https://c.example:8443/", "https://192.0.2.127/", "https://[2001:db8::1]/",
+                             "https://localhost/", "https://127.0.0.2/", "https://[::1]/", "http://other.example/"}) {
+    EXPECT_EQ(proxies.proxy_for(Url::parse(direct).value()), "") << direct;
+  }
+  for (const char* proxied : {"https://xa.example/", "https://b.example/", "https://c.example/", "https://192.0.2.128/",
+                              "wss://other.example/"}) {
+    EXPECT_EQ(proxies.proxy_for(Url::parse(proxied).value()), "http://lower:3128") << proxied;
+  }
+}
+
+TEST(Regex, TakesDotNetSyntaxAndHasABudget) {
+  EXPECT_EQ(Regex(R"((?<=v)([\w-.]+)\u0021)").search("v1.2-a!").value()[1], "1.2-a");
+  EXPECT_THROW(Regex("^(a|aa)+$").search(std::string(200, 'a') + 'b'), RegexTooCostly);
+  EXPECT_THAT(testing::error_of([] { const Regex unclosed("a("); }), ::testing::HasSubstr("at offset 2"));
+}
+
+}  // namespace
+}  // namespace harrier

@@ -1,0 +1,106 @@
+#include "daemon/config.hpp"
+
+#include "base/json.hpp"
+#include "daemon/enrolment.hpp"
+#include "tests/support/harness.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+using ::testing::ElementsAre;
+using testing::error_of;
+using ::testing::HasSubstr;
+
+constexpr std::string_view sample = R"([github]
+url = "https://github.com/acme"
+token_file = "pat"
+
+[[pool]]
+name = "gpu"
+labels = ["gpu-runner"]
+runners = 8
+)";
+
+std::string as_utf16(std::string_view ascii) {
+  std::string bytes = "\xFF\xFE";
+  for (const char c : ascii) bytes += {c, '\0'};
+  return bytes;
+}
+
+TEST(Config, ReadsTheSameHoweverItWasSaved) {
+  for (const std::string& bytes :
+       {std::string(sample), std::string(utf8_bom) + replace_all(sample, "\n", " \r\n"), as_utf16(sample),
+        replace_all(replace_all(sample, "pool", "Pool"), "labels", "LABELS")}) {
+    const Config config = parse_config(bytes, "/etc/h/harrier.toml");
+    EXPECT_EQ(config.github.token_file, "/etc/h/pat");
+    ASSERT_EQ(config.pools.size(), 1);
+    EXPECT_EQ(config.pools[0].runners, 8);
+    EXPECT_EQ(config.pool_for({"GPU-runner", "linux"}), config.pools.data());
+    EXPECT_EQ(config.pool_for({"gpu-runner", "tpu"}), nullptr);
+    EXPECT_EQ(config.pool_for({"gpu-runner"}, "other group"), nullptr);
+  }
+}
+
+TEST(Config, NamesThePlaceAndTheFix) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"token_file", "tokenfile", "f:3:1: unknown key 'tokenfile'; the nearest known key is 'token_file'"},
+      {"[[pool]]", "[[pools]]", "f:5:3: unknown key 'pools'; the nearest known key is 'pool'"},
+      {"[[pool]]", "[pool]", "f:5:1: each pool needs double brackets"},
+      {"= 8", "= \"8\"", "f:8:11: 'runners' must be a whole number from 0 to 1000"},
+      {"[\"gpu-runner\"]", "\"gpu-runner\"", "f:7:10: 'labels' must be a list"},
+      {"gpu-runner", "a,b", "f:7:11: the label 'a,b' is not usable"},
+      {"name = \"gpu\"", "", "f:5:1: this pool has no name"},
+      {"\"gpu\"", "gpu", "f:6:8: this is not valid TOML"},
+      {"/acme", "", "f:2:7: 'https://github.com/' is not the URL of a repository"},
+      {"runners = 8", "Name = \"other\"", "is set twice"},
+      {"runners = 8", "[[pool]]\nname = \"GPU\"", "f:9:8: two pools are named 'GPU'"},
+      {"runners = 8", "devices = 1", "f:8:1: this version of Harrier does not support 'devices'"}};
+  for (const auto& edit : cases) {
+    EXPECT_THAT(error_of([&] { parse_config(replace_all(sample, edit[0], edit[1]), "f"); }), HasSubstr(edit[2]));
+  }
+}
+
+TEST(Config, LongPoolNamesStillGiveDistinctRunnerNames) {
+  const std::vector<WantedRunner> runners = runners_of({.name = std::string(64, 'p'), .runners = 2});
+  EXPECT_EQ(fault_in_name(runners[0].request.name), std::nullopt);
+  EXPECT_NE(runners[0].request.name, runners[1].request.name);
+}
+
+TEST(StateFolder, NoNameLeavesItOrMeetsAnother) {
+  const StateFolder state("/state");
+  EXPECT_EQ(state.work_folder("Node-1"), "/state/work/node-1");
+  EXPECT_EQ(state.work_folder("..").parent_path(), "/state/work");
+  EXPECT_NE(state.work_folder("..").filename(), "..");
+  EXPECT_NE(state.runner("a b").path(), state.runner("a_b").path());
+}
+
+// Every later release must open these.
+TEST(StateFolder, OpensVersion1Files) {
+  const testing::ScratchFolder scratch;
+  const RsaKey key = RsaKey::generate();
+  Json registration = Json::parse(R"({"version": 1, "github_url": "https://github.com/acme", "id": 21, "name": "one",
+    "group_id": 3, "labels": ["gpu"], "ephemeral": true, "admin_flow": true, "pipelines_url": "p", "broker_url": "b",
+    "client_id": "c", "authorization_url": "a", "token_url": "t", "migrated_authorization_url": "m",
+    "algorithm": "RS256", "pool": "gpus", "ca_pem": "ca", "runner_version": "2.337.0"})");
+  registration["private_key"] = key.private_pem();
+  const fs::path file = scratch.write("runners/one/registration.json", registration.dump());
+  scratch.write("runners/one/session.json", R"({"version": 1, "id": "s", "key": "a2V5"})");
+  const Json job =
+      Json::parse(R"({"version": 1, "plan_id": "p", "job_id": "j", "billing_owner_id": "b", "run_service_url": "r",
+    "token": "t", "display_name": "d", "repository": "a/b", "started_at": "2026-01-02T03:04:05.678Z", "worker_pid": 9})");
+  scratch.write("runners/one/job.json", job.dump());
+
+  const RunnerFolder folder = StateFolder(scratch.path()).runners().at(0);
+  EXPECT_EQ(folder.load_session().value().key, "key");
+  EXPECT_THAT(folder.load_runner().value().registration.labels, ElementsAre("gpu"));
+  folder.save_runner(folder.load_runner().value());
+  folder.save_job(folder.load_job().value());
+  EXPECT_EQ(Json::parse(read_file(file)), registration);
+  EXPECT_EQ(Json::parse(read_file(folder.job_record_file())), job);
+
+  write_file(file, R"({"version": 99})");
+  EXPECT_THAT(error_of([&] { folder.load_runner(); }), HasSubstr("written by a newer Harrier"));
+}
+
+}  // namespace
+}  // namespace harrier::daemon
