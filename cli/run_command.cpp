@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/host.hpp"
 #include "base/log.hpp"
+#include "base/proxy.hpp"
 #include "base/unicode.hpp"
 #include "base/url.hpp"
 #include "cli/commands.hpp"
@@ -50,6 +52,14 @@ StringMap parse_pairs(const std::vector<std::string>& pairs, std::string_view fl
     values[std::string(parts->first)] = parts->second;
   }
   return {values.begin(), values.end()};
+}
+
+/// Git and curl would send even a loopback address to the proxy, which cannot reach this hub.
+void keep_the_hub_from_proxies() {
+  const ProxySettings proxies = ProxySettings::from_environment(current_environment());
+  if (proxies.https.empty() || trim(proxies.bypass) == "*") return;
+  const std::string hosts = join(split_list(proxies.bypass + ",hub.localhost,127.0.0.1"), ",");
+  for (const char* name : {"no_proxy", "NO_PROXY"}) ::setenv(name, hosts.c_str(), 1);
 }
 
 /// Tells the embedded daemon which jobs wait for a runner.
@@ -156,6 +166,7 @@ class RunCommand final : public Command {
     hub_options_.folder = state_dir_ / "hub";
     hub_options_.wait_for_runners = config_.pools.empty();
     actions_.apply(hub_options_);
+    keep_the_hub_from_proxies();
   }
 
   void choose_hub_access() {

@@ -2,7 +2,9 @@
 
 #include "base/curl_client.hpp"
 #include "base/encoding.hpp"
+#include "base/host.hpp"
 #include "base/json.hpp"
+#include "base/proxy.hpp"
 #include "base/url.hpp"
 
 namespace harrier::hub {
@@ -49,6 +51,10 @@ Task<> RunClient::push(Source* source, fs::path scratch) {
   write_git_view(scratch, tips);
   Git git = Git::in(scratch).with_setting("http.extraHeader",
                                           "Authorization: Basic " + base64_encode("harrier:" + access_.token));
+  const std::optional<Url> hub = Url::parse(access_.url);
+  if (hub && ProxySettings::from_environment(current_environment()).proxy_for(*hub).empty()) {
+    git = git.with_setting("http.proxy", "");
+  }
   if (!access_.ca_pem.empty()) {
     write_file(scratch / "ca.pem", access_.ca_pem);
     git = git.with_variable("GIT_SSL_CAINFO", (scratch / "ca.pem").string());

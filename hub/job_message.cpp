@@ -167,6 +167,9 @@ Json encode_variables(const PlannedJob& job, const JobGrant& grant, const JobUrl
   set("system.runnerEnvironment", "self-hosted");
   set("system.runnerGroupName", grant.runner_group);
   for (const char* flag : feature_flags) set(flag, "true");
+  // Asks Harrier's worker to store at once the lines that it cuts or drops from the feed, since followers wait for
+  // them.
+  set("harrier.store_unfed_lines", "true");
   return variables;
 }
 

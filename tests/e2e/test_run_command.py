@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from peak_memory import LEAN_SANITIZER, PeakMemory
 from support import wait_for
 
 TWO_JOBS = """
@@ -113,6 +114,22 @@ def test_a_flood_of_lines_is_shown_whole_and_in_order(harrier):
     lines = [line.split() for line in output.splitlines() if line.startswith("n ")]
     assert [int(line[1]) for line in lines] == list(range(1, 150011))
     assert lines[150000][2] == "7".zfill(5000)
+
+
+def test_a_50_mb_log_is_shown_with_flat_memory(harrier, scratch):
+    gate = scratch / "gate"
+    os.mkfifo(gate)
+    workflow = one_job(f'echo "ready-$((6 * 7))"; cat {gate}; seq -f "n %0497.0f" 100000')
+    workflow += f'      - run: echo "done-$((6 * 7))"; cat {gate}\n'
+    run = harrier.start("run", harrier.workflow(workflow), env=LEAN_SANITIZER)
+    run.wait_for_output("ready-42")
+    memory = PeakMemory(run.pid)
+    gate.write_text("")
+    run.wait_for_output("done-42")
+    assert memory.growth_in_megabytes() < 25
+    gate.write_text("")
+    assert run.wait() == 0
+    assert [int(line[2:]) for line in run.output().splitlines() if line.startswith("n ")] == list(range(1, 100001))
 
 
 def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier):

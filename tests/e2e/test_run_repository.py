@@ -1,5 +1,6 @@
 """What jobs see of the repository that `harrier run` is started in, and that it is left untouched."""
 
+import socket
 import subprocess
 
 import pytest
@@ -114,6 +115,15 @@ def test_a_standing_hub_is_sent_the_commits(harrier, repository, hub):
     make_changes(harrier)
     job = seen(harrier, *hub.run_flags)
     assert (job["files"], job["refs"]) == ("changed:2 kept:1 new:1", "refs/heads/main refs/heads/topic refs/tags/v1")
+
+
+def test_a_proxy_is_not_used_for_a_hub_on_this_machine(harrier, repository, hub):
+    harrier.register(hub)
+    harrier.start("serve")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        harrier.environment["https_proxy"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        assert seen(harrier)["files"] == seen(harrier, *hub.run_flags)["files"] == "changed:1 deleted:1 kept:1"
 
 
 def test_other_repositories_are_cloned_and_their_workflows_called(harrier, scratch):

@@ -1,11 +1,11 @@
 """Actions built on GitHub's own @actions packages, against the hub's artifact, cache and OIDC services."""
 
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from peak_memory import LEAN_SANITIZER, PeakMemory
 from support import wait_for
 
 ACTIONS = Path(__file__).with_name("actions")
@@ -18,10 +18,6 @@ def workflow(harrier):
     if not (ACTIONS / "node_modules").is_dir() or not shutil.which("node"):
         pytest.skip(f"needs Node, and `npm ci` in {ACTIONS}")
     return lambda text: harrier.workflow(text.replace("$ACTIONS", str(ACTIONS)))
-
-
-def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def test_a_large_artifact_and_cache_entry_make_the_round_trip_with_flat_memory(harrier, workflow, scratch):
@@ -59,20 +55,15 @@ def test_a_large_artifact_and_cache_entry_make_the_round_trip_with_flat_memory(h
                   test "$(cksum < model.bin)" = "${{{{ needs.produce.outputs.sum }}}}"
                   echo "checked-$((6 * 7))"; until [ -e {gate}2 ]; do sleep 0.1; done
     """)
-    # A sanitized build would otherwise hold on to 256 MB of what it has freed.
-    run = harrier.start("run", file, env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    run = harrier.start("run", file, env=LEAN_SANITIZER)
     run.wait_for_output("ready-42")
-    # Makes the peak start again from what the process holds now.
-    Path(f"/proc/{run.pid}/clear_refs").write_text("5")
-    before = peak_megabytes(run.pid)
+    memory = PeakMemory(run.pid)
     Path(f"{gate}1").touch()
     wait_for(lambda: "checked-42" in run.output() or run.process.poll() is not None, "the round trip", patience=600)
     assert "checked-42" in run.output()
-    growth = peak_megabytes(run.pid) - before
+    assert memory.growth_in_megabytes() < PAYLOAD_MB / 5
     Path(f"{gate}2").touch()
     assert run.wait() == 0
-    print(f"the hub's peak grew by {growth:.1f} MB from {before:.1f} MB")
-    assert growth < PAYLOAD_MB / 5
 
 
 def test_artifacts_and_cache_entries_outlast_their_run(harrier, workflow):
