@@ -8,6 +8,7 @@
 #include <boost/asio/use_awaitable.hpp>
 
 #include "base/error.hpp"
+#include <sys/socket.h>
 
 namespace harrier {
 namespace asio = boost::asio;
@@ -71,15 +72,32 @@ Task<> AsyncFd::write(std::string bytes) {
   }
 }
 
-struct StopSignals::Set : asio::signal_set {
+Task<> relay(AsyncFd* from, AsyncFd* to) {
+  std::string piece(64 << 10, '\0');
+  try {
+    for (;;) {
+      const std::size_t size = co_await from->read(piece);
+      if (size == 0) break;
+      std::string bytes = piece.substr(0, size);
+      co_await to->write(std::move(bytes));
+    }
+  } catch (const Error&) {
+    // Either side hanging up is how a relay ends.
+  }
+  ::shutdown(to->get(), SHUT_WR);
+}
+
+struct Signals::Set : asio::signal_set {
   using basic_signal_set::basic_signal_set;
 };
 
-StopSignals::StopSignals(const Loop& loop) : set_(std::make_unique<Set>(loop, SIGINT, SIGTERM)) {}
+Signals::Signals(const Loop& loop, std::initializer_list<int> numbers) : set_(std::make_unique<Set>(loop)) {
+  for (const int number : numbers) set_->add(number);
+}
 
-StopSignals::~StopSignals() = default;
+Signals::~Signals() = default;
 
-Task<> StopSignals::wait() {
+Task<> Signals::wait() {
   Task<int> waiting = set_->async_wait(asio::use_awaitable);
   co_await std::move(waiting);
 }

@@ -7,6 +7,7 @@
 
 #include "base/async.hpp"
 #include "base/files.hpp"
+#include <csignal>
 
 namespace harrier {
 
@@ -33,17 +34,25 @@ class AsyncFd {
   std::unique_ptr<Descriptor> descriptor_;
 };
 
-/// Catches SIGINT and SIGTERM while it exists.
-class StopSignals {
+/// Copies from one to the other until `from` ends or `to` is gone, and passes the end on.
+Task<> relay(AsyncFd* from, AsyncFd* to);
+
+/// Catches signals while it exists.
+class Signals {
  public:
-  explicit StopSignals(const Loop& loop);
-  ~StopSignals();
+  Signals(const Loop& loop, std::initializer_list<int> numbers);
+  ~Signals();
+
   /// Ends at the next signal, or at once if one came since the last wait.
   Task<> wait();
 
  private:
   struct Set;
   std::unique_ptr<Set> set_;
+};
+
+struct StopSignals : Signals {
+  explicit StopSignals(const Loop& loop) : Signals(loop, {SIGINT, SIGTERM}) {}
 };
 
 }  // namespace harrier

@@ -10,6 +10,7 @@
 
 #include "base/crypto.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace harrier {
 namespace {
@@ -207,6 +208,40 @@ Fd try_lock_file(const fs::path& path) {
   if (::flock(fd.get(), LOCK_EX | LOCK_NB) == 0) return fd;
   if (errno != EWOULDBLOCK) throw_errno("lock " + path.string());
   return {};
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error))
+    entries.push_back(entry->path());
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+std::string read_attribute(const fs::path& file) {
+  try {
+    return std::string(trim(read_file(file)));
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::uint64_t disk_usage(const fs::path& path, const std::stop_token& stop) {
+  constexpr std::uint64_t block_size = 512;
+  struct stat status {};
+  if (stop.stop_requested() || ::lstat(path.c_str(), &status) != 0) return 0;
+  std::uint64_t bytes = status.st_blocks * block_size;
+  if (!S_ISDIR(status.st_mode)) return bytes;
+  for (const fs::path& entry : list_folder(path)) bytes += disk_usage(entry, stop);
+  return bytes;
+}
+
+std::optional<std::uint64_t> free_space(const fs::path& path) {
+  std::error_code error;
+  const fs::space_info space = fs::space(path, error);
+  if (error || space.capacity == 0) return std::nullopt;
+  return space.available;
 }
 
 }  // namespace harrier

@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <stop_token>
+#include <vector>
 
 // Every function here throws an Error that names the path, and opens descriptors close-on-exec.
 namespace harrier {
@@ -77,6 +79,15 @@ bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
 /// Whether `path` is `folder` or lies in it, by their spelling alone.
 bool is_within(const fs::path& path, const fs::path& folder);
+
+/// The paths of a folder's entries, sorted; none if it cannot be read.
+std::vector<fs::path> list_folder(const fs::path& folder);
+/// The trimmed text of a file such as those of /proc and /sys; empty if it cannot be read.
+std::string read_attribute(const fs::path& file);
+/// The bytes that a file or a whole folder takes on disk, following no link.
+std::uint64_t disk_usage(const fs::path& path, const std::stop_token& stop);
+/// What ordinary users may still write to the disk that holds `path`; nothing if that cannot be told.
+std::optional<std::uint64_t> free_space(const fs::path& path);
 
 /// An exclusive lock, held until the descriptor closes; no descriptor if another process holds it.
 Fd try_lock_file(const fs::path& path);

@@ -1,6 +1,7 @@
 #include "base/log.hpp"
 
 #include <spdlog/logger.h>
+#include <sys/stat.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
@@ -26,10 +27,20 @@ std::optional<LogLevel> level_from_environment() {
   return std::nullopt;
 }
 
+/// The journal keeps the time itself, and reads a line's priority from its start.
+bool goes_to_journal() {
+  static const bool answer = [] {
+    const char* stream = std::getenv("JOURNAL_STREAM");
+    struct stat errors {};
+    return stream != nullptr && ::fstat(2, &errors) == 0 && fmt::format("{}:{}", errors.st_dev, errors.st_ino) == stream;
+  }();
+  return answer;
+}
+
 spdlog::logger make_logger() {
   spdlog::logger logger("harrier", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-  logger.set_formatter(
-      std::make_unique<spdlog::pattern_formatter>("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc));
+  const char* pattern = goes_to_journal() ? "%v" : "%Y-%m-%dT%H:%M:%S.%eZ %l: %v";
+  logger.set_formatter(std::make_unique<spdlog::pattern_formatter>(pattern, spdlog::pattern_time_type::utc));
   logger.set_level(spdlog::level::debug);
   return logger;
 }
@@ -49,7 +60,8 @@ void write_log(LogLevel level, std::string_view text) {
   if (level < log_level()) return;
   static spdlog::logger logger = make_logger();
   // Job names and servers' messages are quoted here.
-  const std::string line = without_control_characters(text);
+  constexpr std::array priorities{"<7>", "<6>", "<4>", "<3>"};
+  const std::string line = (goes_to_journal() ? priorities.at(static_cast<std::size_t>(level)) : "") + without_control_characters(text);
   logger.log(static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level)), line);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/host.hpp"
 
 namespace harrier {
 namespace {
@@ -68,6 +69,27 @@ class SpawnOptions {
   std::vector<Fd> copies_;
 };
 
+/// A command's three streams, in memory.
+class Capture {
+ public:
+  Capture(ProcessSpec& spec, std::string_view input) : what_("the output of " + spec.program.string()), in_(open_memory_file(input)) {
+    spec.descriptors = {in_.get(), out_.get(), err_.get()};
+  }
+
+  CommandOutput output(int exit_code) const { return {exit_code, text_of(out_), text_of(err_)}; }
+
+ private:
+  std::string text_of(const Fd& file) const {
+    ::lseek(file.get(), 0, SEEK_SET);
+    return read_all(file.get(), what_);
+  }
+
+  std::string what_;
+  Fd in_;
+  Fd out_ = open_memory_file({});
+  Fd err_ = open_memory_file({});
+};
+
 }  // namespace
 
 CStringArray::CStringArray(std::vector<std::string> strings) : strings_(std::move(strings)) {
@@ -123,20 +145,36 @@ Task<int> Process::wait() {
   co_return *exit_code_;
 }
 
+Task<> Process::kill_and_wait() {
+  if (pid_ == 0 || exit_code_) co_return;
+  ::kill(-pid_, SIGKILL);
+  signal(SIGKILL);
+  const std::optional<int> ended = co_await with_timeout(wait(), std::chrono::seconds(1));
+  if (!ended) abandon();
+}
+
 Task<CommandOutput> run_command(ProcessSpec spec, std::string input) {
   const Loop loop = co_await current_loop;
-  const Fd in = open_memory_file(input);
-  const Fd out = open_memory_file({});
-  const Fd err = open_memory_file({});
-  spec.descriptors = {in.get(), out.get(), err.get()};
+  const Capture capture(spec, input);
   Process process = Process::spawn(loop, spec);
-  CommandOutput output;
-  output.exit_code = co_await process.wait();
-  for (const auto& [fd, text] : {std::pair(&out, &output.out), std::pair(&err, &output.err)}) {
-    ::lseek(fd->get(), 0, SEEK_SET);
-    *text = read_all(fd->get(), "the output of " + spec.program.string());
+  const int exit_code = co_await process.wait();
+  co_return capture.output(exit_code);
+}
+
+Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit) {
+  const Loop loop = co_await current_loop;
+  const Capture capture(spec, {});
+  spec.new_session = true;
+  std::optional<Process> process;
+  {
+    const FileAccess own_rights;
+    process.emplace(Process::spawn(loop, spec));
   }
-  co_return output;
+  std::optional<std::optional<int>> exit_code;
+  Task<> waiting = finally(store_result(with_timeout(process->wait(), limit), &exit_code), process->kill_and_wait());
+  co_await std::move(waiting);
+  if (!exit_code.value()) co_return std::nullopt;
+  co_return capture.output(**exit_code);
 }
 
 std::optional<fs::path> find_program(std::string_view name, std::string_view search_path) {

@@ -39,6 +39,9 @@ class Process {
   void signal(int number) const;
   /// The exit code; 128 + n for death by signal n.
   Task<int> wait();
+  /// Kills it, and its group if it leads one. One that does not die in time, as in a driver's call, is abandoned.
+  Task<> kill_and_wait();
+
   /// Lets it outlive this object.
   void abandon() { pid_ = 0; }
 
@@ -56,6 +59,9 @@ struct CommandOutput {
 
 /// Runs the program to its end with `input` on its standard input. `spec.descriptors` is ignored.
 Task<CommandOutput> run_command(ProcessSpec spec, std::string input = {});
+
+/// As run_command(), with the process's own file access. Nothing if it had to be killed, with its group, at the limit.
+Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit);
 
 /// The first file called `name` in a colon-separated list of folders; an executable one if there is any.
 std::optional<fs::path> find_program(std::string_view name, std::string_view search_path);

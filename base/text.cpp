@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <numeric>
+#include <array>
+#include <fmt/format.h>
 
 namespace harrier {
 namespace {
@@ -145,6 +147,14 @@ std::string nearest_word(std::string_view word, const std::vector<std::string>& 
     return edit_distance(word, a) < edit_distance(word, b);
   });
   return nearest == candidates.end() ? std::string() : *nearest;
+}
+
+std::string format_size(std::uint64_t bytes) {
+  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB"};
+  auto count = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; count >= 1024 && unit + 1 < units.size(); ++unit) count /= 1024;
+  return replace_all(fmt::format("{:.1f} {}", count, units[unit]), ".0 ", " ");
 }
 
 }  // namespace harrier

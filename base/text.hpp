@@ -59,4 +59,7 @@ std::optional<std::int64_t> parse_integer(std::string_view text);
 /// The candidate that takes the fewest edits to reach from `word`, for "did you mean"; empty if there are none.
 std::string nearest_word(std::string_view word, const std::vector<std::string>& candidates);
 
+/// For people: "512 B", "1.5 MiB", "80 GiB".
+std::string format_size(std::uint64_t bytes);
+
 }  // namespace harrier

@@ -21,6 +21,10 @@ class Cli11Arguments final : public Arguments {
     app_->add_option(name, *target, help)->required()->type_name("");
   }
 
+  void optional_positional(const std::string& name, std::string* target, const std::string& help) override {
+    app_->add_option(name, *target, help)->type_name("");
+  }
+
   void option(const std::string& name, const std::string& placeholder, std::string* target,
               const std::string& help) override {
     app_->add_option(name, *target, help)->type_name(placeholder);

@@ -15,6 +15,7 @@ class Arguments {
   virtual ~Arguments() = default;
   /// Required.
   virtual void positional(const std::string& name, std::string* target, const std::string& help) = 0;
+  virtual void optional_positional(const std::string& name, std::string* target, const std::string& help) = 0;
   /// `name` is as in "--url"; `placeholder` stands for the value in the help, as in "URL".
   virtual void option(const std::string& name, const std::string& placeholder, std::string* target,
                       const std::string& help) = 0;
@@ -50,7 +51,15 @@ std::unique_ptr<Command> make_register_command();
 std::unique_ptr<Command> make_unregister_command();
 std::unique_ptr<Command> make_serve_command();
 std::unique_ptr<Command> make_status_command();
+std::unique_ptr<Command> make_devices_command();
+std::unique_ptr<Command> make_doctor_command();
+std::unique_ptr<Command> make_import_command();
+std::unique_ptr<Command> make_logs_command();
+std::unique_ptr<Command> make_drain_command();
+std::unique_ptr<Command> make_resume_command();
+std::unique_ptr<Command> make_reload_command();
 std::unique_ptr<Command> make_hub_command();
 std::unique_ptr<Command> make_worker_command();
+std::unique_ptr<Command> make_probe_command();
 
 }  // namespace harrier::cli

@@ -1,6 +1,7 @@
 #include "cli/connection_flags.hpp"
 
 #include "base/host.hpp"
+#include "daemon/enrolment.hpp"
 
 namespace harrier::cli {
 
@@ -40,7 +41,7 @@ protocol::AdminToken TokenFlags::choose(const daemon::Config& config) const {
                                     std::pair(Kind::access_token, environment_variable("ACTIONS_RUNNER_INPUT_PAT"))}) {
     if (!trim(value).empty()) return {kind, std::string(trim(strip_bom(value)))};
   }
-  if (!config.github.token_file.empty()) return {Kind::access_token, daemon::read_token_file(config.github.token_file)};
+  if (std::optional<protocol::AdminToken> token = daemon::configured_admin_token(config.github)) return *token;
   throw UsageError(
       "a token is needed; give --token with the {} token that GitHub shows under Settings > Actions > Runners, or "
       "--pat",

@@ -2,14 +2,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "base/columns.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/unicode.hpp"
 #include "cli/commands.hpp"
-#include "daemon/config.hpp"
+#include "daemon/hardware.hpp"
+#include "devices/probe.hpp"
 #include "hub/planner/job_list.hpp"
 
 namespace harrier::cli {
@@ -76,8 +77,7 @@ void print_json(const std::vector<ListedJob>& jobs, const daemon::Config& config
 }
 
 void print_table(const std::vector<ListedJob>& jobs, const daemon::Config& config) {
-  using Row = std::array<std::string, 4>;
-  std::vector<Row> rows{{"JOB", "LABELS", "POOL", "NEEDS"}};
+  std::vector<std::vector<std::string>> rows{{"JOB", "LABELS", "POOL", "NEEDS"}};
   std::vector<std::string> notes;
   for (const ListedJob& job : jobs) {
     std::string labels = join(job.labels, ",");
@@ -89,16 +89,8 @@ void print_table(const std::vector<ListedJob>& jobs, const daemon::Config& confi
       notes.push_back(fmt::format("No pool takes {}", job.name));
     }
   }
-  std::array<std::size_t, 4> widths{};
-  for (Row& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      row[column] = row[column].empty() ? "-" : without_control_characters(row[column]);
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  for (const Row& row : rows) {
-    fmt::print("{:<{}}  {:<{}}  {:<{}}  {}\n", row[0], widths[0], row[1], widths[1], row[2], widths[2], row[3]);
-  }
+  for (std::vector<std::string>& row : rows) std::ranges::replace(row, std::string(), "-");
+  fmt::print("{}", format_table(std::move(rows)));
   fmt::print("{} job{}\n", jobs.size(), jobs.size() == 1 ? "" : "s");
   for (const std::string& note : notes) fmt::print("{}\n", without_control_characters(note));
 }
@@ -116,7 +108,10 @@ class PlanCommand final : public Command {
   }
 
   Task<int> run(fs::path /*state_dir*/) override {
-    const daemon::Config config = read_config();
+    daemon::Config config = read_config();
+    devices::Inventory inventory;
+    if (daemon::manages_devices(config)) inventory = co_await devices::discover(config.hardware);
+    daemon::fit_pools_to_hardware(config, inventory);
     const std::vector<ListedJob> jobs = hub::list_jobs(read_request());
     if (json_) {
       print_json(jobs, config);

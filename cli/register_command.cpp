@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "cli/connection_flags.hpp"
-#include "daemon/control_socket.hpp"
+#include "cli/local_site.hpp"
 #include "daemon/enrolment.hpp"
 
 namespace harrier::cli {
@@ -18,6 +18,7 @@ class RegisterCommand final : public Command {
                      "The runner's name (default: the host's); with --count, NAME-1 and so on");
     arguments.option("--labels", "A,B", &labels_, "Labels, beside self-hosted, Linux and the architecture");
     arguments.number("--count", &count_, 1, daemon::max_runners_in_pool, "How many runners");
+    arguments.number("--devices", &devices_, 1, daemon::max_devices_in_lease, "Lease this many accelerators to each job");
     arguments.option("--runnergroup", "NAME", &group_, "The runner group");
     arguments.flag("--ephemeral", &ephemeral_, "Each runner takes one job and is then removed");
     arguments.flag("--replace", &replace_, "Take the place of runners that have these names");
@@ -28,14 +29,17 @@ class RegisterCommand final : public Command {
 
   Task<int> run(fs::path state_dir) override {
     const Loop loop = co_await current_loop;
-    const daemon::Config config = connection_.load(!pool_.empty());
+    daemon::Config config = connection_.load(!pool_.empty() || devices_ != 0);
     const bool from_file = connection_.names_a_file() || !pool_.empty();
-    std::vector<WantedRunner> wanted = from_file ? runners_of_pools(config) : runners_of_flags();
+    if (!from_file) config.pools.clear();
+    if (!from_file) config.default_pool.devices.count = devices_;
     const std::string url = url_.empty() ? config.github.url : url_;
     if (url.empty()) throw UsageError("a URL is needed; give --url https://github.com/OWNER/REPO, or set github.url");
     protocol::GitHubUrl::parse(url);
     const protocol::AdminToken token = token_.choose(config);
     daemon::Site site(loop, daemon::StateFolder(state_dir), config);
+    co_await site.configure(config);
+    std::vector<WantedRunner> wanted = from_file ? runners_of_pools(site.config()) : runners_of_flags(site.config().default_pool);
     drop_registered(wanted, site.state(), from_file);
 
     daemon::Enrolment enrolment(&site, url, token, daemon::read_ca_file(config.github.ca_file));
@@ -45,31 +49,32 @@ class RegisterCommand final : public Command {
       fmt::print("Registered {} with the labels {}\n", stored.registration.name,
                  join(stored.registration.labels, ", "));
     }
-    const std::optional<std::string> running = co_await daemon::ask_for_status(site.state().control_socket());
-    if (!wanted.empty()) fmt::print("{} `harrier serve` to take jobs.\n", running ? "Restart" : "Start");
+    const std::string advice = co_await announce_registrations(state_dir);
+    if (!wanted.empty()) fmt::print("{}\n", advice);
     co_return 0;
   }
 
  private:
-  std::vector<WantedRunner> runners_of_flags() const {
+  std::vector<WantedRunner> runners_of_flags(const daemon::Pool& hardware) const {
     protocol::RunnerRequest request{.default_labels = !no_default_labels_, .group = group_, .ephemeral = ephemeral_};
     request.labels = split_list(join(labels_, ","));
     for (const std::string& label : request.labels) {
       if (const auto fault = daemon::fault_in_label(label)) throw UsageError(*fault);
     }
     if (no_default_labels_ && request.labels.empty()) throw UsageError("--no-default-labels needs --labels");
+    if (!no_default_labels_) std::ranges::copy(hardware.hardware_labels, std::back_inserter(request.labels));
     const std::string name = name_.empty() ? host_name() : std::string(trim(name_));
     std::vector<WantedRunner> wanted;
     for (int number = 1; number <= count_; ++number) {
       request.name = count_ == 1 ? name : fmt::format("{}-{}", name, number);
       if (const auto fault = daemon::fault_in_name(request.name)) throw UsageError(*fault);
-      wanted.push_back({.request = request});
+      wanted.push_back({.request = request, .devices = devices_});
     }
     return wanted;
   }
 
   std::vector<WantedRunner> runners_of_pools(const daemon::Config& config) const {
-    if (!name_.empty() || !labels_.empty() || count_ != 1 || !group_.empty() || ephemeral_ || no_default_labels_) {
+    if (!name_.empty() || !labels_.empty() || count_ != 1 || devices_ != 0 || !group_.empty() || ephemeral_ || no_default_labels_) {
       throw UsageError(
           "with --config the pools say which runners to register; set names, labels and counts in the file");
     }
@@ -108,6 +113,7 @@ class RegisterCommand final : public Command {
   std::string name_;
   std::vector<std::string> labels_;
   int count_ = 1;
+  int devices_ = 0;
   std::string group_;
   std::string pool_;
   bool ephemeral_ = false;

@@ -103,6 +103,8 @@ class RunCommand final : public Command {
     arguments.option("--var", "NAME=VALUE", &vars_, "A value of the vars context");
     arguments.option("--label", "LABEL", &labels_, "Give the runners this label, instead of whatever the jobs ask for");
     arguments.option("--config", "FILE", &config_file_, "Run on the pools of this configuration");
+    arguments.number("--devices", &devices_, 0, daemon::max_devices_in_lease, "Lease this many accelerators to each job, and use no pool");
+    arguments.option("--image", "FROM=TO", &images_, "Use another image wherever this one is named");
     actions_.declare(arguments);
     arguments.option("--hub", "URL", &hub_url_, "Submit to a standing hub, and run on its runners");
     arguments.option("--hub-token-file", "FILE", &token_file_,
@@ -131,8 +133,8 @@ class RunCommand final : public Command {
 
  private:
   void check_flags() {
-    if (!hub_url_.empty() && (!labels_.empty() || !config_file_.empty() || actions_.are_given())) {
-      throw UsageError("with --hub the runners and actions are that hub's: leave out --label, --config and --actions");
+    if (!hub_url_.empty() && (!labels_.empty() || !config_file_.empty() || actions_.are_given() || devices_ >= 0 || !images_.empty())) {
+      throw UsageError("with --hub the runners and actions are that hub's: leave out --label, --config, --devices, --image and --actions");
     }
     if (hub_url_.empty() && (!token_file_.empty() || !ca_file_.empty())) {
       throw UsageError("--hub-token-file and --ca-file need --hub URL");
@@ -157,9 +159,18 @@ class RunCommand final : public Command {
     for (const std::string& label : labels) {
       if (const auto fault = daemon::fault_in_label(label)) throw UsageError("--label: {}", *fault);
     }
-    if (!labels.empty() && config_.pools.empty())
-      config_.pools.push_back({.name = "local", .runners = runners_for_labels});
+    if (devices_ >= 0) {
+      config_.pools.clear();
+      config_.default_pool.devices = {.count = devices_};
+    }
+    for (const std::string& rule : images_) container::add_rewrite(rule, config_.default_pool.docker);
+    if (!labels.empty() && config_.pools.empty()) {
+      daemon::Pool& pool = config_.pools.emplace_back(config_.default_pool);
+      pool.name = "local";
+      pool.runners = runners_for_labels;
+    }
     for (daemon::Pool& pool : config_.pools) {
+      for (const std::string& rule : images_) container::add_rewrite(rule, pool.docker);
       pool.labels.insert(pool.labels.end(), labels.begin(), labels.end());
       if (!pool.runner_group.empty()) hub_options_.runner_groups.push_back(pool.runner_group);
     }
@@ -268,6 +279,9 @@ class RunCommand final : public Command {
   std::vector<std::string> vars_;
   std::vector<std::string> labels_;
   std::string config_file_;
+  /// Negative unless it is given.
+  int devices_ = -1;
+  std::vector<std::string> images_;
   ActionsFlags actions_;
   std::string hub_url_;
   std::string token_file_;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/columns.hpp"
 #include "base/text.hpp"
 
 namespace harrier::cli {
@@ -70,24 +71,6 @@ std::string one_line(std::string_view text) {
   return line;
 }
 
-bool starts_character(char byte) {
-  return (static_cast<unsigned char>(byte) & 0xC0) != 0x80;
-}
-
-std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
-}
-
-/// Cut or padded to `width` characters.
-std::string fitted(std::string_view text, std::size_t width) {
-  if (width_of(text) <= width) return std::string(text) + std::string(width - width_of(text), ' ');
-  std::size_t end = 0;
-  for (std::size_t seen = 0; end < text.size(); ++end) {
-    if (starts_character(text[end]) && ++seen >= width) break;
-  }
-  return std::string(text.substr(0, end)) + "…";
-}
-
 std::string duration_text(std::int64_t milliseconds) {
   const std::int64_t seconds = std::max<std::int64_t>(milliseconds, 0) / 1000;
   if (seconds < 60) return fmt::format("{}.{}s", seconds, std::max<std::int64_t>(milliseconds, 0) % 1000 / 100);
@@ -110,7 +93,7 @@ std::string RunProgress::paint(std::string_view code, std::string_view text) con
 void RunProgress::add(const hub::RunEvent& event) {
   if (event.job != 0 && !jobs_.contains(event.job)) {
     const Job& job = jobs_[event.job] = Job{.name = one_line(event.name)};
-    name_width_ = std::min(std::max(name_width_, width_of(job.name)), max_name_width);
+    name_width_ = std::min(std::max(name_width_, display_width(job.name)), max_name_width);
   }
   switch (event.type) {
     case Type::run_started:
@@ -135,7 +118,7 @@ void RunProgress::add(const hub::RunEvent& event) {
 void RunProgress::start_job_line(std::int64_t job) {
   if (job != 0 && terminal_) {
     const std::string_view colour = job_colours.at(static_cast<std::size_t>(job - 1) % job_colours.size());
-    output_ += paint(colour, fitted(jobs_[job].name, name_width_) + " │") + ' ';
+    output_ += paint(colour, fit_to_width(jobs_[job].name, name_width_) + " │") + ' ';
   } else if (job != 0 && job != speaking_job_) {
     // A heading, not a prefix, so that a piped line is exactly what the step printed.
     output_ += fmt::format("==> {}\n", jobs_[job].name);
@@ -144,7 +127,12 @@ void RunProgress::start_job_line(std::int64_t job) {
 }
 
 void RunProgress::add_line(std::int64_t job, std::string_view line) {
-  if (terminal_ && line == "##[endgroup]") return;
+  if (terminal_) {
+    // The same twenty lines in every job would push the steps' output off the screen.
+    bool& is_folding = jobs_[job].is_folding;
+    is_folding = line != "##[endgroup]" && (is_folding || line == "##[group]GITHUB_TOKEN Permissions");
+    if (is_folding || line == "##[endgroup]") return;
+  }
   start_job_line(job);
   const auto* marker = std::ranges::find_if(markers, [&](const Marker& each) { return line.starts_with(each.tag); });
   if (terminal_ && marker != markers.end()) {
@@ -188,14 +176,14 @@ void RunProgress::add_table(const hub::RunEvent& end) {
   std::array<std::size_t, 3> widths{};
   for (const auto& row : rows) {
     for (std::size_t column = 0; column < widths.size(); ++column) {
-      widths.at(column) = std::max(widths.at(column), width_of(row.at(column)));
+      widths.at(column) = std::max(widths.at(column), display_width(row.at(column)));
     }
   }
   output_ += '\n';
   for (const auto& row : rows) {
-    const std::string result = fitted(row[1], widths[1]);
-    output_ += fmt::format("{}  {}  {}  {}\n", fitted(row[0], widths[0]),
-                           &row == &rows.front() ? result : paint(colour_of(row[1]), result), fitted(row[2], widths[2]),
+    const std::string result = fit_to_width(row[1], widths[1]);
+    output_ += fmt::format("{}  {}  {}  {}\n", fit_to_width(row[0], widths[0]),
+                           &row == &rows.front() ? result : paint(colour_of(row[1]), result), fit_to_width(row[2], widths[2]),
                            row[3]);
   }
   output_ += fmt::format("\nRun result: {} in {}\n", paint(colour_of(end.conclusion), one_line(end.conclusion)),
@@ -214,7 +202,7 @@ std::string RunProgress::status_lines(std::int64_t now) {
       ++more_running;
     } else {
       lines.push_back(
-          fmt::format("● {} {:>6}  {}", fitted(job.name, name_width_), duration_text(now - job.started), job.step));
+          fmt::format("● {} {:>6}  {}", fit_to_width(job.name, name_width_), duration_text(now - job.started), job.step));
     }
   }
   if (more_running != 0) lines.push_back(fmt::format("● {} more running", more_running));
@@ -223,7 +211,7 @@ std::string RunProgress::status_lines(std::int64_t now) {
   if (lines.empty()) return {};
   // Wrapping is off meanwhile: a row that wrapped could not be erased.
   std::string text = "\x1B[?7l";
-  for (const std::string& line : lines) text += paint("1", trim_right(fitted(line, terminal_->columns))) + '\n';
+  for (const std::string& line : lines) text += paint("1", trim_right(fit_to_width(line, terminal_->columns))) + '\n';
   return text + "\x1B[?7h";
 }
 

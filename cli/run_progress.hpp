@@ -36,6 +36,7 @@ class RunProgress {
     std::string conclusion;
     std::int64_t started = 0;
     std::int64_t finished = 0;
+    bool is_folding = false;
   };
 
   std::string paint(std::string_view code, std::string_view text) const;

@@ -1,6 +1,7 @@
 #include "base/log.hpp"
 #include "cli/connection_flags.hpp"
 #include "daemon/daemon.hpp"
+#include "daemon/systemd.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -23,7 +24,9 @@ Task<int> serve_one_job(daemon::Site* site, protocol::Registration registration,
       .cancel_job_on_stop = true,
       .give_up_in = {RunnerState::version_refused, RunnerState::removed, RunnerState::refused}};
   daemon::Runner runner(site, {.registration = std::move(registration)}, options);
-  co_await race(runner.run(), signals->wait());
+  TaskGroup stewards(site->loop());
+  stewards.spawn(site->run_stewards());
+  co_await race(stewards.run(runner.run()), signals->wait());
   const daemon::RunnerStatus status = runner.status();
   if (!status.job) {
     co_await remove_folder(options.folder.path());
@@ -58,13 +61,14 @@ class ServeCommand final : public Command {
     daemon::Site site(loop, daemon::StateFolder(state_dir), connection_.load(true));
     if (jit_runner) {
       hide_from_command_line(jit_config);
-      site.choose_job_user();
+      co_await site.configure(site.config());
+      site.users.choose(site.config(), site.state());
       const int exit_code = co_await serve_one_job(&site, std::move(*jit_runner), &signals);
       co_return exit_code;
     }
-    daemon::Daemon service(&site);
-    site.choose_job_user();
+    daemon::Daemon service(&site, [this] { return connection_.load(true); });
     co_await race(service.run(), signals.wait());
+    daemon::systemd::notify_stopping();
     co_return 0;
   }
 

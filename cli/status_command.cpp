@@ -2,10 +2,10 @@
 #include <array>
 
 #include "base/json.hpp"
-#include "base/unicode.hpp"
-#include "cli/commands.hpp"
+#include "base/columns.hpp"
+#include "cli/local_site.hpp"
 #include "daemon/control_socket.hpp"
-#include "daemon/daemon.hpp"
+#include "daemon/seat.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -29,25 +29,17 @@ void print_status(const Json& status, const fs::path& state_dir) {
   } else {
     fmt::print("No daemon is serving {}.\n", state_dir.string());
   }
-  using Row = std::array<std::string, 5>;
-  std::vector<Row> rows{{"RUNNER", "POOL", "LABELS", "STATE", ""}};
+  std::vector<std::vector<std::string>> rows{{"RUNNER", "POOL", "LABELS", "STATE", ""}};
   for (const Json& runner : json_array(status, "runners")) {
     rows.push_back({json_string(runner, "name"), json_string(runner, "pool", "-"),
                     join(json_strings(runner, "labels"), ","), json_string(runner, "state"),
                     describe_activity(runner)});
   }
   if (rows.size() == 1) return fmt::print("No runner is registered there; add one with `harrier register`.\n");
-  std::array<std::size_t, 5> widths{};
-  for (const Row& row : rows) {
-    for (std::size_t column = 0; column + 1 < row.size(); ++column)
-      widths[column] = std::max(widths[column], row[column].size());
-  }
-  for (const Row& row : rows) {
-    std::string line;
-    for (std::size_t column = 0; column < row.size(); ++column)
-      line += fmt::format("{:<{}}", row[column], widths[column] + 2);
-    fmt::print("{}\n", without_control_characters(trim_right(line)));
-  }
+  fmt::print("{}", format_table(std::move(rows)));
+  if (json_array(status, "devices").empty()) return;
+  fmt::print("\n");
+  print_devices(json_array(status, "devices"));
 }
 
 class StatusCommand final : public Command {
@@ -56,9 +48,8 @@ class StatusCommand final : public Command {
 
   Task<int> run(fs::path state_dir) override {
     const daemon::StateFolder state(state_dir);
-    const std::optional<std::string> live = co_await daemon::ask_for_status(state.control_socket());
-    const Json status =
-        parse_json(live ? *live : daemon::status_json(daemon::stored_status(state), 0), "the daemon's reply");
+    const std::optional<Json> live = co_await daemon::tell_daemon(state.control_socket(), "status");
+    const Json status = live ? *live : daemon::status_json(daemon::stored_status(state), {}, 0);
     if (json_) {
       fmt::print("{}\n", dump_json(status, 2));
     } else {

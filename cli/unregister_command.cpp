@@ -1,6 +1,7 @@
 #include "base/local_socket.hpp"
 #include "cli/connection_flags.hpp"
 #include "daemon/enrolment.hpp"
+#include "cli/local_site.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -36,6 +37,7 @@ class UnregisterCommand final : public Command {
     }
     if (removed + failed == 0)
       throw Error("no such runner is registered in {}; `harrier status` lists them", state_dir.string());
+    co_await announce_registrations(state_dir);
     co_return failed == 0 ? 0 : 1;
   }
 

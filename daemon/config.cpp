@@ -1,142 +1,97 @@
 #include "daemon/config.hpp"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/http_server.hpp"
 #include "base/trust_store.hpp"
 #include "base/unicode.hpp"
+#include "daemon/config_section.hpp"
 #include "protocol/registration.hpp"
 
 namespace harrier::daemon {
 namespace {
 
-using Check = std::optional<std::string> (*)(std::string_view);
-
 bool has_control_character(std::string_view text) {
   return without_control_characters(text) != text;
 }
 
-std::optional<std::string> fault_in_url(std::string_view url) {
+template <typename Parsed>
+std::optional<std::string> fault_in(std::string_view text) {
   try {
-    protocol::GitHubUrl::parse(url);
+    Parsed::parse(text);
     return std::nullopt;
   } catch (const UsageError& error) {
     return error.what();
   }
 }
 
-/// One table of the file, with the keys that it may have.
-class Section {
- public:
-  Section(const toml::table& table, fs::path file) : table_(table), file_(std::move(file)) {}
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+  const auto is_allowed = [&](unsigned char c) {
+    return std::isalnum(c) != 0 || contains(punctuation, std::string(1, c));
+  };
+  return !text.empty() && text.size() <= 64 && std::all_of(text.begin(), text.end(), is_allowed);
+}
 
-  /// `planned` are keys that the design reserves, which this version would otherwise ignore in silence.
-  void allow(const std::vector<std::string>& known, const std::vector<std::string>& planned = {}) const {
-    for (const auto& [key, value] : table_) {
-      const auto is_key = [&key = key](const std::string& name) { return iequals(name, key.str()); };
-      if (std::any_of(planned.begin(), planned.end(), is_key)) {
-        refuse(key.source(), fmt::format("this version of Harrier does not support '{}'; remove it", key.str()));
-      }
-      if (std::none_of(known.begin(), known.end(), is_key)) {
-        refuse(key.source(), fmt::format("unknown key '{}'; the nearest known key is '{}'", key.str(),
-                                         nearest_word(key.str(), known)));
-      }
-      if (find(key.str()) != &value) refuse(key.source(), fmt::format("'{}' is set twice; keep one", key.str()));
-    }
-  }
+std::optional<std::string> fault_in_cache_name(std::string_view name) {
+  if (is_made_of(name, "-_")) return std::nullopt;
+  return "a cache's name is 1 to 64 letters, digits, '-' or '_'";
+}
 
-  const toml::node* find(std::string_view name) const {
-    for (const auto& [key, value] : table_) {
-      if (iequals(key.str(), name)) return &value;
-    }
-    return nullptr;
-  }
-
-  std::string text(std::string_view name, Check check = nullptr) const {
-    const toml::node* node = find(name);
-    return node != nullptr ? text_of(*node, name, check) : std::string();
-  }
-
-  fs::path path(std::string_view name) const {
-    const std::string value = text(name);
-    return value.empty() ? fs::path() : fs::absolute(file_.parent_path() / value).lexically_normal();
-  }
-
-  std::vector<std::string> texts(std::string_view name, Check check) const {
-    const toml::node* node = find(name);
-    if (node == nullptr) return {};
-    if (!node->is_array())
-      refuse(node->source(), fmt::format("'{0}' must be a list; write {0} = [\"a\", \"b\"]", name));
-    std::vector<std::string> values;
-    for (const toml::node& item : *node->as_array()) values.push_back(text_of(item, name, check));
-    return values;
-  }
-
-  bool boolean(std::string_view name, bool fallback) const {
-    const toml::node* node = find(name);
-    if (node == nullptr) return fallback;
-    if (!node->is_boolean()) refuse(node->source(), fmt::format("'{}' must be true or false, with no quotes", name));
-    return node->as_boolean()->get();
-  }
-
-  int integer(std::string_view name, int fallback, int least, int most) const {
-    const toml::node* node = find(name);
-    if (node == nullptr) return fallback;
-    if (!node->is_integer() || node->as_integer()->get() < least || node->as_integer()->get() > most) {
-      refuse(node->source(),
-             fmt::format("'{}' must be a whole number from {} to {}, with no quotes", name, least, most));
-    }
-    return static_cast<int>(node->as_integer()->get());
-  }
-
-  Section section(std::string_view name) const {
-    static const toml::table empty;
-    const toml::node* node = find(name);
-    if (node != nullptr && !node->is_table())
-      refuse(node->source(), fmt::format("'{0}' must be a table; write [{0}]", name));
-    return {node != nullptr ? *node->as_table() : empty, file_};
-  }
-
-  std::vector<Section> sections(std::string_view name) const {
-    const toml::node* node = find(name);
-    if (node == nullptr) return {};
-    if (!node->is_array_of_tables())
-      refuse(node->source(), fmt::format("each {0} needs double brackets; write [[{0}]]", name));
-    std::vector<Section> all;
-    for (const toml::node& item : *node->as_array()) all.emplace_back(*item.as_table(), file_);
-    return all;
-  }
-
-  const toml::table& table() const { return table_; }
-
-  [[noreturn]] void refuse(const toml::source_region& where, std::string_view why) const {
-    throw UsageError("{}:{}:{}: {}", file_.string(), where.begin.line, where.begin.column, why);
-  }
-
- private:
-  std::string text_of(const toml::node& node, std::string_view name, Check check) const {
-    if (!node.is_string()) refuse(node.source(), fmt::format("'{}' takes text; put the value in double quotes", name));
-    std::string value(trim(node.as_string()->get()));
-    if (const auto fault = check != nullptr ? check(value) : std::nullopt) refuse(node.source(), *fault);
-    return value;
-  }
-
-  const toml::table& table_;
-  fs::path file_;
-};
+std::optional<std::string> fault_in_variable(std::string_view name) {
+  if (is_made_of(name, "_") && std::isdigit(name[0]) == 0) return std::nullopt;
+  return "a variable's name is 1 to 64 letters, digits or '_', as in \"CCACHE_DIR\"";
+}
 
 GitHubSettings read_github(const Section& github) {
-  github.allow({"url", "token_file", "ca_file", "runner_version"}, {"app_id", "app_key_file"});
-  return {.url = github.text("url", fault_in_url),
-          .token_file = github.path("token_file"),
-          .ca_file = github.path("ca_file"),
-          .runner_version = github.text("runner_version", fault_in_runner_version)};
+  github.allow({"url", "token_file", "app_id", "app_key_file", "ca_file", "runner_version"});
+  // An App is known by its number or by its client id.
+  const bool has_number = github.has("app_id") && github.find("app_id")->is_integer();
+  GitHubSettings settings{
+      .url = github.text("url", fault_in<protocol::GitHubUrl>),
+      .token_file = github.path("token_file"),
+      .app_id = has_number ? std::to_string(github.integer("app_id", 0, 1, std::numeric_limits<int>::max()))
+                           : github.text("app_id"),
+      .app_key_file = github.path("app_key_file"),
+      .ca_file = github.path("ca_file"),
+      .runner_version = github.text("runner_version", fault_in_runner_version)};
+  if (!settings.app_id.empty() && !settings.token_file.empty())
+    github.refuse("app_id", "both token_file and app_id are set; keep one");
+  if (settings.app_id.empty() && !settings.app_key_file.empty())
+    github.refuse("app_key_file", "app_key_file needs app_id; add the App's id");
+  return settings;
+}
+
+DiskLimits read_disks(const Section& disk) {
+  disk.allow({"min_free", "workspace_limit", "actions_limit", "logs_limit"});
+  const DiskLimits defaults;
+  return {.min_free = disk.size("min_free", defaults.min_free),
+          .workspace = disk.size("workspace_limit", defaults.workspace),
+          .actions = disk.size("actions_limit", defaults.actions),
+          .logs = disk.size("logs_limit", defaults.logs)};
+}
+
+std::vector<NamedCache> read_caches(const Section& pool) {
+  std::vector<NamedCache> caches;
+  for (const Section& section : pool.sections("cache")) {
+    section.allow({"name", "variable", "container_path", "limit"});
+    NamedCache cache{.name = to_lower(section.text("name", fault_in_cache_name)),
+                     .variable = section.text("variable", fault_in_variable),
+                     .container_path = section.text("container_path"),
+                     .limit = section.size("limit", 0)};
+    if (cache.name.empty()) section.refuse("name", "this cache has no name; add name = \"...\"");
+    if (section.has("container_path") && !cache.container_path.is_absolute())
+      section.refuse("container_path", "'container_path' must start with /");
+    if (std::any_of(caches.begin(), caches.end(), [&](const NamedCache& other) { return other.name == cache.name; }))
+      section.refuse("name", fmt::format("two caches of this pool are named '{}'; rename one", cache.name));
+    caches.push_back(std::move(cache));
+  }
+  return caches;
 }
 
 protocol::JobSettings read_jobs(const Section& jobs, const Section& node) {
-  jobs.allow({"user", "tool_cache", "started_hook", "completed_hook", "allow_daemons"});
+  jobs.allow({"user", "tool_cache", "started_hook", "completed_hook", "allow_daemons", "user_per_runner", "devices",
+              "select", "cache"});
   protocol::JobSettings settings{.user = jobs.text("user"),
                                  .shared_tool_cache = jobs.path("tool_cache"),
                                  .started_hook = jobs.path("started_hook"),
@@ -153,20 +108,26 @@ protocol::JobSettings read_jobs(const Section& jobs, const Section& node) {
   return settings;
 }
 
-Pool read_pool(const Section& section, const std::vector<Pool>& earlier) {
-  section.allow({"name", "labels", "runners", "default_labels", "ephemeral", "runner_group"}, {"devices"});
+Pool read_pool(const Section& section, const Pool& defaults, const std::vector<Pool>& earlier) {
+  section.allow({"name", "labels", "runners", "default_labels", "ephemeral", "runner_group", "devices", "select",
+                 "isolation", "docker", "cache", "hardware_labels"});
   Pool pool{.name = section.text("name", fault_in_name),
             .labels = section.texts("labels", fault_in_label),
             .runners = section.integer("runners", 1, 0, max_runners_in_pool),
             .default_labels = section.boolean("default_labels", true),
             .ephemeral = section.boolean("ephemeral", false),
-            .runner_group = section.text("runner_group")};
+            .runner_group = section.text("runner_group"),
+            .devices = read_device_request(section),
+            .confinement = read_confinement(section.section("isolation"), defaults.confinement),
+            .docker = read_docker(section.section("docker"), defaults.docker),
+            .caches = read_caches(section)};
+  pool.wants_hardware_labels = section.boolean("hardware_labels", pool.default_labels);
   const toml::source_region& where = section.table().source();
   if (pool.name.empty()) section.refuse(where, "this pool has no name; add name = \"...\"");
   if (pool.all_labels().empty())
     section.refuse(where, "this pool has no label at all; add labels, or keep the default ones");
   if (std::any_of(earlier.begin(), earlier.end(), [&](const Pool& other) { return iequals(other.name, pool.name); })) {
-    section.refuse(section.find("name")->source(), fmt::format("two pools are named '{}'; rename one", pool.name));
+    section.refuse("name", fmt::format("two pools are named '{}'; rename one", pool.name));
   }
   return pool;
 }
@@ -184,6 +145,9 @@ std::string read_users_file(const fs::path& file) {
 std::vector<std::string> Pool::all_labels() const {
   std::vector<std::string> all = default_labels ? protocol::default_labels() : std::vector<std::string>();
   all.insert(all.end(), labels.begin(), labels.end());
+  for (const std::string& label : hardware_labels) {
+    if (std::ranges::none_of(all, [&label](const std::string& other) { return iequals(label, other); })) all.push_back(label);
+  }
   return all;
 }
 
@@ -194,6 +158,12 @@ bool Pool::takes(const std::vector<std::string>& wanted_labels, std::string_view
   };
   return runners > 0 && (group.empty() || iequals(group, runner_group.empty() ? "Default" : runner_group)) &&
          std::all_of(wanted_labels.begin(), wanted_labels.end(), is_own);
+}
+
+std::vector<const Pool*> Config::all_pools() const {
+  std::vector<const Pool*> all{&default_pool};
+  for (const Pool& pool : pools) all.push_back(&pool);
+  return all;
 }
 
 const Pool* Config::pool_for(const std::vector<std::string>& labels, std::string_view group) const {
@@ -210,10 +180,23 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
   } catch (const toml::parse_error& error) {
     top.refuse(error.source(), fmt::format("this is not valid TOML ({})", error.description()));
   }
-  top.allow({"github", "jobs", "node", "pool"}, {"device", "discovery", "metrics"});
+  top.allow(
+      {"github", "jobs", "node", "pool", "docker", "isolation", "device", "discovery", "health", "disk", "metrics"});
+  const Section jobs = top.section("jobs");
+  const Section metrics = top.section("metrics");
+  metrics.allow({"listen"});
   Config config{.github = read_github(top.section("github")),
-                .jobs = read_jobs(top.section("jobs"), top.section("node"))};
-  for (const Section& section : top.sections("pool")) config.pools.push_back(read_pool(section, config.pools));
+                .jobs = read_jobs(jobs, top.section("node")),
+                .user_per_runner = jobs.has("user_per_runner") ? std::optional(jobs.boolean("user_per_runner", false)) : std::nullopt,
+                .default_pool = {.devices = read_device_request(jobs),
+                                 .confinement = read_confinement(top.section("isolation"), {}),
+                                 .docker = read_docker(top.section("docker"), {}),
+                                 .caches = read_caches(jobs)},
+                .hardware = read_hardware(top),
+                .disks = read_disks(top.section("disk")),
+                .metrics_listen = metrics.text("listen", fault_in<ListenAddress>)};
+  for (const Section& section : top.sections("pool"))
+    config.pools.push_back(read_pool(section, config.default_pool, config.pools));
   return config;
 }
 

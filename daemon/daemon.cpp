@@ -1,183 +1,188 @@
 #include "daemon/daemon.hpp"
 
-#include <algorithm>
-#include <set>
-
+#include "base/json.hpp"
+#include "base/local_socket.hpp"
 #include "base/log.hpp"
 #include "daemon/control_socket.hpp"
+#include "daemon/draining.hpp"
+#include "daemon/systemd.hpp"
 
 namespace harrier::daemon {
 namespace {
 
 using namespace std::chrono_literals;
 
-RunnerStatus damaged_status(const RunnerFolder& folder, const Error& error) {
-  return {.name = folder.path().filename().string(),
-          .state = RunnerState::faulty,
-          .reason = fmt::format("{}; run `harrier register --replace` for this runner", error.what())};
+std::shared_ptr<Enrolment> enrolment_for(Site* site, const GitHubSettings& github) {
+  std::optional<protocol::AdminToken> token = configured_admin_token(github);
+  if (!token) return nullptr;
+  if (github.url.empty()) throw UsageError("an access token or an App needs github.url; add it to the configuration");
+  return std::make_shared<Enrolment>(site, github.url, std::move(*token));
 }
 
-std::vector<std::string> comparable(const std::vector<std::string>& labels) {
-  std::set<std::string> lower;
-  for (const std::string& label : labels) lower.insert(to_lower(label));
-  return {lower.begin(), lower.end()};
+/// As in "6 idle, 2 busy".
+std::string count_states(const std::vector<RunnerStatus>& runners) {
+  std::map<RunnerState, int> counts;
+  for (const RunnerStatus& runner : runners) ++counts[runner.state];
+  std::vector<std::string> parts;
+  for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, state_name(state)));
+  return parts.empty() ? "No runner is registered; run `harrier register`" : "Runners: " + join(parts, ", ");
 }
 
 }  // namespace
 
-Daemon::Daemon(Site* site) : site_(site), lock_(try_lock_file(site->state().daemon_lock())) {
-  if (!lock_) {
-    throw Error("another daemon is serving {}; stop it, or choose another --state-dir", site->state().path().string());
-  }
-  const GitHubSettings& github = site->config().github;
-  if (!github.token_file.empty()) {
-    if (github.url.empty()) throw UsageError("github.token_file needs github.url; add it to the configuration");
-    enrolment_.emplace(
-        site, github.url,
-        protocol::AdminToken{protocol::AdminToken::Kind::access_token, read_token_file(github.token_file)});
-  }
-  seat_pools();
-  seat_stored_runners();
-  const auto can_serve = [this](const Seat& seat) { return seat.stored || (seat.wanted && enrolment_); };
-  if (std::none_of(seats_.begin(), seats_.end(), can_serve)) {
-    throw Error(
-        "no runner is registered in {}; run `harrier register`, or give a --config with pools and github.token_file",
-        site->state().path().string());
-  }
-  for (const Seat& seat : seats_) {
-    if (!can_serve(seat) && seat.wanted) log_warning("{}: {}", seat.status.name, seat.status.reason);
-  }
-}
-
-void Daemon::seat_pools() {
-  for (const Pool& pool : site_->config().pools) {
-    for (WantedRunner& wanted : runners_of(pool)) {
-      seats_.push_back({.status = {.name = wanted.request.name,
-                                   .pool = pool.name,
-                                   .url = site_->config().github.url,
-                                   .labels = pool.all_labels(),
-                                   .state = RunnerState::unregistered,
-                                   .reason = enrolment_ ? ""
-                                                        : "not registered; run `harrier register --config FILE --token "
-                                                          "TOKEN`, or set github.token_file"},
-                        .wanted = std::move(wanted)});
-    }
-  }
-}
-
-void Daemon::seat_stored_runners() {
-  std::map<fs::path, Seat*> planned;
-  for (Seat& seat : seats_) planned[site_->state().runner(seat.status.name).path()] = &seat;
-  for (const RunnerFolder& folder : site_->state().runners()) {
-    Seat& seat = planned.contains(folder.path()) ? *planned[folder.path()] : seats_.emplace_back();
-    try {
-      seat.stored = folder.load_runner();
-    } catch (const Error& error) {
-      seat = {.status = damaged_status(folder, error)};
-      log_error("{}: {}", seat.status.name, seat.status.reason);
-    }
-    if (!seat.stored) continue;
-    const protocol::Registration& registration = seat.stored->registration;
-    if (seat.wanted && comparable(seat.status.labels) != comparable(registration.labels)) {
-      log_warning("{}: registered with the labels {}, not its pool's; run `harrier register --config FILE --replace`",
-                  registration.name, join(registration.labels, ","));
-    }
-    seat.status = status_of(*seat.stored);
-    if (!seat.wanted && !seat.stored->pool.empty() && !site_->config().pools.empty() &&
-        !is_file(folder.job_record_file())) {
-      seat.status.reason = "the configuration no longer asks for it; remove it with `harrier unregister --name`";
-      log_warning("{}: {}", seat.status.name, seat.status.reason);
-      seat.stored.reset();
-    }
-  }
+Daemon::Daemon(Site* site, std::function<Config()> read_config)
+    : site_(site),
+      read_config_(std::move(read_config)),
+      lock_(try_lock_file(site->state().daemon_lock())),
+      hang_up_(site->loop(), {SIGHUP}),
+      tasks_(site->loop()) {
+  if (!lock_) throw Error("another daemon is serving {}; stop it, or choose another --state-dir", site->state().path().string());
 }
 
 Task<> Daemon::run() {
-  Task<bool> running =
-      race(serve_seats(), serve_control_socket(site_->state().control_socket(), [this] { return status(); }));
-  co_await std::move(running);
+  registry_.enrolment = enrolment_for(site_, site_->config().github);
+  co_await site_->configure(site_->config());
+  update_seats();
+  const auto has_work = [](const auto& place) { return place.second.seat.has_work(); };
+  // A service stays up, and learns of runners as they are registered.
+  if (std::ranges::none_of(places_, has_work) && !systemd::is_supervising()) {
+    throw Error("no runner is registered in {}; run `harrier register`, or give a --config with pools and github.token_file",
+                site_->state().path().string());
+  }
+  site_->users.choose(site_->config(), site_->state());
+  MetricsServer metrics(site_, std::bind_front(&Daemon::health, this));
+  Fd control = listen_locally(site_->state().control_socket());
+
+  serve_seats();
+  tasks_.spawn(site_->run_stewards());
+  tasks_.spawn(metrics.run());
+  tasks_.spawn(serve_control_socket(std::move(control), std::bind_front(&Daemon::obey, this)));
+  tasks_.spawn(reload_after(std::bind_front(&Signals::wait, &hang_up_)));
+  tasks_.spawn(reload_after(std::bind_front(&Notifier::wait, &site_->hardware_changed)));
+  if (systemd::is_supervising()) tasks_.spawn(report_to_systemd());
+  co_await tasks_.run(wait_until_done());
 }
 
-Task<> Daemon::serve_seats() {
-  TaskGroup runners(site_->loop());
-  for (Seat& seat : seats_) runners.spawn_isolated(seat.status.name, serve(&seat));
-  co_await runners.join();
-  const auto has_failed = [](const Seat& seat) {
-    return seat.status.state == RunnerState::refused || seat.status.state == RunnerState::faulty;
+void Daemon::update_seats() {
+  std::map<fs::path, std::optional<WantedRunner>> wanted;
+  for (const auto& [path, place] : places_) wanted[path];
+  for (const RunnerFolder& folder : site_->state().runners()) wanted[folder.path()];
+  for (const Pool& pool : site_->config().pools) {
+    for (WantedRunner& runner : runners_of(pool)) wanted[site_->state().runner(runner.request.name).path()] = runner;
+  }
+  for (auto& [path, runner] : wanted) {
+    Seat& seat = places_.try_emplace(path, Seat(site_, &registry_, RunnerFolder(path))).first->second.seat;
+    seat.update(std::move(runner));
+    if (!seat.has_work() && !seat.is_vacant() && seat.status().state == RunnerState::unregistered)
+      log_warning("{}: {}", seat.status().name, seat.status().reason);
+  }
+  std::erase_if(places_, [](const auto& place) { return !place.second.is_served && place.second.seat.is_vacant(); });
+}
+
+void Daemon::serve_seats() {
+  for (auto& [path, place] : places_) {
+    if (!std::exchange(place.is_served, true)) tasks_.spawn(serve(&place));
+  }
+}
+
+Task<> Daemon::serve(Place* place) {
+  try {
+    co_await place->seat.serve();
+  } catch (const std::exception& error) {
+    if (is_cancellation(std::current_exception())) throw;
+    log_error("{}: {}", place->seat.status().name, error.what());
+  }
+  place->is_served = false;
+  seat_ended_.notify_all();
+}
+
+Task<> Daemon::wait_until_done() {
+  const auto is_served = [](const auto& place) { return place.second.is_served; };
+  const auto has_failed = [](const auto& place) {
+    const RunnerState state = place.second.seat.status().state;
+    return state == RunnerState::refused || state == RunnerState::faulty;
   };
-  if (std::any_of(seats_.begin(), seats_.end(), has_failed)) throw Error("no runner is left that could take a job");
+  // One reload may take the last pool away, and the next bring another.
+  while (std::ranges::any_of(places_, is_served) || systemd::is_supervising() ||
+         has_reloaded_) {
+    co_await seat_ended_.wait();
+  }
+  if (std::ranges::any_of(places_, has_failed)) throw Error("no runner is left that could take a job");
   log_info("every runner has done its job");
 }
 
-Task<> Daemon::serve(Seat* seat) {
-  const bool can_enrol = seat->wanted && enrolment_;
-  for (protocol::Backoff fruitless({.first_wait = 2s, .longest_wait = 10min});;) {
-    if (!seat->stored && can_enrol) co_await enrol(seat);
-    if (!seat->stored) co_return;
-    const std::string name = seat->stored->registration.name;
-    RunnerOptions options{.folder = site_->state().runner(name), .work_folder = site_->state().work_folder(name)};
-    if (can_enrol) options.give_up_in = {RunnerState::removed};
-    seat->status.state = RunnerState::faulty;
-    seat->runner = std::make_unique<Runner>(site_, *seat->stored, std::move(options));
-    co_await seat->runner->run();
-
-    // The registration is spent: the runner was ephemeral, or the server has dropped it.
-    const bool has_run_a_job = std::exchange(seat->runner, nullptr)->has_run_a_job();
-    seat->status.state = RunnerState::unregistered;
-    if (std::exchange(seat->stored, std::nullopt)->registration.ephemeral) co_await forget(&site_->state(), name);
-    if (has_run_a_job) fruitless.reset();
-    if (!has_run_a_job && can_enrol) co_await sleep_for(fruitless.next_wait());
+Task<> Daemon::reload() {
+  const Mutex::Turn turn = co_await reloading_.lock();
+  try {
+    Config config = read_config_();
+    std::shared_ptr<Enrolment> enrolment = enrolment_for(site_, config.github);
+    if (config.jobs.user != site_->config().jobs.user || config.user_per_runner != site_->config().user_per_runner)
+      log_warning("a change of jobs.user or jobs.user_per_runner takes a restart");
+    co_await site_->configure(std::move(config));
+    registry_.enrolment = std::move(enrolment);
+  } catch (const Error& error) {
+    last_reload_failed_ = true;
+    log_error("keeping the old configuration: {}", error.what());
+    throw;
   }
+  last_reload_failed_ = false;
+  has_reloaded_ = true;
+  log_info("reloaded the configuration");
+  update_seats();
+  serve_seats();
 }
 
-Task<> Daemon::enrol(Seat* seat) {
-  for (protocol::Backoff backoff({.first_wait = 1s, .longest_wait = 5min}); !seat->stored;) {
-    Duration wait{};
+Task<> Daemon::reload_after(std::function<Task<>()> wait) {
+  for (;;) {
+    co_await wait();
     try {
-      co_await enrol_once(seat);
-    } catch (const protocol::ServiceError& error) {
-      seat->status.reason = error.what();
-      if (std::exchange(enrolment_failure_, error.kind) != error.kind) log_error("{}", error.what());
-      if (!error.may_pass()) {
-        seat->status.state = RunnerState::refused;
-        co_return;
-      }
-      wait = backoff.next_wait(error.retry_after);
-    }
-    if (!seat->stored) co_await sleep_for(wait);
-  }
-}
-
-Task<> Daemon::enrol_once(Seat* seat) {
-  const Mutex::Turn turn = co_await enrolling_.lock();
-  WantedRunner wanted = seat->wanted.value();
-  // The name is this host's own, so a namesake on the server is an earlier self.
-  wanted.request.replace = true;
-  seat->stored = co_await enrolment_->enrol_and_save(std::move(wanted));
-  seat->status = status_of(*seat->stored);
-  enrolment_failure_.reset();
-  log_info("{}: registered", seat->status.name);
-}
-
-std::string Daemon::status() const {
-  std::vector<RunnerStatus> runners;
-  for (const Seat& seat : seats_) runners.push_back(seat.runner ? seat.runner->status() : seat.status);
-  return status_json(runners, process_id());
-}
-
-std::vector<RunnerStatus> stored_status(const StateFolder& state) {
-  std::vector<RunnerStatus> runners;
-  for (const RunnerFolder& folder : state.runners()) {
-    try {
-      RunnerStatus status = status_of(folder.load_runner().value());
-      status.reason = "no daemon is running; start `harrier serve`";
-      status.job = folder.load_job();
-      runners.push_back(std::move(status));
-    } catch (const Error& error) {
-      runners.push_back(damaged_status(folder, error));
+      co_await reload();
+    } catch (const Error&) {
+      // It is in the log.
     }
   }
-  return runners;
+}
+
+Task<> Daemon::report_to_systemd() {
+  systemd::notify_ready();
+  const Duration limit = systemd::watchdog_limit();
+  for (std::string line;;) {
+    const DaemonHealth now = health();
+    if (std::string fresh = count_states(now.runners); fresh != line) systemd::notify_status(line = std::move(fresh));
+    if (now.stuck_runner.empty()) {
+      systemd::notify_alive();
+    } else {
+      log_error("{} has stopped making progress", now.stuck_runner);
+    }
+    co_await sleep_for(limit == Duration() ? Duration(2s) : std::min<Duration>(limit / 3, 2s));
+  }
+}
+
+Task<Json> Daemon::obey(Json request) {
+  const std::string command = json_string(request, "command");
+  if (command == "drain" || command == "resume") co_return change_intake(*site_, request);
+  if (command == "reload") {
+    co_await reload();
+  } else if (command != "status") {
+    throw Error("this daemon does not know the command '{}'; restart it, so that it is of this version", command);
+  }
+  co_return status_json(health().runners, site_->devices.devices(), process_id());
+}
+
+DaemonHealth Daemon::health() const {
+  DaemonHealth health{.last_reload_failed = last_reload_failed_};
+  for (const auto& [path, place] : places_) {
+    if (place.seat.is_vacant()) continue;
+    health.runners.push_back(place.seat.status());
+    if (place.seat.is_stuck()) health.stuck_runner = health.runners.back().name;
+  }
+  // So that NAME-10 follows NAME-9.
+  const auto order = [](const RunnerStatus& runner) {
+    const std::size_t digits = runner.name.find_last_not_of("0123456789") + 1;
+    return std::pair(runner.name.substr(0, digits), parse_integer(runner.name.substr(digits)));
+  };
+  std::ranges::stable_sort(health.runners, {}, order);
+  return health;
 }
 
 }  // namespace harrier::daemon

@@ -1,51 +1,48 @@
 #pragma once
 
-#include <list>
-#include <memory>
-#include <optional>
-
-#include "daemon/enrolment.hpp"
-#include "daemon/runner.hpp"
+#include "daemon/metrics.hpp"
+#include "daemon/seat.hpp"
 
 namespace harrier::daemon {
 
 /// Serves the stored runners and the configured pools of one state folder.
 class Daemon {
  public:
-  /// Throws Error if another daemon has the folder, or there is nothing to serve. `site` must outlive it.
-  explicit Daemon(Site* site);
+  /// Throws Error if another daemon has the folder. `site` must outlive it; `read_config` is for reloads.
+  Daemon(Site* site, std::function<Config()> read_config);
 
   /// Until it is cancelled, or no runner is left that could ever take a job. Running jobs are left to run on.
+  /// Throws Error if there is nothing to serve.
   Task<> run();
 
  private:
-  /// A place for one runner, whether or not it is registered.
-  struct Seat {
-    /// Shown while there is no runner.
-    RunnerStatus status;
-    std::optional<WantedRunner> wanted;
-    std::optional<StoredRunner> stored;
-    std::unique_ptr<Runner> runner;
+  struct Place {
+    Seat seat;
+    bool is_served = false;
   };
 
-  void seat_pools();
-  void seat_stored_runners();
-  Task<> serve_seats();
-  Task<> serve(Seat* seat);
-  Task<> enrol(Seat* seat);
-  Task<> enrol_once(Seat* seat);
-  std::string status() const;
+  void update_seats();
+  void serve_seats();
+  Task<> serve(Place* place);
+  Task<> wait_until_done();
+  Task<> reload();
+  Task<> reload_after(std::function<Task<>()> wait);
+  Task<> report_to_systemd();
+  Task<Json> obey(Json request);
+  DaemonHealth health() const;
 
   Site* site_;
+  std::function<Config()> read_config_;
   Fd lock_;
-  std::optional<Enrolment> enrolment_;
-  Mutex enrolling_;
-  /// The last failure to register, which all seats share and so is logged once.
-  std::optional<protocol::ServiceError::Kind> enrolment_failure_;
-  std::list<Seat> seats_;
+  Signals hang_up_;
+  Registry registry_;
+  /// By folder.
+  std::map<fs::path, Place> places_;
+  Notifier seat_ended_;
+  Mutex reloading_;
+  bool has_reloaded_ = false;
+  bool last_reload_failed_ = false;
+  TaskGroup tasks_;
 };
-
-/// What is stored in the folder, for when no daemon runs.
-std::vector<RunnerStatus> stored_status(const StateFolder& state);
 
 }  // namespace harrier::daemon

@@ -13,6 +13,8 @@ namespace {
 Config for_local_use(Config config) {
   config.github = {};
   config.jobs.user.clear();
+  // Someone is waiting, and can see for themselves what a full disk does.
+  config.disks.min_free = 0;
   return config;
 }
 
@@ -66,6 +68,9 @@ class EmbeddedDaemon::State {
   };
 
   Task<> provide() {
+    co_await site_.configure(site_.config());
+    site_.ignore_drains();
+    tasks_.spawn(site_.run_stewards());
     for (const Pool& pool : site_.config().pools) {
       for (int number = 1; number <= pool.runners; ++number)
         co_await add(pool, fmt::format("{}-{}", pool.name, number));
@@ -129,7 +134,7 @@ class EmbeddedDaemon::State {
     co_await std::move(clearing);
     RsaKey key = co_await shared_key();
     WantedRunner wanted{.request = {.name = name,
-                                    .labels = kind.labels,
+                                    .labels = kind.all_labels(),
                                     .default_labels = kind.default_labels,
                                     .group = kind.runner_group,
                                     .replace = true},

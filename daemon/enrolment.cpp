@@ -2,6 +2,8 @@
 
 #include "base/encoding.hpp"
 #include "base/unicode.hpp"
+#include "base/log.hpp"
+#include "daemon/systemd.hpp"
 
 namespace harrier::daemon {
 
@@ -21,13 +23,31 @@ std::vector<WantedRunner> runners_of(const Pool& pool) {
       name = std::string(utf16_prefix(host + '-' + pool.name, longest_name - mark.size())) + mark;
     }
     wanted.push_back({.request = {.name = std::move(name),
-                                  .labels = pool.labels,
+                                  .labels = pool.all_labels(),
                                   .default_labels = pool.default_labels,
                                   .group = pool.runner_group,
                                   .ephemeral = pool.ephemeral},
-                      .pool = pool.name});
+                      .pool = pool.name, .devices = pool.devices.count, .lacks_its_hardware = pool.lacks_its_hardware});
   }
   return wanted;
+}
+
+std::optional<protocol::AdminToken> configured_admin_token(const GitHubSettings& github) {
+  using Kind = protocol::AdminToken::Kind;
+  if (github.app_id.empty()) {
+    const fs::path file = github.token_file.empty() ? systemd::credential("github-token") : github.token_file;
+    if (file.empty()) return std::nullopt;
+    return protocol::AdminToken{Kind::access_token, read_token_file(file)};
+  }
+  const fs::path file = github.app_key_file.empty() ? systemd::credential("github-app-key") : github.app_key_file;
+  if (file.empty()) throw UsageError("github.app_id needs the App's private key; set github.app_key_file");
+  try {
+    const std::string pem = decode_text_file(read_file(file, max_config_bytes));
+    RsaKey::from_private_pem(pem);
+    return protocol::AdminToken{Kind::app_key, pem, github.app_id};
+  } catch (const Error& error) {
+    throw UsageError("{} is not usable as the App's key ({}); give the .pem file that GitHub made", file.string(), error.what());
+  }
 }
 
 Task<RsaKey> generate_key() {
@@ -41,7 +61,7 @@ Enrolment::Enrolment(Site* site, std::string_view url, protocol::AdminToken toke
     : site_(site), url_(protocol::GitHubUrl::parse(url)), token_(std::move(token)), ca_pem_(std::move(ca_pem)) {}
 
 Task<StoredRunner> Enrolment::enrol(WantedRunner wanted, std::optional<RsaKey> key) {
-  StoredRunner runner{.pool = wanted.pool, .ca_pem = ca_pem_, .runner_version = site_->config().github.runner_version};
+  StoredRunner runner{.pool = wanted.pool, .ca_pem = ca_pem_, .runner_version = site_->config().github.runner_version, .group = wanted.request.group, .devices = wanted.devices};
   // The tenant token behind a registrar is short-lived.
   if (!registrar_ || elapsed_since(connected_at_) > 5min) {
     Task<std::unique_ptr<Registrar>> connecting =
@@ -62,6 +82,16 @@ Task<StoredRunner> Enrolment::enrol_and_save(WantedRunner wanted) {
   StoredRunner runner = co_await std::move(enrolling);
   folder.save_runner(runner);
   co_return runner;
+}
+
+Task<> Enrolment::remove(StoredRunner runner) {
+  try {
+    co_await withdraw(site_, runner, token_);
+  } catch (const protocol::ServiceError& error) {
+    if (iequals(runner.registration.github_url, url())) throw;
+    log_warning("{} stays registered at {}: {}", runner.registration.name, runner.registration.github_url, error.what());
+  }
+  co_await forget(&site_->state(), runner.registration.name);
 }
 
 Task<> withdraw(Site* site, StoredRunner runner, protocol::AdminToken token) {

@@ -14,7 +14,13 @@ struct WantedRunner {
   protocol::RunnerRequest request;
   /// Empty for one that is registered by hand.
   std::string pool;
+  int devices = 0;
+  /// Its labels are incomplete, for want of a working driver.
+  bool lacks_its_hardware = false;
 };
+
+/// The access token or the App that the configuration, or a credential of systemd's, gives. Throws UsageError.
+std::optional<protocol::AdminToken> configured_admin_token(const GitHubSettings& github);
 
 /// HOST-POOL-1, HOST-POOL-2 and so on.
 std::vector<WantedRunner> runners_of(const Pool& pool);
@@ -29,6 +35,10 @@ class Enrolment {
   Task<StoredRunner> enrol(WantedRunner wanted, std::optional<RsaKey> key = std::nullopt);
   /// As enrol(), and saves the runner in the state folder.
   Task<StoredRunner> enrol_and_save(WantedRunner wanted);
+  /// As withdraw(). One that is registered elsewhere, where the token may not serve, is forgotten in any case.
+  Task<> remove(StoredRunner runner);
+
+  const std::string& url() const { return url_.text; }
 
  private:
   Site* site_;

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include <sys/stat.h>
+
 #include "base/json.hpp"
 #include "base/log.hpp"
-#include "protocol/run_service.hpp"
+#include "executors/ownership.hpp"
+#include "protocol/job_ticket.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -16,17 +19,10 @@ using protocol::WorkerOrder;
 // A stop must take seconds, whatever the server does.
 constexpr Duration take_grace = 3s;
 constexpr Duration close_limit = 2s;
+constexpr Duration last_offer_grace = 1s;
 // Long enough for the signal ladder, which takes 10 s.
 constexpr Duration grace_on_stop = 10s;
 constexpr int hasty_polls_allowed = 10;
-
-void relay_worker_log(const std::string& runner_name, const fs::path& file) {
-  constexpr std::size_t most_relayed = 64 << 10;
-  if (!is_file(file)) return;
-  for (const std::string& line : split_list(read_at(open_for_reading(file).get(), 0, most_relayed), "\n")) {
-    write_log(contains(line, "Z debug: ") ? LogLevel::debug : LogLevel::warning, runner_name + ": worker: " + line);
-  }
-}
 
 }  // namespace
 
@@ -41,17 +37,70 @@ Runner::Runner(Site* site, StoredRunner stored, RunnerOptions options)
 
 RunnerStatus Runner::status() const {
   RunnerStatus status = status_of(stored_);
-  status.state = worker_ ? RunnerState::busy : state_;
+  status.state = job_ ? RunnerState::busy : state_;
   status.reason = reason_;
-  if (worker_) status.job = worker_->job();
+  if (job_) status.job = job_->record();
+  if (job_ && (state_ == RunnerState::waiting || state_ == RunnerState::drained || state_ == RunnerState::withdrawn)) status.reason.clear();
   return status;
 }
 
 Task<> Runner::run() {
   options_.folder.create();
   restore();
-  Task<> serving = finally(tasks_.run(listen()), wind_down());
+  Task<> serving = finally(tasks_.run(serve()), wind_down());
   co_await std::move(serving);
+}
+
+Task<> Runner::serve() {
+  co_await prepare_work_folder();
+  tasks_.spawn(follow_intake());
+  co_await listen();
+}
+
+Task<> Runner::prepare_work_folder() {
+  user_ = site_->users.common();
+  if (options_.has_own_user) user_ = co_await site_->users.for_runner(name());
+  struct stat folder {};
+  if (job_ || !user_ || ::stat(options_.work_folder.c_str(), &folder) != 0 || folder.st_uid == user_->uid) co_return;
+  Task<> giving = run_blocking([this](const std::stop_token&) { executors::give_tree(options_.work_folder.c_str(), user_->uid, user_->gid); });
+  co_await std::move(giving);
+}
+
+void Runner::retire() {
+  is_retiring_ = true;
+  reconsider();
+  changed_.notify_all();
+}
+
+Task<> Runner::follow_intake() {
+  for (;;) {
+    co_await site_->intake_changed.wait();
+    reconsider();
+  }
+}
+
+void Runner::reconsider() {
+  const bool was_offered = offered_among_ != nullptr;
+  if (was_offered) --*std::exchange(offered_among_, nullptr);
+  if (!job_ && !is_retiring_ && !is_in_trouble_) {
+    const Pool pool = site_->pool_of(stored_);
+    const Room& room = site_->room_for(pool);
+    if (int& offered = site_->offered_runners(pool); offered < room.jobs) {
+      ++*(offered_among_ = &offered);
+    } else {
+      constexpr std::array states{RunnerState::waiting, RunnerState::drained, RunnerState::withdrawn};
+      set_state(states.at(static_cast<std::size_t>(room.cause)), room.reason);
+    }
+  }
+  if (was_offered == (offered_among_ != nullptr)) return;
+  changed_.notify_all();
+  // Another of its pool may take its place.
+  if (was_offered && !job_) site_->intake_changed.notify_all();
+}
+
+Task<> Runner::stand_aside() {
+  if (session_open_) co_await close_session();
+  if (offered_among_ == nullptr && !is_finished()) co_await changed_.wait_for(1min);
 }
 
 void Runner::restore() {
@@ -63,32 +112,38 @@ void Runner::restore() {
       state_ = RunnerState::idle;
     }
   } catch (const Error& error) {
-    log_warning("{}: {}; opening a new session", name(), error.what());
+    log_warning("{}: {}; opening a new session", name(), set_aside_if_damaged(error));
   }
   try {
     if (std::optional<JobRecord> job = options_.folder.load_job()) {
       log_info("{}: adopting the job '{}'", name(), job->ticket.display_name);
-      worker_ = WorkerHandle::adopt(site_->loop(), options_.folder, std::move(*job));
+      job_ = std::make_unique<RunningJob>(site_, place(), std::move(*job));
       tasks_.spawn(see_job_out());
     }
   } catch (const Error& error) {
-    log_warning("{}: {}; the job that it records cannot be reported", name(), error.what());
+    log_warning("{}: {}; the job that it records cannot be reported", name(), set_aside_if_damaged(error));
   }
 }
 
 bool Runner::is_finished() const {
   const std::vector<RunnerState>& fatal = options_.give_up_in;
-  return !worker_ && (std::count(fatal.begin(), fatal.end(), state_) != 0 ||
+  return !job_ && ((is_retiring_ && !waiting_offer_) || std::count(fatal.begin(), fatal.end(), state_) != 0 ||
                       (stored_.registration.ephemeral && (has_run_a_job_ || state_ == RunnerState::removed)));
 }
 
 Task<> Runner::listen() {
   while (!is_finished()) {
     std::optional<Trouble> trouble;
-    const SteadyClock::time_point start = SteadyClock::now();
+    const SteadyClock::time_point start = last_turn_ = SteadyClock::now();
+    is_leaving_ = false;
     try {
       co_await listen_once();
     } catch (const ServiceError& error) {
+      if (is_leaving_) {
+        session_open_ = session_open_ && error.kind != ServiceError::Kind::session_expired;
+        if (!session_open_) options_.folder.forget_session();
+        continue;
+      }
       if (session_->fall_back()) continue;
       trouble = judge_failure(error, connection_.runner_version, backoff_);
     } catch (const std::exception& error) {
@@ -101,18 +156,24 @@ Task<> Runner::listen() {
 }
 
 Task<> Runner::listen_once() {
+  is_in_trouble_ = false;
+  reconsider();
+  if (!job_ && !waiting_offer_ && offered_among_ == nullptr) {
+    co_await stand_aside();
+    co_return;
+  }
   if (!session_open_) {
     const protocol::SessionHandle session = co_await session_->open();
     session_open_ = has_listened_ = true;
     options_.folder.save_session(session);
-    set_state(RunnerState::idle);
+    note_listening();
   }
-  const bool busy = worker_ != nullptr;
+  const bool busy = job_ != nullptr;
   if (!busy && waiting_offer_) {
     Task<> taking = with_grace(take(*std::exchange(waiting_offer_, std::nullopt)), take_grace);
     co_await std::move(taking);
     // An offer that cannot be taken may come again at once.
-    if (!worker_ && hasty_polls_ > hasty_polls_allowed) co_await pause(1s);
+    if (!job_ && hasty_polls_ > hasty_polls_allowed) co_await pause(1s);
     co_return;
   }
   const SteadyClock::time_point start = SteadyClock::now();
@@ -122,7 +183,7 @@ Task<> Runner::listen_once() {
   co_await std::move(polling);
   if (!reply) co_return;
   backoff_.reset();
-  set_state(RunnerState::idle);
+  note_listening();
   if (reply->has_value()) co_await handle(std::move(**reply));
   // A server that repeats itself at once, for ever, must not be asked at full speed.
   hasty_polls_ = elapsed_since(start) < 500ms ? hasty_polls_ + 1 : 0;
@@ -130,42 +191,51 @@ Task<> Runner::listen_once() {
 }
 
 Task<> Runner::watch_poll(bool busy) {
-  const bool changed = co_await with_timeout(wait_until_busy_is(!busy), 2s);
-  if (changed) co_return;
+  const bool changed = co_await with_timeout(wait_for_change(busy), 2s);
   // Failures mostly come at once, so a poll that the server is holding means that the trouble is over.
-  if (!last_poll_timed_out_) set_state(RunnerState::idle);
-  co_await wait_until_busy_is(!busy);
+  if (!changed && !last_poll_timed_out_) note_listening();
+  co_await wait_for_change(busy);
+  if (busy) co_return;
+  // It has lost its room. The poll stays open while the session closes, since a job may be on its way.
+  is_leaving_ = true;
+  co_await close_session();
+  co_await sleep_for(last_offer_grace);
 }
 
-Task<> Runner::wait_until_busy_is(bool busy) {
-  while ((worker_ != nullptr) != busy) co_await worker_changed_.wait();
+Task<> Runner::wait_for_change(bool busy) {
+  while (busy ? job_ != nullptr : offered_among_ != nullptr) co_await changed_.wait();
+}
+
+void Runner::note_listening() {
+  if (job_ || offered_among_ != nullptr) set_state(RunnerState::idle);
 }
 
 Task<> Runner::pause(Duration wait) {
   // A job's end cuts the wait short, since an ephemeral runner is then done.
-  if (is_finished() || (waiting_offer_ && !worker_ && state_ == RunnerState::idle)) co_return;
-  co_await worker_changed_.wait_for(wait);
+  if (is_finished() || (waiting_offer_ && !job_ && state_ == RunnerState::idle)) co_return;
+  co_await changed_.wait_for(wait);
 }
 
 Task<> Runner::recover(Trouble trouble) {
   // The server forgets an ephemeral runner with its job's end, a moment before the worker exits.
-  const bool expected = stored_.registration.ephemeral && worker_ && trouble.drop_session;
+  const bool expected = stored_.registration.ephemeral && job_ && trouble.drop_session;
   if (!expected) set_state(trouble.state, std::move(trouble.reason));
   if (trouble.drop_session && session_open_) {
     co_await close_session();
     session_open_ = false;
     options_.folder.forget_session();
   }
+  is_in_trouble_ = true;
+  reconsider();
   co_await pause(trouble.wait);
 }
 
 void Runner::set_state(RunnerState state, std::string reason) {
+  const bool is_routine = state == RunnerState::waiting || (state == RunnerState::idle && state_ == RunnerState::waiting && has_run_a_job_);
+  const bool is_fault = state != RunnerState::idle && state != RunnerState::connecting && state != RunnerState::drained;
   if (state != state_) {
-    if (state == RunnerState::idle) {
-      log_info("{}: listening for jobs", name());
-    } else {
-      write_log(state == RunnerState::connecting ? LogLevel::info : LogLevel::error, name() + ": " + reason);
-    }
+    write_log(is_routine ? LogLevel::debug : is_fault ? LogLevel::error : LogLevel::info,
+              name() + ": " + (state == RunnerState::idle ? "listening for jobs" : reason));
   }
   state_ = state;
   reason_ = std::move(reason);
@@ -173,15 +243,15 @@ void Runner::set_state(RunnerState state, std::string reason) {
 
 Task<> Runner::handle(protocol::Message message) {
   if (auto* offer = std::get_if<protocol::JobOffer>(&message)) {
-    if (worker_ && iequals(offer->request_id, worker_->job().ticket.job_id)) co_return;
+    if (job_ && iequals(offer->request_id, job_->record().ticket.job_id)) co_return;
     // The official runner kills its job here. This one asks the server whether that job is really over.
-    if (worker_ && !waiting_offer_) worker_->send({.kind = WorkerOrder::Kind::check_lock});
+    if (job_ && !waiting_offer_) job_->send({.kind = WorkerOrder::Kind::check_lock});
     waiting_offer_ = std::move(*offer);
   } else if (const auto* cancellation = std::get_if<protocol::JobCancellation>(&message)) {
-    if (!worker_ || job_cancelled_ || !iequals(cancellation->job_id, worker_->job().ticket.job_id)) co_return;
-    log_info("{}: cancelling the job '{}'", name(), worker_->job().ticket.display_name);
+    if (!job_ || job_cancelled_ || !iequals(cancellation->job_id, job_->record().ticket.job_id)) co_return;
+    log_info("{}: cancelling the job '{}'", name(), job_->record().ticket.display_name);
     job_cancelled_ = true;
-    worker_->send({.kind = WorkerOrder::Kind::cancel, .grace = std::max<Duration>(cancellation->timeout, 60s) - 15s});
+    job_->send({.kind = WorkerOrder::Kind::cancel, .grace = std::max<Duration>(cancellation->timeout, 60s) - 15s});
   } else if (const auto* shutdown = std::get_if<protocol::ShutdownRequest>(&message)) {
     throw ServiceError(ServiceError::Kind::runner_gone,
                        "the server asked this runner to shut down (" + shutdown->reason + ")");
@@ -211,64 +281,43 @@ Task<> Runner::take(protocol::JobOffer offer) {
   } catch (const Error& error) {
     failure = fmt::format("The runner could not start this job: {}.", error.what());
   }
-  if (!failure.empty()) co_await fail_job(ticket, std::move(failure));
+  if (!failure.empty()) co_await fail_job(connection_, name(), ticket, std::move(failure));
 }
 
 void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
-  site_->prepare_work_folder(options_.work_folder);
-  const protocol::Assignment assignment{.runner_name = name(),
-                                        .runner_version = connection_.runner_version,
-                                        .user_agent_suffix = connection_.user_agent_suffix,
-                                        .github_url = stored_.registration.github_url,
-                                        .ca_pem = site_->ca_pem(stored_),
-                                        .work_folder = options_.work_folder,
-                                        .spool_folder = options_.folder.path(),
-                                        .action_store = site_->state().action_store(),
-                                        .job_record = options_.folder.job_record_file(),
-                                        .ends_with_daemon = options_.embedded,
-                                        .settings = site_->config().jobs,
-                                        .setup_info = site_->setup_info(),
-                                        .job_message = std::move(job_message)};
+  make_directories(options_.work_folder, 0700);
+  if (user_) give_to_user(options_.work_folder, *user_);
+  protocol::Assignment assignment{.runner_name = name(),
+                                  .runner_version = connection_.runner_version,
+                                  .user_agent_suffix = connection_.user_agent_suffix,
+                                  .github_url = stored_.registration.github_url,
+                                  .ca_pem = site_->ca_pem(stored_),
+                                  .work_folder = options_.work_folder,
+                                  .spool_folder = options_.folder.path(),
+                                  .action_store = site_->state().action_store(),
+                                  .job_record = options_.folder.job_record_file(),
+                                  .ends_with_daemon = options_.embedded,
+                                  .settings = site_->config().jobs,
+                                  .setup_info = site_->setup_info(),
+                                  .job_message = std::move(job_message)};
+  assignment.settings.user = user_ ? user_->name : "";
+  assignment.settings.groups_of = user_ ? site_->users.common()->name : "";
   log_info("{}: running the job '{}' of {}", name(), ticket.display_name, ticket.repository);
-  worker_ = WorkerHandle::start(site_->loop(), options_.folder, {std::move(ticket), WallClock::now()}, assignment,
-                                site_->environment());
+  job_ = std::make_unique<RunningJob>(site_, place(), std::move(ticket), std::move(assignment));
   job_cancelled_ = false;
   hasty_polls_ = 0;
+  reconsider();
   tasks_.spawn(see_job_out());
   if (options_.on_job_change) options_.on_job_change();
 }
 
 Task<> Runner::see_job_out() {
-  co_await worker_->wait_for_end();
-  relay_worker_log(name(), options_.folder.worker_log());
-  const protocol::JobTicket ticket = worker_->job().ticket;
-  if (is_file(options_.folder.job_record_file())) {
-    const std::optional<int> code = worker_->exit_code();
-    const std::string how = !code         ? "ended while the daemon was away, perhaps in a reboot"
-                            : *code > 128 ? fmt::format("was killed by signal {}", *code - 128)
-                                          : fmt::format("exited with code {}", *code);
-    co_await fail_job(ticket, fmt::format("The runner's worker process {} before the job was complete.", how));
-    remove_tree(options_.folder.job_record_file());
-  } else {
-    log_info("{}: the job '{}' ended: {}", name(), ticket.display_name, worker_->conclusion());
-  }
-  worker_.reset();
+  co_await job_->see_out(connection_);
+  job_.reset();
   has_run_a_job_ = true;
-  worker_changed_.notify_all();
+  reconsider();
+  changed_.notify_all();
   if (options_.on_job_change) options_.on_job_change();
-}
-
-Task<> Runner::fail_job(protocol::JobTicket ticket, std::string reason) {
-  log_error("{}: the job '{}' failed: {}", name(), ticket.display_name, reason);
-  const protocol::RunService service(connection_, std::move(ticket));
-  protocol::JobReport report{.conclusion = protocol::Conclusion::failed};
-  report.annotations.push_back({.message = std::move(reason), .infrastructure = true});
-  const protocol::RetryPolicy until_lock_expires{.patience = 10min};
-  try {
-    co_await service.complete(std::move(report), until_lock_expires);
-  } catch (const Error& error) {
-    log_warning("{}: {}", name(), error.what());
-  }
 }
 
 Task<> Runner::close_session() {
@@ -283,13 +332,15 @@ Task<> Runner::close_session() {
 }
 
 Task<> Runner::wind_down() {
-  if (worker_ && options_.cancel_job_on_stop) {
-    worker_->send({.kind = WorkerOrder::Kind::cancel, .grace = grace_on_stop});
+  is_retiring_ = true;
+  reconsider();
+  if (job_ && options_.cancel_job_on_stop) {
+    job_->send({.kind = WorkerOrder::Kind::cancel, .grace = grace_on_stop});
     co_await with_timeout(see_job_out(), grace_on_stop + 10s);
   }
   // The session of a job that runs on stays open: closing it might make the server give the job up.
-  if (worker_) {
-    log_info("{}: the job '{}' runs on", name(), worker_->job().ticket.display_name);
+  if (job_) {
+    log_info("{}: the job '{}' runs on", name(), job_->record().ticket.display_name);
   } else if (session_open_) {
     co_await close_session();
   }

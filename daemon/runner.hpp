@@ -7,7 +7,7 @@
 #include "daemon/site.hpp"
 #include "daemon/status.hpp"
 #include "daemon/trouble.hpp"
-#include "daemon/worker_handle.hpp"
+#include "daemon/running_job.hpp"
 
 namespace harrier::daemon {
 
@@ -18,6 +18,8 @@ struct RunnerOptions {
   bool cancel_job_on_stop = false;
   /// Whether the server lives in this process.
   bool embedded = false;
+  /// Whether it lasts long enough to be worth a job user of its own.
+  bool has_own_user = false;
   /// The states in which run() returns, once no job runs, instead of trying again.
   std::vector<RunnerState> give_up_in;
   /// Called when a job starts or ends.
@@ -32,7 +34,13 @@ class Runner {
 
   /// Serves until it is cancelled, it gives up, or an ephemeral runner has done its job.
   Task<> run();
+  /// Takes no more jobs, and ends run() after the one that it has, or that is on its way.
+  void retire();
+
   RunnerStatus status() const;
+  bool is(const StoredRunner& stored) const { return stored.registration.client_id == stored_.registration.client_id; }
+  /// Whether its loop has not turned for longer than any of its waits may take.
+  bool is_stuck() const { return elapsed_since(last_turn_) > std::chrono::minutes(30); }
   bool has_listened() const { return has_listened_; }
   bool has_run_a_job() const { return has_run_a_job_; }
 
@@ -43,12 +51,18 @@ class Runner {
   Task<> recover(Trouble trouble);
   Task<> pause(Duration wait);
   Task<> watch_poll(bool busy);
-  Task<> wait_until_busy_is(bool busy);
+  Task<> wait_for_change(bool busy);
+  Task<> stand_aside();
+  Task<> follow_intake();
+  void reconsider();
+  void note_listening();
+  Task<> serve();
+  Task<> prepare_work_folder();
   Task<> handle(protocol::Message message);
   Task<> take(protocol::JobOffer offer);
   void start_worker(protocol::JobTicket ticket, std::string job_message);
   Task<> see_job_out();
-  Task<> fail_job(protocol::JobTicket ticket, std::string reason);
+  JobPlace place() const { return {name(), site_->pool_of(stored_), options_.folder, options_.work_folder}; }
   Task<> close_session();
   Task<> wind_down();
   void set_state(RunnerState state, std::string reason = {});
@@ -68,12 +82,23 @@ class Runner {
   RunnerState state_ = RunnerState::connecting;
   std::string reason_;
 
-  std::unique_ptr<WorkerHandle> worker_;
+  SteadyClock::time_point last_turn_ = SteadyClock::now();
+
+  /// While it is one of the idle runners that its pool has room for: the count of those.
+  int* offered_among_ = nullptr;
+  bool is_in_trouble_ = false;
+  bool is_retiring_ = false;
+  /// It has closed its session under an open poll.
+  bool is_leaving_ = false;
+
+  std::optional<User> user_;
+  std::unique_ptr<RunningJob> job_;
   bool job_cancelled_ = false;
   bool has_run_a_job_ = false;
   /// An offer that came while a job ran.
   std::optional<protocol::JobOffer> waiting_offer_;
-  Notifier worker_changed_;
+  /// Its job has started or ended, or it has gained or lost its room.
+  Notifier changed_;
   TaskGroup tasks_;
 };
 

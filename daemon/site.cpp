@@ -13,11 +13,22 @@ namespace {
 /// Variables that carry the daemon's own secrets, or its line to systemd.
 bool is_for_daemon_alone(std::string_view name) {
   return istarts_with(name, "ACTIONS_RUNNER_INPUT_") || name == "HARRIER_HUB_TOKEN" || name == "NOTIFY_SOCKET" ||
-         name == "CREDENTIALS_DIRECTORY";
+         name == "CREDENTIALS_DIRECTORY" || name.starts_with("WATCHDOG_") || name == "JOURNAL_STREAM" || name == "INVOCATION_ID" || name == "STATE_DIRECTORY";
 }
 
 void fill_from_environment(fs::path& setting, const StringMap& environment, std::string_view variable) {
   if (setting.empty()) setting = value_or_empty(environment, variable);
+}
+
+Task<> keep_running(Steward* steward) {
+  for (;;) {
+    try {
+      co_await steward->run();
+    } catch (const Error& error) {
+      log_error("{}", error.what());
+    }
+    co_await sleep_for(std::chrono::seconds(30));
+  }
 }
 
 }  // namespace
@@ -42,71 +53,94 @@ void apply_path_file(std::string_view bytes, StringMap& environment) {
 }
 
 Site::Site(Loop loop, StateFolder state, Config config)
-    : loop_(std::move(loop)),
-      state_(std::move(state)),
-      config_(std::move(config)),
-      configured_ca_pem_(read_ca_file(config_.github.ca_file)),
-      environment_(current_environment()) {
+    : loop_(std::move(loop)), state_(std::move(state)), settings_(read_settings(std::move(config))) {
   make_directories(state_.path());
-  const auto optional_file = [this](const char* name) {
-    return read_file_if_present(state_.path() / name, max_config_bytes).value_or("");
-  };
-  apply_path_file(optional_file(".path"), environment_);
-  apply_env_file(optional_file(".env"), environment_);
-  setup_info_ = decode_text_file(optional_file(".setup_info"));
-  std::erase_if(environment_, [](const auto& variable) { return is_for_daemon_alone(variable.first); });
-  environment_.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-  ProxySettings::from_environment(environment_).export_to(environment_);
-
-  fill_from_environment(config_.jobs.started_hook, environment_, "ACTIONS_RUNNER_HOOK_JOB_STARTED");
-  fill_from_environment(config_.jobs.completed_hook, environment_, "ACTIONS_RUNNER_HOOK_JOB_COMPLETED");
-  for (const char* variable :
-       {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"}) {
-    fill_from_environment(config_.jobs.shared_tool_cache, environment_, variable);
+  try {
+    drains_ = state_.load_drains();
+  } catch (const Error& error) {
+    log_warning("{}; nothing is drained", set_aside_if_damaged(error));
   }
 }
 
-void Site::choose_job_user() {
-  std::string& name = config_.jobs.user;
-  if (!is_root()) {
-    if (!name.empty()) log_warning("jobs.user is ignored: only a daemon that runs as root can change user");
-    name.clear();
-    return;
-  }
-  if (name.empty()) name = find_user("harrier-job") ? "harrier-job" : "nobody";
-  job_user_ = find_user(name);
-  if (!job_user_) throw UsageError("the job user '{}' does not exist; create it, or change jobs.user", name);
+Site::Settings Site::read_settings(Config config) const {
+  const auto optional_file = [this](const char* name) { return read_file_if_present(state_.path() / name, max_config_bytes).value_or(""); };
+  StringMap environment = current_environment();
+  apply_path_file(optional_file(".path"), environment);
+  apply_env_file(optional_file(".env"), environment);
+  std::erase_if(environment, [](const auto& variable) { return is_for_daemon_alone(variable.first); });
+  environment.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  ProxySettings::from_environment(environment).export_to(environment);
 
-  const fs::path work = state_.path() / "work";
-  make_directories(work, 0711);
-  // The state folder holds nothing open to others, so letting them pass through it gives nothing away.
-  fs::permissions(state_.path(), fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
-  const FileAccess as_job_user(*job_user_);
-  fs::path walked;
-  for (const fs::path& part : work) {
-    if (is_folder((walked /= part) / ".")) continue;
-    throw Error(
-        "the job user '{}' cannot enter {}, so no step could run under {}; run `chmod o+x` on it, or choose another "
-        "--state-dir",
-        name, walked.string(), work.string());
-  }
+  fill_from_environment(config.jobs.started_hook, environment, "ACTIONS_RUNNER_HOOK_JOB_STARTED");
+  fill_from_environment(config.jobs.completed_hook, environment, "ACTIONS_RUNNER_HOOK_JOB_COMPLETED");
+  for (const char* variable : {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"})
+    fill_from_environment(config.jobs.shared_tool_cache, environment, variable);
+  std::string ca_pem = read_ca_file(config.github.ca_file);
+  return {std::move(config), std::move(ca_pem), std::move(environment), decode_text_file(optional_file(".setup_info"))};
 }
 
-void Site::prepare_work_folder(const fs::path& folder) const {
-  make_directories(folder, 0700);
-  if (job_user_) give_to_user(folder, *job_user_);
+Task<> Site::configure(Config config) {
+  Settings fresh = read_settings(std::move(config));
+  co_await devices.examine(&fresh.config);
+  settings_ = std::move(fresh);
+  reconfigured.notify_all();
+  reconsider_intake();
+}
+
+Task<> Site::run_stewards() {
+  TaskGroup tasks(loop_);
+  for (Steward* steward : stewards()) tasks.spawn(keep_running(steward));
+  co_await tasks.join();
+}
+
+Pool Site::pool_of(const StoredRunner& runner) const {
+  for (const Pool& pool : config().pools) {
+    if (iequals(pool.name, runner.pool)) return pool;
+  }
+  Pool pool = config().default_pool;
+  pool.name = runner.pool;
+  if (runner.devices != 0) pool.devices.count = runner.devices;
+  return pool;
+}
+
+std::string Site::key_of(const Pool& pool) {
+  return fmt::format("{}/{}", to_lower(pool.name), pool.devices.count);
+}
+
+const Room& Site::room_for(const Pool& pool) {
+  const auto [known, is_new] = rooms_.try_emplace(key_of(pool));
+  Room& room = known->second;
+  if (!is_new) return room;
+  if (drains_.host || drains_.pools.contains(to_lower(pool.name)))
+    return room = {0, fmt::format("{} is drained; `harrier resume` ends that", drains_.host ? "the host" : "its pool"), Room::Cause::drained};
+  for (const Steward* steward : stewards()) {
+    Room own = steward->room_for(pool);
+    if (own.jobs < room.jobs || (own.jobs == 0 && own.cause == Room::Cause::fault)) room = std::move(own);
+  }
+  return room;
+}
+
+void Site::reconsider_intake() {
+  rooms_.clear();
+  intake_changed.notify_all();
+}
+
+void Site::set_drains(Drains drains) {
+  state_.save_drains(drains);
+  drains_ = std::move(drains);
+  reconsider_intake();
 }
 
 std::string Site::ca_pem(const StoredRunner& runner) const {
-  return contains(configured_ca_pem_, runner.ca_pem) ? configured_ca_pem_ : configured_ca_pem_ + runner.ca_pem;
+  return contains(settings_.ca_pem, runner.ca_pem) ? settings_.ca_pem : settings_.ca_pem + runner.ca_pem;
 }
 
 protocol::Connection Site::connection(const StoredRunner& runner) {
   const std::string trusted = ca_pem(runner);
   std::unique_ptr<HttpClient>& client = clients_[trusted];
-  if (!client) client = make_http_client(loop_, {.private_ca_pem = trusted, .environment = environment_});
+  if (!client) client = make_http_client(loop_, {.private_ca_pem = trusted, .environment = environment()});
   protocol::Connection connection{.http = client.get()};
-  for (const std::string& version : {runner.runner_version, config_.github.runner_version}) {
+  for (const std::string& version : {runner.runner_version, config().github.runner_version}) {
     if (!version.empty()) connection.runner_version = version;
   }
   const protocol::Registration& registration = runner.registration;
@@ -114,7 +148,7 @@ protocol::Connection Site::connection(const StoredRunner& runner) {
     connection.user_agent_suffix = fmt::format("ClientId/{} RunnerId/{} GroupId/{} ", registration.client_id,
                                                registration.id, registration.group_id);
   }
-  connection.user_agent_suffix += value_or_empty(environment_, "GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT");
+  connection.user_agent_suffix += value_or_empty(environment(), "GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT");
   return connection;
 }
 

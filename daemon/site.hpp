@@ -2,12 +2,10 @@
 
 #include <map>
 #include <memory>
-#include <optional>
-#include <string>
 
-#include "base/host.hpp"
-#include "daemon/config.hpp"
-#include "daemon/state_folder.hpp"
+#include "daemon/device_steward.hpp"
+#include "daemon/job_totals.hpp"
+#include "daemon/job_users.hpp"
 #include "protocol/service_client.hpp"
 
 namespace harrier::daemon {
@@ -16,37 +14,76 @@ namespace harrier::daemon {
 void apply_env_file(std::string_view bytes, StringMap& environment);
 void apply_path_file(std::string_view bytes, StringMap& environment);
 
-/// What all runners of one process share: the settings, the environment that jobs start from, and the connections.
+/// What all runners of one process share: the settings, the environment that jobs start from, the connections and the
+/// host's resources.
 class Site {
  public:
+  /// The pools know nothing of the hardware until configure().
   Site(Loop loop, StateFolder state, Config config);
 
-  /// Under root, picks the user for steps and checks that it can reach the work folders. Throws Error.
-  void choose_job_user();
-  /// Creates the folder, for the job user if there is one.
-  void prepare_work_folder(const fs::path& folder) const;
+  /// Fits the configuration to the host, and takes it, with `.env` as it is now. After an Error the old one holds.
+  Task<> configure(Config config);
+  /// Runs the stewards until it is cancelled.
+  Task<> run_stewards();
 
   /// Valid as long as this object.
   protocol::Connection connection(const StoredRunner& runner);
   /// The configured CA and the runner's own.
   std::string ca_pem(const StoredRunner& runner) const;
+  /// The settings for the runner's next job.
+  Pool pool_of(const StoredRunner& runner) const;
 
   const Loop& loop() const { return loop_; }
   const StateFolder& state() const { return state_; }
-  const Config& config() const { return config_; }
-  const StringMap& environment() const { return environment_; }
-  const std::string& setup_info() const { return setup_info_; }
+  const Config& config() const { return settings_.config; }
+  const StringMap& environment() const { return settings_.environment; }
+  const std::string& setup_info() const { return settings_.setup_info; }
+  /// In the order in which they clean up after a job.
+  std::array<Steward*, 4> stewards() { return {isolation_.get(), docker_.get(), &devices, disks_.get()}; }
+
+  /// The least that any steward, or a drain, allows.
+  const Room& room_for(const Pool& pool);
+  /// How many idle runners of the pool are offered to the server.
+  int& offered_runners(const Pool& pool) { return offered_[key_of(pool)]; }
+  void reconsider_intake();
+  const Drains& drains() const { return drains_; }
+  void set_drains(Drains drains);
+  /// For runners that are not the daemon's, though they share its folder.
+  void ignore_drains() { drains_ = {}; }
+
+  Notifier intake_changed;
+  Notifier reconfigured;
+  /// The pools' labels may be out of date.
+  Notifier hardware_changed;
+  JobUsers users;
+  /// By pool.
+  std::map<std::string, JobTotals> job_totals;
 
  private:
+  struct Settings {
+    Config config;
+    std::string ca_pem;
+    StringMap environment;
+    std::string setup_info;
+  };
+
+  static std::string key_of(const Pool& pool);
+  Settings read_settings(Config config) const;
+
   Loop loop_;
   StateFolder state_;
-  Config config_;
-  std::string configured_ca_pem_;
-  StringMap environment_;
-  std::string setup_info_;
-  std::optional<User> job_user_;
+  Settings settings_;
+  Drains drains_;
   /// By the CA that they trust.
   std::map<std::string, std::unique_ptr<HttpClient>> clients_;
+  std::map<std::string, Room> rooms_;
+  std::map<std::string, int> offered_;
+  std::unique_ptr<Steward> isolation_ = make_isolation_steward(this);
+  std::unique_ptr<Steward> docker_ = make_docker_steward(this);
+  std::unique_ptr<Steward> disks_ = make_disk_steward(this);
+
+ public:
+  DeviceSteward devices{this};
 };
 
 }  // namespace harrier::daemon

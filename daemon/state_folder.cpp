@@ -12,6 +12,7 @@ namespace {
 
 constexpr int format_version = 1;
 constexpr std::string_view registration_file = "registration.json";
+constexpr std::string_view drains_file = "drained.json";
 constexpr std::string_view session_file = "session.json";
 
 std::optional<Json> load(const fs::path& file) {
@@ -19,7 +20,7 @@ std::optional<Json> load(const fs::path& file) {
   if (!text) return std::nullopt;
   std::optional<Json> fields = try_parse_json(*text);
   const std::int64_t version = fields ? json_integer(*fields, "version") : 0;
-  if (version < 1) throw Error("{} is damaged", file.string());
+  if (version < 1) throw DamagedFile(file, "");
   if (version > format_version) throw Error("{} was written by a newer Harrier; upgrade this one", file.string());
   return fields;
 }
@@ -68,11 +69,14 @@ std::optional<StoredRunner> RunnerFolder::load_runner() const {
                                        .padding = text("algorithm") == "RS256" ? RsaPadding::pkcs1 : RsaPadding::pss},
                       .pool = text("pool"),
                       .ca_pem = text("ca_pem"),
-                      .runner_version = text("runner_version")};
+                      .runner_version = text("runner_version"),
+.group = text("group"),
+.devices = static_cast<int>(json_integer(*fields, "devices")),
+.imported = json_bool(*fields, "imported")};
   try {
     runner.registration.key = RsaKey::from_private_pem(text("private_key"));
   } catch (const Error& error) {
-    throw Error("{} is damaged ({})", (path_ / registration_file).string(), error.what());
+    throw DamagedFile(path_ / registration_file, fmt::format(" ({})", error.what()));
   }
   return runner;
 }
@@ -99,7 +103,10 @@ void RunnerFolder::save_runner(const StoredRunner& runner) const {
         {"private_key", registration.key.value().private_pem()},
         {"pool", runner.pool},
         {"ca_pem", runner.ca_pem},
-        {"runner_version", runner.runner_version}},
+        {"runner_version", runner.runner_version},
+{"group", runner.group},
+{"devices", runner.devices},
+{"imported", runner.imported}},
        Durability::power_cut);
 }
 
@@ -163,7 +170,25 @@ fs::path StateFolder::default_path() {
 }
 
 fs::path StateFolder::work_folder(std::string_view runner_name) const {
-  return path_ / "work" / folder_name(runner_name);
+  return work_folders() / folder_name(runner_name);
+}
+
+fs::path StateFolder::job_logs(std::string_view runner_name) const {
+  return job_logs() / folder_name(runner_name);
+}
+
+fs::path StateFolder::named_caches(std::string_view pool_name) const {
+  return named_caches() / (pool_name.empty() ? "_default" : folder_name(pool_name));
+}
+
+Drains StateFolder::load_drains() const {
+  const Json fields = load(path_ / drains_file).value_or(Json());
+  const std::vector<std::string> pools = json_strings(fields, "pools");
+  return {json_bool(fields, "host"), {pools.begin(), pools.end()}};
+}
+
+void StateFolder::save_drains(const Drains& drains) const {
+  save(path_ / drains_file, {{"host", drains.host}, {"pools", drains.pools}}, Durability::power_cut);
 }
 
 RunnerFolder StateFolder::runner(std::string_view name) const {
@@ -182,6 +207,27 @@ std::vector<RunnerFolder> StateFolder::runners() const {
   }
   std::sort(paths.begin(), paths.end());
   return {paths.begin(), paths.end()};
+}
+
+std::vector<StoredRunner> StateFolder::readable_runners() const {
+  std::vector<StoredRunner> all;
+  for (const RunnerFolder& folder : runners()) {
+    try {
+      if (std::optional<StoredRunner> runner = folder.load_runner()) all.push_back(std::move(*runner));
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return all;
+}
+
+std::string set_aside_if_damaged(const Error& error) {
+  const auto* damage = dynamic_cast<const DamagedFile*>(&error);
+  if (damage == nullptr) return error.what();
+  const fs::path kept = fmt::format("{}.damaged-{}", damage->file.string(), unix_seconds());
+  std::error_code failure;
+  fs::rename(damage->file, kept, failure);
+  return failure ? error.what() : fmt::format("{}, and was set aside as {}", error.what(), kept.filename().string());
 }
 
 }  // namespace harrier::daemon

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +10,7 @@
 #include "protocol/job_ticket.hpp"
 #include "protocol/registration.hpp"
 #include "protocol/session.hpp"
+#include "base/error.hpp"
 
 // docs/state.md describes these files.
 namespace harrier::daemon {
@@ -19,6 +22,29 @@ struct StoredRunner {
   std::string ca_pem;
   /// As given at registration; empty if none was.
   std::string runner_version;
+  /// As given at registration; empty for the default one.
+  std::string group;
+  /// How many each job is leased, where no pool of the configuration says so.
+  int devices = 0;
+  /// Taken over from an official runner, so not the pool's to replace or remove.
+  bool imported = false;
+};
+
+/// A file of the state folder that cannot be understood.
+class DamagedFile : public Error {
+ public:
+  DamagedFile(fs::path damaged, std::string_view detail) : Error("{} is damaged{}", damaged.string(), detail), file(std::move(damaged)) {}
+  fs::path file;
+};
+
+/// Renames the file that a DamagedFile names, so that it is kept and out of the way. Returns what there is to say.
+std::string set_aside_if_damaged(const Error& error);
+
+/// What the operator has drained. Devices have their own marks.
+struct Drains {
+  bool host = false;
+  /// In lower case.
+  std::set<std::string> pools;
 };
 
 /// A job that a worker was given, and has not yet reported.
@@ -61,10 +87,22 @@ class StateFolder {
   fs::path control_socket() const { return path_ / "control.sock"; }
   fs::path daemon_lock() const { return path_ / "daemon.lock"; }
   fs::path action_store() const { return path_ / "actions"; }
+  fs::path device_marks() const { return path_ / "devices"; }
+  fs::path job_remains() const { return path_ / "remains"; }
+  fs::path work_folders() const { return path_ / "work"; }
   fs::path work_folder(std::string_view runner_name) const;
+  fs::path job_logs() const { return path_ / "logs"; }
+  fs::path job_logs(std::string_view runner_name) const;
+  fs::path named_caches() const { return path_ / "caches"; }
+  fs::path named_caches(std::string_view pool_name) const;
+
+  Drains load_drains() const;
+  void save_drains(const Drains& drains) const;
+
   RunnerFolder runner(std::string_view name) const;
   /// Those that have a registration, sorted.
   std::vector<RunnerFolder> runners() const;
+  std::vector<StoredRunner> readable_runners() const;
 
  private:
   fs::path path_;

@@ -28,6 +28,9 @@ std::string_view state_name(RunnerState state) {
     case RunnerState::connecting: return "connecting";
     case RunnerState::idle: return "idle";
     case RunnerState::busy: return "busy";
+    case RunnerState::waiting: return "waiting";
+    case RunnerState::drained: return "drained";
+    case RunnerState::withdrawn: return "withdrawn";
     case RunnerState::unreachable: return "unreachable";
     case RunnerState::untrusted_certificate: return "untrusted_certificate";
     case RunnerState::wrong_clock: return "wrong_clock";
@@ -49,7 +52,31 @@ RunnerStatus status_of(const StoredRunner& runner) {
           .labels = registration.labels};
 }
 
-std::string status_json(const std::vector<RunnerStatus>& runners, int daemon_pid) {
+Json device_json(const DeviceStatus& status) {
+  const devices::Device& device = status.device;
+  const devices::Standing& standing = status.standing;
+  std::vector<std::string> nodes;
+  for (const devices::Node& node : device.nodes) nodes.push_back(node.name);
+  return {{"name", device.name},
+          {"id", device.id},
+          {"vendor", device.vendor_name},
+          {"model", text_or_null(device.model)},
+          {"driver", text_or_null(device.driver)},
+          {"memory_bytes", device.memory_bytes != 0 ? Json(device.memory_bytes) : Json()},
+          {"numa_node", device.numa_node >= 0 ? Json(device.numa_node) : Json()},
+          {"bus_id", text_or_null(device.bus_id)},
+          {"nodes", nodes},
+          {"labels", device.labels},
+          {"links", device.links},
+          {"state", devices::state_name(standing.state)},
+          {"drained", standing.mark.drained},
+          {"reason", text_or_null(standing.mark.quarantine)},
+          {"runner", standing.state == devices::DeviceState::leased ? Json(standing.claimant->runner_name) : Json()}};
+}
+
+Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices, int daemon_pid) {
+  Json hardware = Json::array();
+  for (const DeviceStatus& device : devices) hardware.push_back(device_json(device));
   Json list = Json::array();
   for (const RunnerStatus& runner : runners) {
     list.push_back({{"name", runner.name},
@@ -62,7 +89,7 @@ std::string status_json(const std::vector<RunnerStatus>& runners, int daemon_pid
                     {"job", job_json(runner.job)}});
   }
   const Json daemon = daemon_pid != 0 ? Json{{"pid", daemon_pid}, {"version", harrier_version()}} : Json();
-  return dump_json({{"daemon", daemon}, {"runners", list}});
+  return {{"daemon", daemon}, {"runners", list}, {"devices", hardware}};
 }
 
 }  // namespace harrier::daemon

@@ -6,6 +6,7 @@
 
 #include "base/async.hpp"
 #include "daemon/state_folder.hpp"
+#include "daemon/device_steward.hpp"
 
 namespace harrier::daemon {
 
@@ -15,6 +16,9 @@ enum class RunnerState {
   connecting,
   idle,
   busy,
+  waiting,   ///< For devices that are in use.
+  drained,
+  withdrawn,  ///< Something that its jobs need is out of order.
   unreachable,
   untrusted_certificate,
   wrong_clock,
@@ -42,6 +46,7 @@ struct RunnerStatus {
 RunnerStatus status_of(const StoredRunner& runner);
 
 /// The document of `harrier status --json`. `daemon_pid` is 0 if no daemon runs.
-std::string status_json(const std::vector<RunnerStatus>& runners, int daemon_pid);
+Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices, int daemon_pid);
+Json device_json(const DeviceStatus& status);
 
 }  // namespace harrier::daemon

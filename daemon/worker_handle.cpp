@@ -19,10 +19,7 @@ std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const Runner
                                           .new_session = true});
   job.worker_pid = process.pid();
   folder.save_job(job);
-  auto handle = std::make_unique<WorkerHandle>(loop, std::move(job), std::move(link), std::move(process));
-  // The worker starts on this first line, so that it cannot end before its record exists.
-  handle->send({.kind = protocol::WorkerOrder::Kind::start});
-  return handle;
+  return std::make_unique<WorkerHandle>(loop, std::move(job), std::move(link), std::move(process));
 }
 
 std::unique_ptr<WorkerHandle> WorkerHandle::adopt(const Loop& loop, const RunnerFolder& folder, JobRecord job) {

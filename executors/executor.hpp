@@ -15,6 +15,10 @@ struct StepCommand {
   std::vector<std::string> arguments;
   StringMap environment;
   fs::path directory;
+  /// On the host: its standard input.
+  std::string input;
+  /// In a container: the folders that go in front of the container's own PATH.
+  std::vector<std::string> added_paths;
 };
 
 /// What a step has written since the last piece. Either part may be empty.

@@ -5,8 +5,17 @@
 
 #include "base/host.hpp"
 #include "executors/executor.hpp"
+#include "executors/job_cgroup.hpp"
+#include "executors/process_tree.hpp"
 
 namespace harrier::executors {
+
+/// What a job has been given by the time that its steps run.
+struct Enclosure {
+  const CgroupDoor* door = nullptr;
+  /// Those of its devices' nodes.
+  std::vector<gid_t> groups;
+};
 
 struct HostOptions {
   /// Absent means this process's own.
@@ -14,11 +23,9 @@ struct HostOptions {
   int oom_score = 500;
   /// If set, a process whose RUNNER_TRACKING_ID is there and differs from this one outlives the job.
   std::optional<std::string> spare_unless_tracked_as;
-
-  /// The official runner's times: from SIGINT to SIGTERM, from SIGTERM to SIGKILL, and for output after the exit.
-  Duration interrupt_grace{7500};
-  Duration terminate_grace{2500};
-  Duration output_grace{5000};
+  /// If set, it must outlive the executor.
+  const Enclosure* enclosure = nullptr;
+  Graces graces;
 };
 
 /// Runs steps on bare metal.

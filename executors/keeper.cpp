@@ -1,6 +1,7 @@
 #include "executors/keeper.hpp"
 
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/fsuid.h>
@@ -12,10 +13,12 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <algorithm>
+#include <cerrno>
 #include <cstring>
+#include <iterator>
 
-#include "base/error.hpp"
-#include "executors/process_table.hpp"
+#include "executors/process_scan.hpp"
 
 // All but fork_keeper() runs in a forked child of a threaded process: no allocation, no logging, no exceptions.
 namespace harrier::executors {
@@ -33,17 +36,22 @@ void report(KeeperReport::Kind kind, int value) {
   ::_exit(127);
 }
 
+/// The step's three streams and the socket become 0 to 3, and the doors of its v1 cgroups follow.
 void keep_only_planned_descriptors(const KeeperPlan& plan) {
-  int copies[] = {plan.input, plan.output, plan.errors, plan.socket};
-  for (int& fd : copies) fd = ::fcntl(fd, F_DUPFD, socket_descriptor + 1);
-  for (int target = 0; target <= socket_descriptor; ++target) ::dup2(copies[target], target);
-  ::fcntl(socket_descriptor, F_SETFD, FD_CLOEXEC);
-  ::closefrom(socket_descriptor + 1);
+  int copies[socket_descriptor + 1 + max_v1_doors] = {plan.input, plan.output, plan.errors, plan.socket};
+  const int count = socket_descriptor + 1 + plan.v1_door_count;
+  std::copy_n(plan.v1_doors, plan.v1_door_count, copies + socket_descriptor + 1);
+  for (int target = 0; target < count; ++target) copies[target] = ::fcntl(copies[target], F_DUPFD, count);
+  for (int target = 0; target < count; ++target) ::dup3(copies[target], target, target < socket_descriptor ? 0 : O_CLOEXEC);
+  ::closefrom(count);
 }
 
 [[noreturn]] void become_step(const KeeperPlan& plan) {
   // A group of its own, so that a script's `kill 0` reaches only the step.
   ::setpgid(0, 0);
+  for (int door = 1; door <= plan.v1_door_count; ++door) {
+    if (::write(socket_descriptor + door, "0", 1) < 0) give_up(KeeperReport::Kind::cannot_enter_cgroup);
+  }
   // The raw calls: glibc's would change every thread that it knows of, in memory that the keeper shares.
   if (plan.change_user && (::syscall(SYS_setgroups, plan.group_count, plan.groups) != 0 ||
                            ::syscall(SYS_setresgid, plan.gid, plan.gid, plan.gid) != 0 ||
@@ -78,6 +86,38 @@ void kill_children() {
   }
 }
 
+/// False once the socket is closed.
+bool take_order() {
+  unsigned char number = 0;
+  if (::read(socket_descriptor, &number, 1) != 1) return false;
+  const pid_t self = ::getpid();
+  // All are found before any is signalled: one that dies takes its children's line of descent with it.
+  pid_t found[16384];
+  std::size_t count = 0;
+  ProcessScan scan;
+  for (ProcessEntry entry; count < std::size(found) && scan.next(entry);) {
+    if (!entry.zombie && scan.is_below(entry, self)) found[count++] = entry.pid;
+  }
+  for (std::size_t at = 0; at < count; ++at) ::kill(found[at], number);
+  return true;
+}
+
+/// Being born in a cgroup costs nothing, while moving into one waits for every CPU.
+pid_t fork_into(int cgroup) {
+  if (cgroup < 0) return ::fork();
+  clone_args arguments{};
+  arguments.flags = CLONE_INTO_CGROUP;
+  arguments.exit_signal = SIGCHLD;
+  arguments.cgroup = cgroup;
+  if (const long child = ::syscall(SYS_clone3, &arguments, sizeof arguments); child >= 0) return static_cast<pid_t>(child);
+  // Before Linux 5.7, or under a container's filter of system calls.
+  const int door = ::openat(cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+  const pid_t child = door < 0 ? -1 : ::fork();
+  if (child == 0 && ::write(door, "0", 1) < 0) ::_exit(127);
+  ::close(door);
+  return child;
+}
+
 [[noreturn]] void keep(const KeeperPlan& plan) {
   for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
   // A session of its own: no process below can join a group that lies outside it.
@@ -107,7 +147,7 @@ void kill_children() {
     if (killing) kill_children();
     // An orphan is handed over with no signal, so while killing look again soon in any case.
     ::poll(events, killing ? 1 : 2, killing ? 100 : -1);
-    killing = killing || events[1].revents != 0;
+    killing = killing || (events[1].revents != 0 && !take_order());
     for (signalfd_siginfo ignored; ::read(events[0].fd, &ignored, sizeof ignored) > 0;) {
     }
   }
@@ -121,12 +161,11 @@ pid_t fork_keeper(const KeeperPlan& plan) {
   sigset_t previous;
   sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &previous);
-  const pid_t keeper = ::fork();
+  const pid_t keeper = fork_into(plan.cgroup);
   if (keeper == 0) keep(plan);
   const int code = errno;
   ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   errno = code;
-  if (keeper < 0) throw_errno("start a process");
   return keeper;
 }
 

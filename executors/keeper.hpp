@@ -7,8 +7,11 @@
 // Each step runs under a keeper: a forked copy of the worker that adopts the step's orphans. Whatever a step starts,
 // however it detaches, therefore stays below its keeper, with no need for root or cgroups. The keeper reports how the
 // step's own process ended, and lives until nothing is left below it. When its socket closes, which the worker's
-// death does too, it kills all that is left.
+// death does too, it kills all that is left. A byte on the socket is a signal for all below it.
+// The step helper links this code too, so it uses nothing but the C library.
 namespace harrier::executors {
+
+inline constexpr int max_v1_doors = 5;
 
 /// Prepared before the fork, since nothing may be allocated after it.
 struct KeeperPlan {
@@ -27,16 +30,21 @@ struct KeeperPlan {
   gid_t gid;
   const gid_t* groups;
   std::size_t group_count;
+
+  /// The folder of a v2 cgroup, and the `tasks` files of v1 ones.
+  int cgroup = -1;
+  const int* v1_doors = nullptr;
+  int v1_door_count = 0;
 };
 
 struct KeeperReport {
-  enum class Kind : int { exited, cannot_change_user, cannot_enter_directory, cannot_execute };
+  enum class Kind : int { exited, cannot_change_user, cannot_enter_directory, cannot_execute, cannot_enter_cgroup };
   Kind kind;
   /// A wait status, or errno.
   int value;
 };
 
-/// Returns the keeper's pid. Throws Error.
+/// Returns the keeper's pid, or -1 with errno set.
 pid_t fork_keeper(const KeeperPlan& plan);
 
 }  // namespace harrier::executors

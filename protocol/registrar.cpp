@@ -4,6 +4,7 @@
 #include "base/host.hpp"
 #include "base/json.hpp"
 #include "protocol/pipelines_client.hpp"
+#include "base/jwt.hpp"
 
 namespace harrier::protocol {
 namespace {
@@ -246,14 +247,30 @@ class AdminRegistrar final : public Registrar {
 };
 
 /// GitHub answers a wrong token with 401, 403 or 404, and says little.
-Task<Json> present_token(ServiceClient client, HttpRequest request, std::string attempt, std::string fix) {
+Task<Json> present_token(ServiceClient client, HttpRequest request, std::string attempt, std::string fix, const char* required = "token") {
   try {
-    Json reply = co_await client.call_json(std::move(request), std::move(attempt), briefly, "token");
+    Json reply = co_await client.call_json(std::move(request), std::move(attempt), briefly, required);
     co_return reply;
   } catch (const ServiceError& error) {
     if (error.kind != Kind::unauthorized && error.kind != Kind::not_found) throw;
     throw ServiceError(Kind::unauthorized, fmt::format("{}; {}", error.what(), fix));
   }
+}
+
+Task<std::string> exchange_app_key(Connection connection, GitHubUrl url, AdminToken app) {
+  // GitHub allows ten minutes, and advises a start in the past for the clocks' sake.
+  const Json claims{{"iss", app.app_id}, {"iat", unix_seconds() - 60}, {"exp", unix_seconds() + 540}};
+  const std::string assertion = sign_jwt(claims, RsaKey::from_private_pem(app.value), RsaPadding::pkcs1);
+  const ServiceClient client(std::move(connection), fixed_credential("Bearer " + assertion));
+  const std::string attempt = fmt::format("use the GitHub App {} for {}", app.app_id, url.text);
+  const std::string fix = "check its id and key, and that it is installed there and may administer self-hosted runners";
+  HttpRequest finding{.url = fmt::format("{}/{}/installation", url.api, url.scope), .headers = {{"Accept", "application/vnd.github+json"}}};
+  const Json installation = co_await present_token(client, finding, attempt, fix, "id");
+  HttpRequest asking{.method = "POST",
+                     .url = fmt::format("{}/app/installations/{}/access_tokens", url.api, json_integer(installation, "id")),
+                     .headers = finding.headers};
+  const Json reply = co_await present_token(client, std::move(asking), attempt, fix);
+  co_return json_string(reply, "token");
 }
 
 Task<Json> exchange_access_token(const Connection& connection, const GitHubUrl& url, const std::string& token,
@@ -271,7 +288,8 @@ Task<Json> exchange_access_token(const Connection& connection, const GitHubUrl& 
 Task<std::unique_ptr<Registrar>> Registrar::connect(Connection connection, GitHubUrl url, AdminToken token,
                                                     Purpose purpose) {
   const bool adding = purpose == Purpose::add;
-  if (token.kind == AdminToken::Kind::access_token) {
+  if (token.kind == AdminToken::Kind::app_key) token.value = co_await exchange_app_key(connection, url, token);
+  if (token.kind != AdminToken::Kind::runner_token) {
     Task<Json> exchanging = exchange_access_token(connection, url, token.value, adding ? "registration" : "remove");
     const Json reply = co_await std::move(exchanging);
     token.value = json_string(reply, "token");

@@ -14,9 +14,11 @@ struct AdminToken {
   enum class Kind {
     runner_token,  ///< A registration or removal token, which lasts an hour.
     access_token,  ///< A personal access token, which is exchanged for one.
+    app_key,       ///< A GitHub App's private key, which is exchanged for an access token.
   };
   Kind kind = Kind::runner_token;
   std::string value;
+  std::string app_id;
 };
 
 struct RunnerRequest {

@@ -5,6 +5,7 @@
 #include "base/host.hpp"
 #include "base/json.hpp"
 #include "base/url.hpp"
+#include "protocol/runner_files.hpp"
 
 namespace harrier::protocol {
 namespace {
@@ -18,26 +19,6 @@ bool is_hosted(std::string_view host) {
 [[noreturn]] void refuse_jit_config(std::string_view cause) {
   throw UsageError("the JIT configuration is unusable: {}; pass the whole `encoded_jit_config` that GitHub returned",
                    cause);
-}
-
-Json decode_json(std::string_view base64) {
-  return try_parse_json(base64_decode(base64).value_or("")).value_or(Json());
-}
-
-Json jit_file(const Json& files, std::string_view name) {
-  Json file = decode_json(json_string(files, name));
-  if (!file.is_object()) refuse_jit_config(fmt::format("its {} is missing or damaged", name));
-  return file;
-}
-
-RsaKey jit_key(const Json& parameters) {
-  const auto number = [&](const char* name) {
-    std::string bytes = base64_decode(json_string(parameters, name)).value_or("");
-    if (bytes.empty()) refuse_jit_config(fmt::format("its key has no '{}'", name));
-    return bytes;
-  };
-  return RsaKey::from_numbers({number("modulus"), number("exponent"), number("d"), number("p"), number("q"),
-                               number("dp"), number("dq"), number("inverseQ")});
 }
 
 }  // namespace
@@ -69,32 +50,17 @@ std::vector<std::string> default_labels() {
 }
 
 Registration parse_jit_config(std::string_view encoded) {
-  const Json files = decode_json(encoded);
-  if (!files.is_object()) refuse_jit_config("it is not base64 of a JSON object");
-  const Json runner = jit_file(files, ".runner");
-  const Json credentials = json_object(jit_file(files, ".credentials"), "data");
-
-  Registration registration{
-      .github_url = json_string(runner, "gitHubUrl"),
-      .id = json_integer(runner, "agentId"),
-      .name = json_string(runner, "agentName"),
-      .group_id = json_integer(runner, "poolId"),
-      .ephemeral = true,
-      .pipelines_url = json_string(runner, "serverUrl"),
-      .broker_url = json_bool(runner, "useV2Flow") ? json_string(runner, "serverUrlV2") : "",
-      .client_id = json_string(credentials, "clientId"),
-      .authorization_url = json_string(credentials, "authorizationUrl"),
-      .token_url = json_string(credentials, "oauthEndpointUrl"),
-      .padding = json_bool(credentials, "requireFipsCryptography") ? RsaPadding::pss : RsaPadding::pkcs1,
-      .key = jit_key(jit_file(files, ".credentials_rsaparams"))};
-  if (!json_member(credentials, "enableAuthMigrationByDefault").is_null()) {
-    registration.migrated_authorization_url = json_string(credentials, "authorizationUrlV2");
+  const Json encoded_files = try_parse_json(base64_decode(encoded).value_or("")).value_or(Json());
+  if (!encoded_files.is_object()) refuse_jit_config("it is not base64 of a JSON object");
+  StringMap files;
+  for (const auto& [name, content] : encoded_files.items()) files[name] = base64_decode(json_text(content)).value_or("");
+  try {
+    Registration registration = parse_runner_files(files);
+    registration.ephemeral = true;
+    return registration;
+  } catch (const Error& error) {
+    refuse_jit_config(error.what());
   }
-  if (registration.name.empty() || registration.client_id.empty() || registration.authorization_url.empty() ||
-      (registration.pipelines_url.empty() && registration.broker_url.empty())) {
-    refuse_jit_config("it names no runner, client or server");
-  }
-  return registration;
 }
 
 }  // namespace harrier::protocol

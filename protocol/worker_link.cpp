@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "base/json_records.hpp"
 
 namespace harrier::protocol {
 namespace {
@@ -13,59 +13,27 @@ constexpr std::array order_names{"start", "cancel", "check_lock"};
 
 }  // namespace
 
+HARRIER_JSON_RECORD(JobSettings, user, groups_of, shared_tool_cache, started_hook, completed_hook, node, allow_daemons)
+HARRIER_JSON_RECORD(CacheFolder, path, container_path, variables, limit)
+HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder, spool_folder,
+                    action_store, job_record, ends_with_daemon, settings, caches, log_copy, log_copy_limit, lease,
+                    confinement, docker, setup_info)
+
 // A line of settings, then the job message untouched.
 std::string encode_assignment(const Assignment& assignment) {
-  const JobSettings& settings = assignment.settings;
-  Json node = Json::object();
-  for (const auto& [major, path] : settings.node) node[std::to_string(major)] = path.string();
-  return dump_json({{"version", worker_link_version},
-                    {"runner_name", assignment.runner_name},
-                    {"runner_version", assignment.runner_version},
-                    {"user_agent_suffix", assignment.user_agent_suffix},
-                    {"github_url", assignment.github_url},
-                    {"ca_pem", assignment.ca_pem},
-                    {"work_folder", assignment.work_folder.string()},
-                    {"spool_folder", assignment.spool_folder.string()},
-                    {"action_store", assignment.action_store.string()},
-                    {"job_record", assignment.job_record.string()},
-                    {"ends_with_daemon", assignment.ends_with_daemon},
-                    {"setup_info", assignment.setup_info},
-                    {"user", settings.user},
-                    {"shared_tool_cache", settings.shared_tool_cache.string()},
-                    {"started_hook", settings.started_hook.string()},
-                    {"completed_hook", settings.completed_hook.string()},
-                    {"node", node},
-                    {"allow_daemons", settings.allow_daemons}}) +
-         '\n' + assignment.job_message;
+  Json fields = assignment;
+  fields["version"] = worker_link_version;
+  return dump_json(fields) + '\n' + assignment.job_message;
 }
 
 Assignment decode_assignment(std::string_view text) {
   const auto parts = split_once(text, "\n");
   const Json fields = try_parse_json(parts ? parts->first : "").value_or(Json());
   if (json_integer(fields, "version") != worker_link_version) {
-    throw UsageError("this command is for the daemon's own use: it got no assignment of version {}",
-                     worker_link_version);
+    throw UsageError("this command is for the daemon's own use: it got no assignment of version {}", worker_link_version);
   }
-  Assignment assignment{.runner_name = json_string(fields, "runner_name"),
-                        .runner_version = json_string(fields, "runner_version"),
-                        .user_agent_suffix = json_string(fields, "user_agent_suffix"),
-                        .github_url = json_string(fields, "github_url"),
-                        .ca_pem = json_string(fields, "ca_pem"),
-                        .work_folder = json_string(fields, "work_folder"),
-                        .spool_folder = json_string(fields, "spool_folder"),
-                        .action_store = json_string(fields, "action_store"),
-                        .job_record = json_string(fields, "job_record"),
-                        .ends_with_daemon = json_bool(fields, "ends_with_daemon"),
-                        .settings = {.user = json_string(fields, "user"),
-                                     .shared_tool_cache = json_string(fields, "shared_tool_cache"),
-                                     .started_hook = json_string(fields, "started_hook"),
-                                     .completed_hook = json_string(fields, "completed_hook"),
-                                     .allow_daemons = json_bool(fields, "allow_daemons")},
-                        .setup_info = json_string(fields, "setup_info"),
-                        .job_message = std::string(parts->second)};
-  for (const auto& [major, path] : json_string_map(fields, "node")) {
-    assignment.settings.node[static_cast<int>(parse_integer(major).value_or(0))] = path;
-  }
+  auto assignment = fields.get<Assignment>();
+  assignment.job_message = parts->second;
   return assignment;
 }
 

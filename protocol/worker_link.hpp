@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/files.hpp"
 #include "base/time.hpp"
@@ -19,6 +20,8 @@ inline constexpr int worker_socket_descriptor = 3;
 struct JobSettings {
   /// Empty means the worker's own user.
   std::string user;
+  /// Another user, whose groups steps get too.
+  std::string groups_of;
   /// Tools that the operator installed, which every runner's own cache links to.
   fs::path shared_tool_cache;
   fs::path started_hook;
@@ -27,6 +30,16 @@ struct JobSettings {
   std::map<int, fs::path> node;
   /// Lets a process that changed its RUNNER_TRACKING_ID outlive its job.
   bool allow_daemons = false;
+};
+
+struct CacheFolder {
+  fs::path path;
+  /// Where containers have it; empty means the same path as on the host.
+  fs::path container_path;
+  /// Each tells steps the folder's path.
+  std::vector<std::string> variables;
+  /// Zero means none.
+  std::uint64_t limit = 0;
 };
 
 struct Assignment {
@@ -45,6 +58,14 @@ struct Assignment {
   /// Whether the job is given up when the daemon goes away, as it takes the hub with it.
   bool ends_with_daemon = false;
   JobSettings settings;
+  std::vector<CacheFolder> caches;
+  /// Where a copy of the masked log is kept, up to `log_copy_limit` bytes.
+  fs::path log_copy;
+  std::uint64_t log_copy_limit = 0;
+  /// Each is encoded and decoded by the folder whose business it is.
+  std::string lease;
+  std::string confinement;
+  std::string docker;
   /// The text of `.setup_info`, if there is one.
   std::string setup_info;
   /// As the run service sent it.

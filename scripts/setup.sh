@@ -25,7 +25,8 @@ install_build_packages() {
   if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost=libboost1.81-dev; fi
   install_packages ca-certificates ccache cmake g++ git mold ninja-build pkg-config "$boost" libarchive-dev \
     libcli11-dev libcurl4-openssl-dev libfmt-dev libgmock-dev libgtest-dev libpcre2-dev librapidcheck-dev \
-    libspdlog-dev libssl-dev libtomlplusplus-dev libutf8proc-dev libyaml-dev nlohmann-json3-dev
+    libspdlog-dev libssl-dev libsystemd-dev libtomlplusplus-dev libutf8proc-dev libyaml-dev nlohmann-json3-dev \
+    prometheus-cpp-dev
 }
 
 # Node 24 and PowerShell come from conda-forge where micromamba is at hand. Elsewhere the distribution's Node serves,

@@ -11,9 +11,9 @@ using Kind = ActionReference::Kind;
 
 constexpr std::size_t downloads_at_once = 6;
 
-[[noreturn]] void refuse_docker_action(const StepNode& node) {
-  throw Error("{} is a Docker action, and this version of Harrier runs steps on bare metal only.",
-              node.reference_text());
+/// For an action that is only an image or a Dockerfile.
+std::shared_ptr<const ActionManifest> bare_docker_action(std::string image) {
+  return std::make_shared<const ActionManifest>(ActionManifest{.runs = workflow::DockerAction{.image = std::move(image)}});
 }
 
 fs::path repository_folder(const JobFolders& folders, const ActionReference& reference) {
@@ -54,7 +54,9 @@ std::shared_ptr<const ActionManifest> read_manifest(const StepNode& node, const 
       throw Error("Failed to load {}", file.string());
     }
   }
-  if (is_file(folder / "Dockerfile") || is_file(folder / "dockerfile")) refuse_docker_action(node);
+  for (const char* name : {"Dockerfile", "dockerfile"}) {
+    if (is_file(folder / name)) return bare_docker_action(name);
+  }
   if (node.step.reference.kind != Kind::local) {
     throw Error("Can't find 'action.yml', 'action.yaml' or 'Dockerfile' for action '{}'.", node.reference_text());
   }
@@ -72,7 +74,6 @@ std::vector<StepNode*> ActionLoader::attach(StepNode& node, const fs::path& fold
   node.manifest =
       is_remote && remote_manifests_.contains(folder) ? remote_manifests_[folder] : read_manifest(node, folder, log);
   if (is_remote) remote_manifests_[folder] = node.manifest;
-  if (node.runs<workflow::DockerAction>() != nullptr) refuse_docker_action(node);
   if (node.runs<workflow::PluginAction>() != nullptr) {
     throw Error("{} is code built into the official runner, which Harrier lacks; use a later version of the action.",
                 node.reference_text());
@@ -95,7 +96,7 @@ Task<> ActionLoader::load_remote(JobState* job, std::vector<StepNode*> nodes, St
   while (!nodes.empty()) {
     std::vector<ActionReference> references;
     for (StepNode* node : nodes) {
-      if (node->step.reference.kind == Kind::docker) refuse_docker_action(*node);
+      if (node->step.reference.kind == Kind::docker) node->manifest = bare_docker_action(node->reference_text());
       if (node->step.reference.kind == Kind::self) resolve_self_reference(*job, *node);
       if (node->step.reference.kind == Kind::repository) references.push_back(node->step.reference);
     }

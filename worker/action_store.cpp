@@ -22,7 +22,11 @@ fs::path entry_of(const protocol::ResolvedAction& action) {
 
 Fd open_stored(const fs::path& file) {
   const FileAccess own_rights;
-  return is_file(file) ? open_for_reading(file) : Fd();
+  if (!is_file(file)) return {};
+  // The daemon removes the archives that have gone unused the longest.
+  std::error_code read_only;
+  fs::last_write_time(file, fs::file_time_type::clock::now(), read_only);
+  return open_for_reading(file);
 }
 
 Task<> unpack(const Fd* archive, fs::path destination) {

@@ -2,8 +2,11 @@
 
 #include <array>
 
+#include <sys/stat.h>
+
 #include "base/crypto.hpp"
 #include "base/unicode.hpp"
+#include "worker/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -120,6 +123,8 @@ CommandFiles::CommandFiles(StepRun* run) : run_(*run), suffix_(make_uuid()) {
   for (const CommandFile& file : command_files) {
     const fs::path path = job.folders.command_files / (file.prefix + suffix_);
     write_file(path, file.read == nullptr && takes_subjects(job) ? job.subjects.to_json() : "");
+    // For whichever user a container has. The work folder keeps others out.
+    if (job.containers->has_job_container()) ::chmod(path.c_str(), 0666);
     run_.github.set(file.key, path.string());
   }
 }

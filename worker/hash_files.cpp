@@ -1,7 +1,5 @@
 #include "worker/hash_files.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "base/crypto.hpp"
@@ -9,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/host.hpp"
 #include "base/time.hpp"
+#include "base/unicode.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -36,6 +35,57 @@ std::optional<std::string> literal_of(std::string_view segment) {
   return literal;
 }
 
+/// The official hashFiles is JavaScript, where `?` and `[...]` take one UTF-16 unit.
+std::u16string to_utf16(std::string_view text) {
+  return fs::path(repair_utf8(text)).u16string();
+}
+
+/// Whether `unit` fits the `?`, class or character that `glob` starts with, which is then removed from it.
+bool take_atom(std::u16string_view& glob, char16_t unit) {
+  const auto take_character = [](std::u16string_view& text) {
+    if (text.size() > 1 && text[0] == '\\') text.remove_prefix(1);
+    return std::exchange(text, text.substr(1))[0];
+  };
+  if (glob[0] == '?') {
+    glob.remove_prefix(1);
+    return true;
+  }
+  if (glob[0] == '[') {
+    const bool negated = glob.starts_with(u"[!") || glob.starts_with(u"[^");
+    bool fits = false;
+    for (std::u16string_view rest = glob.substr(negated ? 2 : 1); !rest.empty();) {
+      const char16_t low = take_character(rest);
+      const bool is_range = rest.size() > 1 && rest[0] == '-' && rest[1] != ']';
+      if (is_range) rest.remove_prefix(1);
+      const char16_t high = is_range ? take_character(rest) : low;
+      fits = fits || (low <= unit && unit <= high);
+      if (!rest.starts_with(']')) continue;
+      glob = rest.substr(1);
+      return fits != negated;
+    }
+  }
+  return take_character(glob) == unit;
+}
+
+bool name_matches(std::u16string_view glob, std::u16string_view name) {
+  std::optional<std::u16string_view> after_star;
+  std::u16string_view left_by_star;
+  while (!name.empty()) {
+    if (glob.starts_with('*')) {
+      after_star = glob = glob.substr(1);
+      left_by_star = name;
+    } else if (!glob.empty() && take_atom(glob, name[0])) {
+      name.remove_prefix(1);
+    } else if (after_star) {
+      glob = *after_star;
+      name = left_by_star = left_by_star.substr(1);
+    } else {
+      return false;
+    }
+  }
+  return glob.find_first_not_of('*') == std::u16string_view::npos;
+}
+
 /// One line of a pattern list. It matches what it names and everything below that.
 class Pattern {
  public:
@@ -56,7 +106,7 @@ class Pattern {
       if (literal && globs_.empty()) {
         root /= *literal;
       } else {
-        globs_.emplace_back(segment);
+        globs_.push_back(to_utf16(segment));
       }
     }
   }
@@ -74,14 +124,15 @@ class Pattern {
     std::vector<bool> places(globs_.size() + 1);
     places[0] = true;
     for (;; ++part) {
-      for (std::size_t i = 0; i < globs_.size(); ++i) places[i + 1] = places[i + 1] || (places[i] && globs_[i] == "**");
+      for (std::size_t i = 0; i < globs_.size(); ++i) places[i + 1] = places[i + 1] || (places[i] && globs_[i] == u"**");
       if (places.back()) return {.matches = part != path.end() || !folders_only_, .leads_on = true};
       if (part == path.end()) return {.leads_on = std::count(places.begin(), places.end(), true) != 0};
+      const std::u16string name = to_utf16(part->native());
       std::vector<bool> next(places.size());
       for (std::size_t i = 0; i < globs_.size(); ++i) {
         if (!places[i]) continue;
-        if (globs_[i] == "**") next[i] = true;
-        if (globs_[i] != "**" && ::fnmatch(globs_[i].c_str(), part->c_str(), 0) == 0) next[i + 1] = true;
+        if (globs_[i] == u"**") next[i] = true;
+        if (globs_[i] != u"**" && name_matches(globs_[i], name)) next[i + 1] = true;
       }
       places = std::move(next);
     }
@@ -92,7 +143,7 @@ class Pattern {
   fs::path root;
 
  private:
-  std::vector<std::string> globs_;
+  std::vector<std::u16string> globs_;
   bool folders_only_ = false;
 };
 

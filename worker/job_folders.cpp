@@ -23,17 +23,11 @@ void remove_job_files(const fs::path& path) {
   }
 }
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::error_code unreadable;
-  const fs::directory_iterator entries(folder, unreadable);
-  return {begin(entries), end(entries)};
-}
-
 /// A tool is TOOL/VERSION/ARCH, and is finished when TOOL/VERSION/ARCH.complete exists.
 void link_versions(const fs::path& tool, const fs::path& own_tool) {
-  for (const fs::path& version : entries_of(tool)) {
+  for (const fs::path& version : list_folder(tool)) {
     const fs::path own_version = own_tool / version.filename();
-    for (const fs::path& marker : entries_of(version)) {
+    for (const fs::path& marker : list_folder(version)) {
       if (marker.extension() != ".complete" || is_file(own_version / marker.filename())) continue;
       make_directories(own_version);
       // The marker is a link too, so that a tool which the operator removes stops counting as finished.
@@ -55,6 +49,7 @@ JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
       actions(work / "_actions"),
       tools(work / "_tool"),
       home(work / "_home"),
+      container_home(temp / "_github_home"),
       command_files(temp / "_runner_file_commands"),
       event_file(temp / "_github_workflow/event.json") {
   const std::vector<std::string_view> parts = split(repository, '/');
@@ -77,7 +72,7 @@ void JobFolders::prepare(std::string_view clean) const {
   } else if (iequals(clean, "resources")) {
     remove_job_files(workspace);
   } else if (iequals(clean, "outputs")) {
-    for (const fs::path& entry : entries_of(repository_folder)) {
+    for (const fs::path& entry : list_folder(repository_folder)) {
       if (entry != workspace) remove_job_files(entry);
     }
   }
@@ -91,7 +86,7 @@ void JobFolders::clean_up() const {
 }
 
 void link_shared_tools(const fs::path& shared, const fs::path& own) {
-  for (const fs::path& tool : entries_of(shared)) link_versions(tool, own / tool.filename());
+  for (const fs::path& tool : list_folder(shared)) link_versions(tool, own / tool.filename());
 }
 
 }  // namespace harrier::worker

@@ -21,6 +21,7 @@ struct JobFolders {
   fs::path actions;
   fs::path tools;
   fs::path home;
+  fs::path container_home;
   fs::path command_files;
   fs::path event_file;
   /// `runner.workspace` and `github.workspace`.

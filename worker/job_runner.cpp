@@ -1,17 +1,29 @@
 #include "worker/job_runner.hpp"
 
+#include <array>
+
 #include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "worker/job_setup.hpp"
 #include "worker/step_sequence.hpp"
+#include "worker/job_containers.hpp"
+#include "worker/job_isolation.hpp"
 
 namespace harrier::worker {
 namespace {
 
 class JobRunner {
  public:
-  JobRunner(const Loop& loop, const JobState::Services& services, StringMap environment)
-      : job_(services, std::move(environment)), steps_(loop, &job_) {}
+  JobRunner(const Loop& loop, const JobState::Services& services, JobIsolation* isolation, StringMap environment)
+      : job_(services, std::move(environment)),
+        devices_(make_device_provision(loop)),
+        caches_(make_cache_provision()),
+        isolation_(isolation),
+        engine_(make_engine_provision(loop, isolation)),
+        containers_(loop, &job_),
+        steps_(loop, &job_) {
+    job_.containers = &containers_;
+  }
 
   Task<> run() {
     StepLog* log = open_step(1, "Set up job", "setup_job");
@@ -21,9 +33,10 @@ class JobRunner {
       if (!is_set_up) log->error("The operation was canceled.");
     } catch (const std::exception& error) {
       if (is_cancellation(std::current_exception())) throw;
-      log->error(error.what());
+      log->annotate({.message = error.what(), .infrastructure = dynamic_cast<const HostFault*>(&error) != nullptr});
       job_.result = Conclusion::failed;
     }
+    if (!is_set_up) co_await take_all_back(log);
     log->complete(is_set_up ? Conclusion::succeeded : job_.status());
     if (is_set_up) {
       if (!value_or_empty(job_.message.endpoint_data, "GenerateIdTokenUrl").empty())
@@ -35,7 +48,12 @@ class JobRunner {
   }
 
   Task<> clean_up() {
-    co_await job_.executor.end_job();
+    // Only a failure of the worker's own leaves anything by now.
+    if (!provided_.empty()) {
+      StepLog* log = open_step(steps_.closing_number(), "Complete job", "complete_job");
+      co_await take_all_back(log);
+      log->complete(Conclusion::failed);
+    }
     try {
       Task<> removing = run_blocking([this](const std::stop_token&) { job_.folders.clean_up(); });
       co_await std::move(removing);
@@ -57,8 +75,18 @@ class JobRunner {
   Task<> set_up(StepLog* log) {
     introduce_job(job_, *log);
     log->write("Prepare workflow directory");
+    try {
+      co_await clean_up_after_containers(&job_, log);
+    } catch (const Error& error) {
+      log->write(fmt::format("##[warning]Cannot clean up after an earlier job's containers: {}", error.what()));
+    }
     Task<> preparing = run_blocking([this](const std::stop_token&) { prepare_folders(job_); });
     co_await std::move(preparing);
+    const std::array<Provision*, 4> order{devices_.get(), caches_.get(), isolation_, engine_.get()};
+    for (Provision* provision : order) {
+      provided_.push_back(provision);
+      co_await provision->provide(&job_, log);
+    }
     evaluate_job_settings(job_, *log);
     co_await steps_.prepare(log);
     conclude_setup(job_, *log);
@@ -70,8 +98,7 @@ class JobRunner {
     if (!succeeded) job_.result = Conclusion::failed;
     if (!job_.signals.failure.empty()) log->annotate({.message = job_.signals.failure, .infrastructure = true});
     log->write("Cleaning up orphan processes");
-    const std::vector<std::string> lines = co_await job_.executor.end_job();
-    for (const std::string& line : lines) log->write(line);
+    co_await take_all_back(log);
     if (!job_.node20_actions.empty() && job_.message.flag("actions.runner.warnonnode20")) {
       const std::vector<std::string> actions(job_.node20_actions.begin(), job_.node20_actions.end());
       log->warning("Node.js 20 is deprecated. These actions still ask for it, so look for newer versions: " +
@@ -80,15 +107,36 @@ class JobRunner {
     log->complete(succeeded ? Conclusion::succeeded : Conclusion::failed);
   }
 
+  Task<> take_all_back(StepLog* log) {
+    if (containers_.has_any()) co_await containers_.executor().end_job();
+    const std::vector<std::string> lines = co_await job_.executor.end_job();
+    for (const std::string& line : lines) log->write(line);
+    while (!provided_.empty()) {
+      Provision* last = provided_.back();
+      provided_.pop_back();
+      try {
+        co_await last->take_back(&job_, log);
+      } catch (const Error& error) {
+        log->annotate({.level = Annotation::Level::warning, .message = error.what(), .infrastructure = true});
+      }
+    }
+  }
+
   JobState job_;
+  std::unique_ptr<Provision> devices_;
+  std::unique_ptr<Provision> caches_;
+  JobIsolation* isolation_;
+  std::unique_ptr<Provision> engine_;
+  JobContainers containers_;
+  std::vector<Provision*> provided_;
   StepSequence steps_;
 };
 
 }  // namespace
 
-Task<protocol::JobReport> run_job(JobState::Services services, StringMap runner_environment) {
+Task<protocol::JobReport> run_job(JobState::Services services, JobIsolation* isolation, StringMap runner_environment) {
   const Loop loop = co_await current_loop;
-  JobRunner runner(loop, services, std::move(runner_environment));
+  JobRunner runner(loop, services, isolation, std::move(runner_environment));
   co_await finally(runner.run(), runner.clean_up());
   co_return std::move(runner.report);
 }

@@ -5,6 +5,7 @@
 #include "base/proxy.hpp"
 #include "base/version.hpp"
 #include "protocol/launch_client.hpp"
+#include "worker/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -45,7 +46,7 @@ void share_private_ca(JobState& job) {
     const fs::path earlier = named.empty() ? fallback : named;
     const fs::path bundle = job.folders.temp / "_github_workflow" / (to_lower(variable) + ".pem");
     write_file(bundle, job.assignment.ca_pem + '\n' + (is_file(earlier) ? read_file(earlier) : ""));
-    job.runner_environment[variable] = bundle;
+    job.runner_environment[variable] = job.container_variables[variable] = bundle;
   }
 }
 
@@ -63,30 +64,6 @@ void adopt_job_users_environment(JobState& job) {
   std::erase_if(environment, [](const auto& variable) {
     return variable.first.starts_with("XDG_") || variable.first.starts_with("SUDO_");
   });
-}
-
-bool has_image(const Value& container) {
-  return !(container.is_object() ? container["image"] : container).to_string().empty();
-}
-
-void refuse_containers(const JobState& job, StepLog& log) {
-  const workflow::Scope scope = job.scope();
-  bool needs_docker = has_image(workflow::evaluate(job.message.container, scope));
-  if (!needs_docker && is_switched_on(job.runner_variable("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER"))) {
-    throw Error("This runner takes only jobs that have a `container:` (ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER is set).");
-  }
-  const Value services = workflow::evaluate(job.message.services, scope);
-  for (const auto& [name, service] : services.object()) {
-    if (has_image(service)) {
-      needs_docker = true;
-    } else {
-      log.write(fmt::format("The service '{}' will not be started because the container definition has an empty image.",
-                            name));
-    }
-  }
-  if (needs_docker)
-    throw Error(
-        "This job has a `container:` or `services:`, and this version of Harrier runs steps on bare metal only.");
 }
 
 void evaluate_outputs(const JobState& job, StepLog& log, protocol::JobReport& report) {
@@ -180,7 +157,7 @@ void evaluate_job_settings(JobState& job, StepLog& log) {
   for (const workflow::Token& layer : job.message.env) {
     for (const auto& [name, value] : workflow::evaluate_string_map(layer, job.scope())) job.env.set(name, value);
   }
-  refuse_containers(job, log);
+  job.containers->evaluate(log);
   for (const workflow::Token& layer : job.message.defaults) {
     if (!layer.has("run")) continue;
     job.run_defaults.clear();

@@ -27,6 +27,7 @@ Object github_context(const protocol::Assignment& assignment, const protocol::Jo
     github.set("api_url", registered_at->origin() + "/api/v3");
     github.set("graphql_url", registered_at->origin() + "/api/graphql");
   }
+  if (message.flag("DistributedTask.UseContainerPathForTemplate")) github.set("host-workspace", folders.workspace.string());
   github.set("workspace", folders.workspace.string());
   github.set("event_path", folders.event_file.string());
   return github;
@@ -97,6 +98,8 @@ JobState::JobState(const Services& given, StringMap environment)
       signals(*given.signals),
       folders(assignment.work_folder, message.ticket.repository),
       runner_environment(std::move(environment)),
+      engine(container::decode_access(assignment.docker), runner_environment, container::engine_marker(assignment.spool_folder)),
+      job_context(context_of(message, "job")),
       github(github_context(assignment, message, folders)),
       secrets(secrets_context(message)),
       node(assignment.settings.node, program_path(), runner_variable("PATH")) {
@@ -112,7 +115,7 @@ workflow::Scope JobState::scope() const {
   workflow::Scope scope{.contexts = message.contexts};
   for (const char* name : {"needs", "strategy", "matrix", "inputs", "vars"}) scope.contexts.try_emplace(name);
   scope.contexts["github"] = github;
-  scope.contexts["job"] = scope.contexts["job"].with("status", status_name(status()));
+  scope.contexts["job"] = job_context.with("status", status_name(status()));
   scope.contexts["runner"] = runner;
   scope.contexts["secrets"] = secrets;
   scope.contexts["steps"] = steps.value();

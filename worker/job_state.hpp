@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "container/job_engine.hpp"
+#include "container/names.hpp"
 #include "executors/executor.hpp"
 #include "protocol/job_message.hpp"
 #include "protocol/worker_link.hpp"
@@ -17,7 +19,14 @@
 namespace harrier::worker {
 
 class ActionLoader;
+class JobContainers;
 struct StepNode;
+
+/// A failure that is the host's, and not the workflow's.
+class HostFault : public Error {
+ public:
+  using Error::Error;
+};
 
 /// "success", "failure", "cancelled" or "skipped", as expressions see it.
 std::string_view status_name(Conclusion conclusion);
@@ -76,7 +85,21 @@ struct JobState {
   JobSignals& signals;
 
   JobFolders folders;
+  /// What steps on the host start from.
   StringMap runner_environment;
+  devices::Lease lease;
+  container::JobEngine engine;
+  JobContainers* containers = nullptr;
+  /// What the job container and Docker actions get beside the workflow's own.
+  std::vector<container::Mount> container_mounts;
+  StringMap container_variables;
+  /// The work folder and the caches.
+  std::vector<fs::path> own_folders{folders.work};
+  /// Says in the step's log which of the job's limits a process has run into.
+  std::function<void(StepLog& log, int exit_code, bool in_container)> on_process_end;
+
+  /// The `job` context, without its status.
+  workflow::Value job_context;
   workflow::Object github;
   workflow::Value runner;
   workflow::Value secrets;

@@ -13,8 +13,6 @@ namespace {
 
 constexpr std::string_view force_24 = "FORCE_JAVASCRIPT_ACTIONS_TO_NODE24";
 constexpr std::string_view allow_20 = "ACTIONS_ALLOW_USE_UNSECURE_NODE_VERSION";
-/// Older ones cannot even load the actions toolkit.
-constexpr int oldest_usable = 16;
 
 std::string how_to_get_node(int major) {
   const std::string source =
@@ -82,18 +80,33 @@ std::map<int, fs::path> NodeFinder::bundled() const {
   return found;
 }
 
-Task<> NodeFinder::probe_system() {
-  std::map<int, fs::path> found;
+std::vector<fs::path> NodeFinder::on_search_path() const {
+  std::vector<fs::path> found;
   std::set<fs::path> seen;
-  const std::vector<std::string> names{"node", "nodejs", "node20", "node24"};
   for (const std::string& folder : split_list(search_path_, ":")) {
-    for (const std::string& name : names) {
+    for (const char* name : {"node", "nodejs", "node20", "node24"}) {
       const fs::path program = fs::path(folder) / name;
       std::error_code ignored;
-      if (!program.is_absolute() || !is_file(program) || !seen.insert(fs::canonical(program, ignored)).second) continue;
-      const int major = co_await major_version_of(program);
-      if (major >= oldest_usable) found.try_emplace(major, program);
+      if (program.is_absolute() && is_file(program) && seen.insert(fs::canonical(program, ignored)).second) found.push_back(program);
     }
+  }
+  return found;
+}
+
+std::vector<NodeRuntime> NodeFinder::programs() const {
+  std::vector<NodeRuntime> all;
+  for (const auto& [major, program] : configured_) all.push_back({major, program});
+  for (const auto& [major, program] : bundled()) all.push_back({major, program});
+  for (const fs::path& program : on_search_path()) all.push_back({0, program});
+  return all;
+}
+
+Task<> NodeFinder::probe_system() {
+  std::map<int, fs::path> found;
+  const std::vector<fs::path> programs = on_search_path();
+  for (const fs::path& program : programs) {
+    const int major = co_await major_version_of(program);
+    if (major >= oldest_usable_node) found.try_emplace(major, program);
   }
   system_ = std::move(found);
 }
@@ -111,10 +124,7 @@ Task<NodeRuntime> NodeFinder::find(int major) {
   }
   if (known.empty())
     throw Error("This action needs Node {}, and the runner has no Node at all. {}", major, how_to_get_node(major));
-  // Between two that are equally near, the newer runs more of what the older does than the reverse.
-  const auto nearest = std::min_element(known.rbegin(), known.rend(), [major](const auto& left, const auto& right) {
-    return std::abs(left.first - major) < std::abs(right.first - major);
-  });
+  const auto nearest = std::ranges::min_element(known, [major](const auto& left, const auto& right) { return is_nearer(left.first, right.first, major); });
   NodeRuntime runtime{nearest->first, nearest->second};
   co_return runtime;
 }

@@ -27,6 +27,14 @@ struct NodePolicy {
 /// Which Node runs an action that declares `declared`, such as "node16".
 NodeChoice choose_node(std::string_view declared, const NodePolicy& policy);
 
+/// Older ones cannot even load the actions toolkit.
+inline constexpr int oldest_usable_node = 16;
+
+/// Between two that are equally near, the newer runs more of what the older does than the reverse.
+inline bool is_nearer(int major, int other, int wanted) {
+  return std::pair(std::abs(major - wanted), -major) < std::pair(std::abs(other - wanted), -other);
+}
+
 struct NodeRuntime {
   int major = 0;
   fs::path program;
@@ -39,9 +47,12 @@ class NodeFinder {
 
   /// That major version, else the nearest one. Throws an Error that says how to get one.
   Task<NodeRuntime> find(int major);
+  /// All that it would consider. The major version is 0 where only running the program would tell.
+  std::vector<NodeRuntime> programs() const;
 
  private:
   std::map<int, fs::path> bundled() const;
+  std::vector<fs::path> on_search_path() const;
   Task<> probe_system();
 
   std::map<int, fs::path> configured_;

@@ -83,7 +83,7 @@ void ProblemMatchers::remove(std::string_view owner) {
 }
 
 std::string Checkout::path_in_repository(const fs::path& file) const {
-  const fs::path path = (workspace / file).lexically_normal();
+  const fs::path path = (workspace / paths.to_host(file.string())).lexically_normal();
   if (!is_file(path)) return {};
   const std::string over_https = fmt::format("url = {}/{}", server_url, repository);
   const std::string over_ssh =

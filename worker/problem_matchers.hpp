@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/regex.hpp"
 #include "protocol/job_report.hpp"
+#include "container/names.hpp"
 
 namespace harrier::worker {
 
@@ -52,6 +53,8 @@ struct Checkout {
   fs::path workspace;
   std::string server_url;
   std::string repository;
+  /// For the output of a step in a container.
+  container::PathMap paths;
 
   /// The file's path within its clone; empty if it does not exist, or lies in no clone of this repository.
   std::string path_in_repository(const fs::path& file) const;

@@ -5,6 +5,7 @@
 #include "base/unicode.hpp"
 #include "worker/shell.hpp"
 #include "worker/step_process.hpp"
+#include "worker/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -24,7 +25,7 @@ Shell default_shell(const JobState& job) {
 
 /// Logs the `shell:` line, and ends the header.
 fs::path announce_shell(const StepRun& run, const Shell& shell) {
-  const std::optional<fs::path> program = find_shell(run.job, shell.program);
+  const std::optional<fs::path> program = run.is_in_job_container() ? fs::path(shell.program) : find_shell(run.job, shell.program);
   run.log.write(fmt::format("shell: {} {}", program.value_or(shell.program).string(), shell.argument_format));
   end_step_header(run);
   if (!program) throw Error("{}: command not found", shell.program);
@@ -52,6 +53,17 @@ Task<bool> run_and_report_exit_code(StepRun* run, StepCommand command) {
   co_return exit_code == 0;
 }
 
+Task<Shell> shell_for_hook(JobState* job, fs::path script) {
+  if (!is_file(script)) throw Error("The hook {} does not exist, or the job's user cannot reach it.", script.string());
+  const std::string extension = to_lower(script.extension().string());
+  if (extension == ".sh") co_return default_shell(*job);
+  if (extension == ".ps1") co_return Shell::parse(find_shell(*job, "pwsh") ? "pwsh" : "powershell");
+  if (extension != ".js") throw Error("The hook {} is of no known kind; its name must end in .sh, .ps1 or .js.", script.string());
+  const NodeRuntime node = co_await job->node.find(20);
+  Shell shell{node.program, "{0}"};
+  co_return shell;
+}
+
 int choose_node_for(const StepRun& run, const workflow::NodeAction& action) {
   JobState& job = run.job;
   NodePolicy policy{.require_24 = job.message.flag("actions.runner.requirenode24"),
@@ -70,7 +82,7 @@ Task<bool> run_script(StepRun* run) {
   const JobState& job = run->job;
   const std::string script = run->inputs["script"].string();
   const std::string shell_setting = script_setting(*run, "shell", "shell");
-  const Shell shell = shell_setting.empty() ? default_shell(job) : Shell::parse(shell_setting);
+  const Shell shell = !shell_setting.empty() ? Shell::parse(shell_setting) : run->is_in_job_container() ? Shell::parse("sh") : default_shell(job);
   if (run->parent == nullptr) run->log.describe("run", shell_setting.empty() ? "sh" : shell.program);
   write_script_header(*run, script);
   const fs::path program = announce_shell(*run, shell);
@@ -79,7 +91,7 @@ Task<bool> run_script(StepRun* run) {
   const std::string folder = script_setting(*run, "workingDirectory", "working-directory");
   return run_and_report_exit_code(
       run, {.program = program,
-            .arguments = shell.arguments(file),
+            .arguments = shell.arguments(run->paths.to_container(file.string())),
             .environment = run->process_environment(ProcessKind::script),
             .directory = folder.empty() ? job.folders.workspace : job.folders.workspace / folder});
 }
@@ -94,6 +106,13 @@ void write_action_header(const StepRun& run) {
   end_step_header(run);
 }
 
+workflow::StringPairs input_variables(const StepRun& run) {
+  workflow::StringPairs variables;
+  for (const auto& [name, value] : run.inputs.object())
+    variables.emplace_back("INPUT_" + to_upper_unicode(replace_all(name, " ", "_")), value.string());
+  return variables;
+}
+
 Task<bool> run_node_action(StepRun* run) {
   const workflow::NodeAction& action = *run->node->runs<workflow::NodeAction>();
   const int major = choose_node_for(*run, action);
@@ -103,22 +122,20 @@ Task<bool> run_node_action(StepRun* run) {
                                                          : action.main;
   const fs::path script = run->node->action_folder / entry;
   if (!is_file(script)) throw Error("File not found: '{}'", script.string());
-  const NodeRuntime node = co_await run->job.node.find(major);
+  Task<NodeRuntime> finding = run->is_in_job_container() ? run->job.containers->find_node(major) : run->job.node.find(major);
+  const NodeRuntime node = co_await std::move(finding);
   if (node.major != major) {
     run->log.warning(fmt::format("{} should run on Node {}, which this runner lacks; it runs on Node {} ({}).",
                                  run->node->reference_text(), major, node.major, node.program.string()));
   }
-  workflow::StringPairs inputs;
-  for (const auto& [name, value] : run->inputs.object())
-    inputs.emplace_back("INPUT_" + to_upper_unicode(replace_all(name, " ", "_")), value.string());
   StepCommand command{.program = node.program,
-                      .environment = run->process_environment(ProcessKind::action, inputs),
+                      .environment = run->process_environment(ProcessKind::action, input_variables(*run)),
                       .directory = run->job.folders.workspace};
   command.environment.erase("NODE_ICU_DATA");
   if (node.major == 24 && is_switched_on(value_or_empty(command.environment, "ACTIONS_RUNNER_DISABLE_NODE_MAGLEV"))) {
     command.arguments.emplace_back("--no-maglev");
   }
-  command.arguments.push_back(script);
+  command.arguments.push_back(run->paths.to_container(script.lexically_normal().string()));
   const int exit_code = co_await run_step_process(run, std::move(command));
   co_return exit_code == 0;
 }
@@ -127,20 +144,7 @@ Task<bool> run_hook(StepRun* run, fs::path script) {
   JobState& job = run->job;
   run->log.write(fmt::format("A job {} hook has been configured by the self-hosted runner administrator",
                              run->stage == Stage::pre ? "started" : "completed"));
-  if (!is_file(script)) throw Error("The hook {} does not exist, or the job's user cannot reach it.", script.string());
-  const std::string extension = to_lower(script.extension().string());
-  Shell shell;
-  if (extension == ".sh") {
-    shell = default_shell(job);
-  } else if (extension == ".ps1") {
-    shell = Shell::parse(find_shell(job, "pwsh") ? "pwsh" : "powershell");
-  } else if (extension == ".js") {
-    const NodeRuntime node = co_await job.node.find(20);
-    shell.program = node.program;
-    shell.argument_format = "{0}";
-  } else {
-    throw Error("The hook {} is of no known kind; its name must end in .sh, .ps1 or .js.", script.string());
-  }
+  const Shell shell = co_await shell_for_hook(&job, script);
   run->log.write(fmt::format("##[group]Run '{}'", script.string()));
   StepCommand command{.program = announce_shell(*run, shell),
                       .arguments = shell.arguments(fs::absolute(script)),
@@ -148,6 +152,19 @@ Task<bool> run_hook(StepRun* run, fs::path script) {
                       .directory = job.folders.workspace};
   const bool succeeded = co_await run_and_report_exit_code(run, std::move(command));
   co_return succeeded;
+}
+
+Task<int> run_container_hook(JobState* job, fs::path script, std::string input, executors::OutputSink* sink) {
+  const Shell shell = co_await shell_for_hook(job, script);
+  StepCommand command{.program = find_shell(*job, shell.program).value_or(shell.program),
+                      .arguments = shell.arguments(fs::absolute(script)),
+                      .environment = hook_environment(*job),
+                      .directory = job->folders.workspace,
+                      .input = std::move(input)};
+  // What steps add to it are the container's folders.
+  command.environment["PATH"] = job->runner_variable("PATH");
+  const int exit_code = co_await job->executor.run(std::move(command), sink);
+  co_return exit_code;
 }
 
 }  // namespace harrier::worker

@@ -11,12 +11,15 @@ bool StepNode::has(Stage stage) const {
   if (stage == Stage::pre && step.reference.kind == ActionReference::Kind::local) return false;
   if (const auto* action = runs<workflow::NodeAction>())
     return !(stage == Stage::pre ? action->pre : action->post).empty();
+  if (const auto* action = runs<workflow::DockerAction>())
+    return !(stage == Stage::pre ? action->pre_entrypoint : action->post_entrypoint).empty();
   return std::any_of(children.begin(), children.end(), [stage](const StepNode& child) { return child.has(stage); });
 }
 
 std::string StepNode::condition(Stage stage) const {
   if (stage == Stage::main) return step.condition;
   if (const auto* action = runs<workflow::NodeAction>()) return stage == Stage::pre ? action->pre_if : action->post_if;
+  if (const auto* action = runs<workflow::DockerAction>()) return stage == Stage::pre ? action->pre_if : action->post_if;
   return "always()";
 }
 

@@ -2,6 +2,7 @@
 
 #include "worker/line_splitter.hpp"
 #include "worker/workflow_commands.hpp"
+#include "worker/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 Checkout checkout_of(const StepRun& run) {
   const workflow::Value* server = run.github.find("server_url");
   return {run.job.folders.workspace, server != nullptr ? server->string() : "https://github.com",
-          run.job.message.ticket.repository};
+          run.job.message.ticket.repository, run.paths};
 }
 
 class Stream {
@@ -67,13 +68,24 @@ class OutputReader final : public executors::OutputSink {
 
 }  // namespace
 
-Task<int> run_step_process(StepRun* run, executors::StepCommand command) {
+Task<int> run_with_output(StepRun* run, std::function<Task<int>(executors::OutputSink*)> start) {
   OutputReader reader(run);
   std::optional<int> exit_code;
-  Task<> running =
-      finally(store_result(run->job.executor.run(std::move(command), &reader), &exit_code), reader.finish());
+  Task<> running = finally(store_result(start(&reader), &exit_code), reader.finish());
   co_await std::move(running);
   co_return exit_code.value();
+}
+
+Task<int> run_step_process(StepRun* run, executors::StepCommand command) {
+  JobState& job = run->job;
+  const bool in_container = run->is_in_job_container();
+  executors::Executor& executor = in_container ? job.containers->executor() : job.executor;
+  command.directory = run->paths.to_container(command.directory.string());
+  if (in_container) command.added_paths = job.added_paths;
+  Task<int> running = run_with_output(run, [&](executors::OutputSink* sink) { return executor.run(std::move(command), sink); });
+  const int exit_code = co_await std::move(running);
+  if (job.on_process_end) job.on_process_end(run->log, exit_code, in_container);
+  co_return exit_code;
 }
 
 }  // namespace harrier::worker

@@ -8,4 +8,7 @@ namespace harrier::worker {
 /// Returns the exit code.
 Task<int> run_step_process(StepRun* run, executors::StepCommand command);
 
+/// As run_step_process(), for whatever `start` begins.
+Task<int> run_with_output(StepRun* run, std::function<Task<int>(executors::OutputSink*)> start);
+
 }  // namespace harrier::worker

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "worker/hash_files.hpp"
+#include "worker/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -55,6 +56,15 @@ void set_unless_empty(StringMap& environment, const char* name, std::string valu
   if (!value.empty()) environment[name] = std::move(value);
 }
 
+void add_context_variables(const JobState& job, const Object& github, StringMap& environment) {
+  for (const char* key : exported_github_keys) {
+    const Value* value = github.find(key);
+    if (value != nullptr && (value->is_string() || value->is_boolean())) environment["GITHUB_" + to_upper(key)] = value->to_string();
+  }
+  for (const auto& [key, value] : job.runner.object()) environment["RUNNER_" + to_upper(key)] = value.string();
+  environment["GITHUB_ACTIONS"] = "true";
+}
+
 void add_service_variables(const protocol::JobMessage& message, bool for_action, StringMap& environment) {
   const auto data = [&](const char* name) { return value_or_empty(message.endpoint_data, name); };
   if (!data("GenerateIdTokenUrl").empty()) {
@@ -88,6 +98,7 @@ StepRun::StepRun(JobState* state, StepNode* step, Stage which, StepLog* step_log
       parent(outer),
       github(outer != nullptr ? outer->github : state->github),
       env(state->env) {
+  if (is_in_job_container()) paths = job.containers->paths();
   if (parent != nullptr) {
     github.set("action_path", parent->node->action_folder.string());
     own_env = parent->own_env;
@@ -134,28 +145,43 @@ workflow::Scope StepRun::scope() const {
   return scope;
 }
 
+bool StepRun::is_in_job_container() const {
+  return node != nullptr && job.containers->has_job_container();
+}
+
+workflow::Scope StepRun::input_scope() const {
+  workflow::Scope seen = scope();
+  if (!is_in_job_container() || !job.message.flag("DistributedTask.UseContainerPathForTemplate")) return seen;
+  for (const char* name : {"github", "runner"}) {
+    Object translated = seen.contexts[name].object();
+    for (const auto& [key, value] : seen.contexts[name].object()) {
+      if (value.is_string() && key != "host-workspace") translated.set(key, paths.to_container(value.string()));
+    }
+    seen.contexts[name] = std::move(translated);
+  }
+  return seen;
+}
+
 bool StepRun::condition_holds() const {
-  return node == nullptr || workflow::evaluate(workflow::Token::expression(node->condition(stage)), scope()).truthy();
+  return node == nullptr ? !ends_with_cancellation : workflow::evaluate(workflow::Token::expression(node->condition(stage)), scope()).truthy();
 }
 
 StringMap StepRun::process_environment(ProcessKind kind, const workflow::StringPairs& extra) const {
-  StringMap environment = job.runner_environment;
+  const bool on_host = kind != ProcessKind::docker_action && !is_in_job_container();
+  StringMap environment = on_host ? job.runner_environment : StringMap();
   if (kind != ProcessKind::hook) {
     for (const auto& [name, value] : env.object()) environment[name] = value.string();
     for (const auto& [name, value] : node->state) environment["STATE_" + name] = value.string();
   }
   for (const auto& [name, value] : extra) environment[name] = value;
-  std::string& path = environment["PATH"];
-  if (!job.added_paths.empty()) path = job.search_path(path);
-  for (const char* key : exported_github_keys) {
-    const Value* value = github.find(key);
-    if (value != nullptr && (value->is_string() || value->is_boolean()))
-      environment["GITHUB_" + to_upper(key)] = value->to_string();
+  if (on_host) environment["PATH"] = job.search_path(environment["PATH"]);
+  add_context_variables(job, github, environment);
+  add_service_variables(job.message, kind == ProcessKind::action || kind == ProcessKind::docker_action, environment);
+  if (on_host) {
+    environment.try_emplace("CI", "true");
+  } else {
+    for (auto& [name, value] : environment) value = paths.to_container(value);
   }
-  for (const auto& [key, value] : job.runner.object()) environment["RUNNER_" + to_upper(key)] = value.string();
-  add_service_variables(job.message, kind == ProcessKind::action, environment);
-  environment["GITHUB_ACTIONS"] = "true";
-  environment.try_emplace("CI", "true");
   return environment;
 }
 
@@ -175,6 +201,12 @@ void end_step_header(const StepRun& run) {
     for (const auto& [name, value] : run.env.object()) run.log.write(fmt::format("  {}: {}", name, value.string()));
   }
   run.log.write("##[endgroup]");
+}
+
+StringMap hook_environment(const JobState& job) {
+  StringMap environment = job.runner_environment;
+  add_context_variables(job, job.github, environment);
+  return environment;
 }
 
 }  // namespace harrier::worker

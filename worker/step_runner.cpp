@@ -6,6 +6,7 @@
 #include "worker/action_loader.hpp"
 #include "worker/file_commands.hpp"
 #include "worker/step_kinds.hpp"
+#include "worker/docker_action.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -82,11 +83,14 @@ Task<> run_process(StepRun* run, Task<bool> process) {
 }
 
 void evaluate_inputs(StepRun& run) {
-  const workflow::Scope scope = run.scope();
   workflow::Object inputs;
-  for (const auto& [name, value] : workflow::evaluate_string_map(run.node->step.inputs, scope)) inputs.set(name, value);
-  if (run.node->manifest) {
+  for (const auto& [name, value] : workflow::evaluate_string_map(run.node->step.inputs, run.input_scope())) inputs.set(name, value);
+  if (run.node->manifest && run.node->step.reference.kind != ActionReference::Kind::docker) {
+    const workflow::Scope scope = run.scope();
     workflow::Object undeclared = inputs;
+    if (run.node->runs<workflow::DockerAction>() != nullptr) {
+      for (const char* name : {"entrypoint", "args"}) undeclared.erase(name);
+    }
     std::vector<std::string> declared;
     for (const workflow::ActionInput& input : run.node->manifest->inputs) {
       declared.push_back(input.name);
@@ -127,7 +131,7 @@ void enter_action(StepRun& run) {
   run.github.set("action_ref", is_remote ? reference.ref : "");
   if (run.parent == nullptr && node.manifest) {
     const std::string text = node.reference_text();
-    run.log.describe(node_action != nullptr ? node_action->version : "composite",
+    run.log.describe(node_action != nullptr ? node_action->version : node.runs<workflow::DockerAction>() == nullptr ? "composite" : reference.kind == ActionReference::Kind::docker ? "DockerHub" : "Dockerfile",
                      is_remote ? text.substr(0, text.rfind('@')) : text, reference.ref);
   }
 }
@@ -220,6 +224,8 @@ Task<> run_action(StepRun* run, std::optional<CommandFiles>* files) {
   evaluate_inputs(*run);
   if (node.runs<workflow::CompositeAction>() != nullptr) {
     co_await run_composite(run);
+  } else if (node.runs<workflow::DockerAction>() != nullptr) {
+    co_await run_process(run, run_docker_action(run));
   } else if (node.manifest) {
     co_await run_process(run, run_node_action(run));
   } else {
@@ -231,6 +237,10 @@ Task<> run_hook_process(StepRun* run, fs::path script, std::optional<CommandFile
   run->job.write_event_file();
   files->emplace(run);
   co_await run_process(run, run_hook(run, std::move(script)));
+}
+
+Task<> run_own_work(StepRun* run, Task<> work) {
+  co_await run_interruptibly(run, std::move(work));
 }
 
 Task<> settle(StepRun* run, Task<> work, const std::optional<CommandFiles>* files) {
@@ -302,6 +312,12 @@ Task<> run_hook_step(StepRun* run, fs::path script) {
   run->saw_cancellation = true;
   std::optional<CommandFiles> files;
   co_await settle(run, run_hook_process(run, std::move(script), &files), &files);
+}
+
+Task<> run_runner_step(StepRun* run, Task<> work) {
+  run->saw_cancellation = !run->ends_with_cancellation;
+  const std::optional<CommandFiles> no_files;
+  co_await settle(run, run_own_work(run, std::move(work)), &no_files);
 }
 
 }  // namespace harrier::worker

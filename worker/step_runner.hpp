@@ -17,4 +17,7 @@ Task<> run_step(StepRun* run);
 /// As run_step(), for one of the operator's hooks.
 Task<> run_hook_step(StepRun* run, fs::path script);
 
+/// One of the runner's own steps, such as "Initialize containers". It fails if `work` throws.
+Task<> run_runner_step(StepRun* run, Task<> work);
+
 }  // namespace harrier::worker

@@ -5,6 +5,8 @@
 #include "base/crypto.hpp"
 #include "worker/action_loader.hpp"
 #include "worker/step_runner.hpp"
+#include "worker/docker_action.hpp"
+#include "worker/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -18,6 +20,13 @@ std::string control_type_name(Step::Kind kind) {
 bool covers(const Step& control, const Step& background) {
   const auto names_it = [&](const std::string& id) { return iequals(id, background.context_name); };
   return control.kind == Step::Kind::wait_all || std::any_of(control.targets.begin(), control.targets.end(), names_it);
+}
+
+void find_docker_actions(const std::list<StepNode>& nodes, std::map<std::string, const StepNode*>& by_name) {
+  for (const StepNode& node : nodes) {
+    if (node.runs<workflow::DockerAction>() != nullptr) by_name.emplace(image_step_name(node), &node);
+    find_docker_actions(node.children, by_name);
+  }
 }
 
 /// The name of a step as far as it can be known before the job starts.
@@ -59,6 +68,7 @@ void StepSequence::list_steps() {
     entries_.push_back(
         {nullptr, Stage::pre, add_log({.name = "Set up runner", .type = "runner", .action = "set_up_runner"})});
   }
+  list_container_steps();
   for (StepNode& node : nodes_) {
     if (node.has(Stage::pre))
       entries_.push_back({&node, Stage::pre, add_log({.name = "Pre " + early_name(node, scope)})});
@@ -76,6 +86,28 @@ void StepSequence::list_steps() {
                    scope);
   }
   if (!settings.completed_hook.empty()) register_post(nullptr, "Complete runner");
+}
+
+void StepSequence::list_container_steps() {
+  std::map<std::string, const StepNode*> by_name;
+  if (!job_.containers->uses_hooks()) find_docker_actions(nodes_, by_name);
+  std::vector<const StepNode*> actions;
+  // Backwards, the pulls come before the builds.
+  for (auto each = by_name.rbegin(); each != by_name.rend(); ++each) actions.push_back(each->second);
+  for (auto first = actions.begin(); first != actions.end(); ++first) {
+    const std::vector<const StepNode*> due(first, first == actions.begin() ? actions.end() : first + 1);
+    entries_.push_back({nullptr, Stage::pre, add_log({.name = image_step_name(**first), .type = "runner"}),
+                        [due](StepRun* run) { return provide_action_images(run, due); }});
+  }
+  if (!job_.containers->has_any()) return;
+  entries_.push_back({nullptr, Stage::pre, add_log({.name = "Initialize containers", .type = "runner", .action = "initialize_containers"}),
+                      std::bind_front(&StepSequence::start_containers, this)});
+}
+
+Task<> StepSequence::start_containers(StepRun* run) {
+  register_post(nullptr, "Stop containers");
+  posts_.back().work = std::bind_front(&JobContainers::stop, job_.containers);
+  return job_.containers->start(run);
 }
 
 void StepSequence::list_main_step(StepNode& node, const workflow::Scope& scope) {
@@ -115,7 +147,14 @@ Task<> StepSequence::run_all() {
 Task<> StepSequence::run_entry(Entry entry) {
   auto run = std::make_unique<StepRun>(&job_, entry.node, entry.stage, entry.log);
   if (!run->is_background()) entry.log->start();
-  if (entry.node == nullptr) {
+  if (entry.work) {
+    run->ends_with_cancellation = entry.stage == Stage::pre;
+    if (run->ends_with_cancellation && job_.status() != Conclusion::succeeded) {
+      run->outcome = run->conclusion = Conclusion::skipped;
+    } else {
+      co_await run_runner_step(run.get(), entry.work(run.get()));
+    }
+  } else if (entry.node == nullptr) {
     const protocol::JobSettings& settings = job_.assignment.settings;
     fs::path script = entry.stage == Stage::pre ? settings.started_hook : settings.completed_hook;
     co_await run_hook_step(run.get(), std::move(script));

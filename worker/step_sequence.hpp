@@ -21,18 +21,22 @@ class StepSequence {
 
  private:
   struct Entry {
-    /// Null for a hook.
+    /// Null for a hook, and for a step of the runner's own.
     StepNode* node;
     Stage stage;
     StepLog* log;
+    /// What a step of the runner's own does.
+    std::function<Task<>(StepRun*)> work;
   };
 
   void list_steps();
+  void list_container_steps();
   void list_main_step(StepNode& node, const workflow::Scope& scope);
   StepLog* add_log(protocol::StepReport report);
   void register_post(StepNode* node, std::string name);
   Task<> run_all();
   Task<> run_entry(Entry entry);
+  Task<> start_containers(StepRun* run);
 
   JobState& job_;
   std::list<StepNode> nodes_;

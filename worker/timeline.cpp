@@ -121,6 +121,7 @@ const std::string& Timeline::timestamp() {
 }
 
 void Timeline::append(StepLog& step, std::string_view text) {
+  if (copy_ != nullptr) copy_->add(timestamp(), text);
   const std::uint64_t offset = spool_.end();
   if (!spool_.append({timestamp(), text, "\n"})) return;
   std::uint64_t lines = 0;

@@ -9,6 +9,7 @@
 #include "worker/live_feed.hpp"
 #include "worker/masker.hpp"
 #include "worker/uploader.hpp"
+#include "worker/log_copy.hpp"
 
 namespace harrier::worker {
 
@@ -58,6 +59,8 @@ class Timeline {
            protocol::RetryPolicy policy = {});
 
   StepLog* add_step(protocol::StepReport report);
+  /// `copy` must outlive the last line.
+  void copy_to(LogCopy* copy) { copy_ = copy; }
   void show_debug_lines() { debugging_ = true; }
   bool shows_debug_lines() const { return debugging_; }
   void add_diagnostics(std::string zip) { uploader_.add_diagnostics(std::move(zip)); }
@@ -84,6 +87,7 @@ class Timeline {
 
   protocol::Results* results_;
   LiveFeed* feed_;
+  LogCopy* copy_ = nullptr;
   const Masker* masker_;
   protocol::RetryPolicy policy_;
   LogSpool spool_;

@@ -5,10 +5,10 @@
 #include "base/curl_client.hpp"
 #include "base/json.hpp"
 #include "base/log.hpp"
-#include "executors/host_executor.hpp"
 #include "protocol/run_service.hpp"
 #include "worker/action_loader.hpp"
 #include "worker/daemon_link.hpp"
+#include "worker/job_isolation.hpp"
 #include "worker/job_lock.hpp"
 #include "worker/job_runner.hpp"
 #include "worker/job_setup.hpp"
@@ -23,23 +23,6 @@ using protocol::JobReport;
 constexpr Duration outage_patience = 30min;
 /// For a job that the server has given up, or whose hub is gone.
 constexpr Duration parting_patience = 3s;
-
-executors::HostOptions host_options(const protocol::Assignment& assignment, const protocol::JobMessage& message,
-                                    const StringMap& environment) {
-  executors::HostOptions options;
-  if (!assignment.settings.user.empty()) {
-    options.user = find_user(assignment.settings.user);
-    if (!options.user) throw Error("the job user '{}' no longer exists", assignment.settings.user);
-  }
-  const std::optional<std::int64_t> score = parse_integer(value_or_empty(environment, "PIPELINE_JOB_OOMSCOREADJ"));
-  if (score && std::abs(*score) <= 1000) options.oom_score = static_cast<int>(*score);
-  if (assignment.settings.allow_daemons) {
-    // With `process.clean` off, no process has the id that is looked for.
-    options.spare_unless_tracked_as =
-        iequals(message.variable("process.clean"), "false") ? "" : environment.at("RUNNER_TRACKING_ID");
-  }
-  return options;
-}
 
 class Worker {
  public:
@@ -107,22 +90,25 @@ class Worker {
     LiveFeed feed(http_.get(), value_or_empty(message.endpoint_data, "FeedStreamUrl"),
                   {{"Authorization", "Bearer " + message.ticket.token}, {"User-Agent", connection_.user_agent()}});
     Timeline timeline(results.get(), &feed, &masker_, open_unnamed_file(assignment_.spool_folder));
+    LogCopy copy(assignment_.log_copy, assignment_.log_copy_limit);
+    timeline.copy_to(&copy);
     if (is_debug_switch_on(message, "ACTIONS_STEP_DEBUG")) timeline.show_debug_lines();
 
-    const executors::HostOptions host = host_options(assignment_, message, environment);
-    const std::unique_ptr<executors::Executor> executor = executors::make_host_executor(loop_, host);
+    const auto isolation = std::make_unique<JobIsolation>(loop_, assignment_, message, environment);
     const protocol::LaunchClient launch(connection_, &message);
     ActionLoader actions(
         &launch, ActionStore(&launch, assignment_.action_store,
                              value_or_empty(environment, "ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE"),
                              is_switched_on(value_or_empty(environment, "ACTIONS_RUNNER_SYMLINK_CACHED_ACTIONS"))));
-    if (host.user) access_files_as(*host.user);
+    if (isolation->user()) access_files_as(*isolation->user());
 
-    const JobState::Services services{&assignment_, &message, &masker_, &timeline, executor.get(), &actions, &signals_};
+    const JobState::Services services{&assignment_,           &message, &masker_, &timeline,
+                                      &isolation->executor(), &actions, &signals_};
     JobReport report;
     TaskGroup senders(loop_);
     senders.spawn(timeline.run());
-    Task<> running = senders.run(run_and_finish(services, std::move(environment), &report));
+    senders.spawn(copy.run());
+    Task<> running = senders.run(run_and_finish(services, isolation.get(), std::move(environment), &report));
     co_await std::move(running);
     report.steps = timeline.step_reports();
     for (std::string& loss : timeline.losses()) {
@@ -132,8 +118,8 @@ class Worker {
     co_return report;
   }
 
-  Task<> run_and_finish(JobState::Services services, StringMap environment, JobReport* report) {
-    *report = co_await run_job(services, std::move(environment));
+  Task<> run_and_finish(JobState::Services services, JobIsolation* isolation, StringMap environment, JobReport* report) {
+    *report = co_await run_job(services, isolation, std::move(environment));
     if (is_debug_switch_on(*services.message, "ACTIONS_RUNNER_DEBUG")) {
       const FileAccess own_rights;
       const std::string diagnostics = read_file_if_present(assignment_.spool_folder / "worker.log").value_or("");

@@ -129,7 +129,7 @@ bool CommandInterpreter::interpret(std::string_view line) {
 
 void CommandInterpreter::execute(const WorkflowCommand& command) {
   const std::string& name = command.name;
-  if (is_annotation(name)) return run_.log.annotate(annotation_of(command, run_.job.folders.workspace));
+  if (is_annotation(name)) return run_.log.annotate(annotation_of(command, run_.paths.to_container(run_.job.folders.workspace.string())));
   if (name == "group" || name == "endgroup") return run_.log.write(fmt::format("##[{}]{}", name, command.data));
   if (name == "debug") return run_.log.debug(command.data);
   if (name == "add-mask") return add_mask(command.data);
@@ -203,7 +203,7 @@ void CommandInterpreter::change_matchers(const WorkflowCommand& command) {
                                    : "The remove-matcher command needs an owner or a file, and not both.");
   }
   if (!owner.empty()) return run_.job.matchers.remove(owner);
-  const fs::path file = run_.job.folders.workspace / command.data;
+  const fs::path file = run_.job.folders.workspace / run_.paths.to_host(command.data);
   if (!is_file(file)) throw Error("Could not find file '{}'.", file.string());
   std::vector<ProblemMatcher> matchers = parse_problem_matchers(read_file(file));
   if (adding) return run_.job.matchers.add(std::move(matchers));

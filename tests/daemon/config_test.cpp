@@ -54,7 +54,7 @@ TEST(Config, NamesThePlaceAndTheFix) {
       {"/acme", "", "f:2:7: 'https://github.com/' is not the URL of a repository"},
       {"runners = 8", "Name = \"other\"", "is set twice"},
       {"runners = 8", "[[pool]]\nname = \"GPU\"", "f:9:8: two pools are named 'GPU'"},
-      {"runners = 8", "devices = 1", "f:8:1: this version of Harrier does not support 'devices'"}};
+      {"runners = 8", "devices = -1", "f:8:11: 'devices' must be a whole number"}};
   for (const auto& edit : cases) {
     EXPECT_THAT(error_of([&] { parse_config(replace_all(sample, edit[0], edit[1]), "f"); }), HasSubstr(edit[2]));
   }

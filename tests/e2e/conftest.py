@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from docker_rig import docker, docker_engine, podman, podman_engine  # noqa: F401
 from fake_github import FakeGitHub
 from support import Harrier
 
@@ -18,6 +19,14 @@ def scratch():
     path.chmod(0o755)
     yield path
     shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture
+def meeting(scratch):
+    """A folder that steps and the test can both write to."""
+    (scratch / "meeting").mkdir()
+    (scratch / "meeting").chmod(0o777)
+    return scratch / "meeting"
 
 
 @pytest.fixture
@@ -39,6 +48,10 @@ def github(harrier, scratch):
     yield server
     harrier.stop_all()
     server.close()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "once: runs on the release build alone")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -142,3 +142,23 @@ def test_a_cancelled_job_runs_its_always_step(harrier):
     run.wait_for_output("ran-42")
     assert run.stop(signal.SIGINT) == 1
     assert "tidied-42" in run.output() and "Run result: cancelled" in run.output()
+
+
+@pytest.mark.parametrize("flags", [[], ["--registration-flow", "runner-admin"], ["--broker-migration"]],
+                         ids=["pipelines", "runner-admin", "broker-migration"])
+def test_harrier_takes_over_its_registration(harrier, flags):
+    hub = start_on_443(harrier, *flags)
+    runner = OfficialRunner(harrier, hub)
+    runner.environment["JAVA_HOME"] = "/opt/java-42"
+    runner.register()
+    listener = runner.listen()
+    assert "is running" in harrier.call("import", runner.root, "--ca-file", hub.ca_file, expect=1).stderr
+    assert listener.stop(signal.SIGINT) == 0
+
+    harrier.call("import", runner.root, "--ca-file", hub.ca_file)
+    daemon = harrier.start("serve")
+    workflow = harrier.workflow(SHORT_WORKFLOW.replace("ran-", "$RUNNER_NAME $JAVA_HOME "))
+    assert "\npeer /opt/java-42 42\n" in harrier.call("run", workflow, *hub.run_flags).stdout
+    assert daemon.stop() == 0
+    harrier.call("unregister", "--pat", hub.token)
+    assert registered(hub) == []

@@ -2,20 +2,26 @@
 
 import json
 import os
+import shutil
 import signal
+import ssl
 import subprocess
 import textwrap
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HARRIER_BINARY", ROOT / "build/release/harrier")).resolve()
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "harrier"
 # Generous, since a sanitized build shares two cores with other tests. Nothing waits this long unless it fails.
 PATIENCE = int(os.environ.get("HARRIER_TEST_PATIENCE", 120))
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to run steps as another user")
+# For slow tests that a second run, under the sanitizers, would add little to.
+once = pytest.mark.once
 
 
 def shared(name):
@@ -89,6 +95,23 @@ class Hub:
         self.ca_file = self.folder / "ca.pem"
         self.run_flags = ["--hub", self.url, "--hub-token-file", self.folder / "token", "--ca-file", self.ca_file]
 
+    def call(self, method, path):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(
+            context=ssl.create_default_context(cafile=self.ca_file)))
+        request = urllib.request.Request(f"{self.url}/api/v3/orgs/acme/actions/{path}", method=method,
+                                         headers={"Authorization": f"token {self.token}"})
+        with opener.open(request, timeout=PATIENCE) as reply:
+            return json.loads(reply.read() or "null")
+
+    def runners(self):
+        return self.call("GET", "runners")["runners"]
+
+    def online_runners(self):
+        return sum(runner["status"] == "online" for runner in self.runners())
+
+    def remove_runner(self, number):
+        self.call("DELETE", f"runners/{number}")
+
 
 class Harrier:
     """Runs commands in `repository`, with `state` as the state folder unless they name another."""
@@ -99,9 +122,12 @@ class Harrier:
         self.repository = scratch / "repository"
         self.repository.mkdir()
         self.started = []
+        self.files = 0
         self.environment = {name: value for name, value in os.environ.items()
                             if not name.lower().endswith("_proxy")
                             and not name.startswith(("GITHUB_", "RUNNER_", "ACTIONS_")) and name != "CI"}
+        # No test may reach an engine that the machine has.
+        self.environment["DOCKER_HOST"] = f"unix://{scratch}/no-engine.sock"
 
     def command(self, arguments):
         arguments = [str(argument) for argument in arguments]
@@ -145,11 +171,47 @@ class Harrier:
     def workflow(self, text, name="ci.yml"):
         return self.write(f".github/workflows/{name}", text).relative_to(self.repository)
 
+    def config(self, text, hub=None):
+        """A new configuration file. With a hub, the daemon registers its pools there by itself."""
+        self.files += 1
+        github = "" if hub is None else (
+            f'[github]\nurl = "{hub.url}/acme"\ntoken_file = "{hub.folder}/token"\nca_file = "{hub.ca_file}"\n')
+        return self.write(f"harrier-{self.files}.toml", github + text, self.scratch)
+
+    def job_workflow(self, script, label="self-hosted", **job):
+        """A new workflow of one job, which runs the script."""
+        self.files += 1
+        jobs = {"build": {"runs-on": label, "steps": [{"run": script}], **job}}
+        return self.workflow(json.dumps({"on": "push", "jobs": jobs}), f"job-{self.files}.yml")
+
+    def submit(self, hub, script, label="self-hosted", **job):
+        """Starts such a workflow on a standing hub, as soon as a runner with the label is registered there."""
+        wait_for(lambda: any(label == each["name"] for runner in hub.runners() for each in runner["labels"]), label)
+        return self.start("run", self.job_workflow(script, label, **job), *hub.run_flags)
+
+    def steps_workflow(self, steps):
+        head = "on: push\njobs:\n  test:\n    runs-on: self-hosted\n    steps:\n"
+        return self.workflow(head + textwrap.indent(textwrap.dedent(steps), " " * 6))
+
     def run_steps(self, steps, *flags, expect=0, env=None):
         """The output of `harrier run` for one job with these steps."""
-        head = "on: push\njobs:\n  test:\n    runs-on: self-hosted\n    steps:\n"
-        workflow = self.workflow(head + textwrap.indent(textwrap.dedent(steps), " " * 6))
-        return self.call("run", workflow, *flags, expect=expect, env=env).stdout
+        return self.call("run", self.steps_workflow(steps), *flags, expect=expect, env=env).stdout
+
+    def run_steps_as_nobody(self, steps, config=None, expect=0):
+        """As run_steps(), from root. That user may be unable to reach the build, so it gets a copy."""
+        home = self.scratch / "nobody"
+        home.mkdir(exist_ok=True)
+        for file in BINARY, BINARY.parent / "libfake_nvml.so":
+            shutil.copy(file, home)
+        shutil.copy(self.repository / self.steps_workflow(steps), home / "ci.yml")
+        (home / "harrier.toml").write_text(config.read_text().replace(str(BINARY.parent), str(home)) if config else "")
+        shutil.chown(home, "nobody")
+        done = subprocess.run([home / "harrier", "run", "ci.yml", "--config", "harrier.toml", "--state-dir", "state"],
+                              cwd=home, user="nobody", group="nogroup", extra_groups=[], stdin=subprocess.DEVNULL,
+                              env={**self.environment, "HOME": str(home), "PATH": "/usr/local/bin:/usr/bin:/bin"},
+                              capture_output=True, text=True, timeout=PATIENCE)
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout
 
     def start_hub(self, *flags, listen="127.0.0.1:0"):
         state = self.scratch / "hub-state"
@@ -160,8 +222,11 @@ class Harrier:
         return self.call("register", "--url", f"{hub.url}/{scope}", "--pat", hub.token, "--ca-file", hub.ca_file,
                          *flags, expect=expect)
 
+    def status(self):
+        return json.loads(self.call("status", "--json").stdout)
+
     def runners(self):
-        return json.loads(self.call("status", "--json").stdout)["runners"]
+        return self.status()["runners"]
 
     def wait_for_states(self, *states):
         """Until the runners are in these states, in any order."""

@@ -6,23 +6,24 @@ import sys
 
 import pytest
 
-from support import BINARY, ROOT, assert_no_sanitizer_report, shared
+from support import BINARY, ROOT, assert_no_sanitizer_report, once, shared
 
 
-def run_cases(*arguments):
+def run_cases(harrier, *arguments):
     done = subprocess.run([sys.executable, shared("conformance/run"), "--harrier", BINARY, "--verbose", *arguments],
-                          capture_output=True, text=True)
+                          env=harrier.environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     print(done.stdout)
 
 
-def test_the_cases_on_bare_metal():
-    run_cases("--without", "docker", "--without", "pwsh")
+def test_the_quick_cases_on_bare_metal(harrier):
+    run_cases(harrier, "--without", "docker", "--without", "pwsh", "--without", "slow")
 
 
+@once
 @pytest.mark.skipif(not shutil.which("pwsh"), reason="needs PowerShell, which ./dev installs if micromamba is there")
-def test_the_powershell_case():
-    run_cases("shell-pwsh")
+def test_every_case(harrier, docker):
+    run_cases(harrier, "--image", docker.debian)
 
 
 def test_the_demo_sends_each_job_to_its_runner():

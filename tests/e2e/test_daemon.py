@@ -1,26 +1,11 @@
 """`harrier serve` against a standing hub."""
 
-import json
 import os
 import signal
 
 import pytest
 
 from support import is_running, needs_root, wait_for
-
-
-@pytest.fixture
-def meeting(scratch):
-    """A folder that steps and the test can both write to."""
-    (scratch / "meeting").mkdir()
-    (scratch / "meeting").chmod(0o777)
-    return scratch / "meeting"
-
-
-def submit(harrier, hub, script, name="ci.yml"):
-    steps = json.dumps([{"run": script}])
-    workflow = harrier.workflow(f"on: push\njobs:\n  build:\n    runs-on: self-hosted\n    steps: {steps}\n", name)
-    return harrier.start("run", workflow, *hub.run_flags)
 
 
 def pids_in(file, count):
@@ -38,7 +23,7 @@ def start_tree(file):
 def test_sixteen_jobs_run_at_once_and_cancelling_one_ends_its_tree_alone(harrier, hub, meeting):
     harrier.register(hub, "--name", "node", "--count", "16")
     harrier.start("serve")
-    runs = [submit(harrier, hub, start_tree(meeting / str(n)), f"{n}.yml") for n in range(16)]
+    runs = [harrier.submit(hub, start_tree(meeting / str(n))) for n in range(16)]
     trees = [pids_in(meeting / str(n), 3) for n in range(16)]
     runners = harrier.wait_for_states(*["busy"] * 16)
     assert len({runner["job"]["worker_pid"] for runner in runners}) == 16
@@ -57,7 +42,7 @@ def test_sixteen_jobs_run_at_once_and_cancelling_one_ends_its_tree_alone(harrier
 def test_a_job_outlives_its_daemon_and_the_next_one_can_cancel_it(harrier, hub, meeting, number):
     harrier.register(hub, "--count", "2")
     daemon = harrier.start("serve")
-    run = submit(harrier, hub, start_tree(meeting / "pids"))
+    run = harrier.submit(hub, start_tree(meeting / "pids"))
     tree = pids_in(meeting / "pids", 3)
     assert "another daemon is serving" in harrier.call("serve", expect=1).stderr
     assert daemon.stop(number) == (0 if number == signal.SIGTERM else -number)
@@ -74,7 +59,7 @@ def test_a_job_outlives_its_daemon_and_the_next_one_can_cancel_it(harrier, hub, 
 def test_a_job_finishes_with_no_daemon(harrier, hub, meeting):
     harrier.register(hub)
     daemon = harrier.start("serve")
-    run = submit(harrier, hub, start_tree(meeting / "pids") + "\necho finished-$((6 * 7))")
+    run = harrier.submit(hub, start_tree(meeting / "pids") + "\necho finished-$((6 * 7))")
     pids_in(meeting / "pids", 3)
     daemon.stop()
     (meeting / "go").touch()
@@ -85,12 +70,12 @@ def test_a_job_finishes_with_no_daemon(harrier, hub, meeting):
 def test_a_worker_that_is_stopped_fails_its_job_and_leaves_no_process(harrier, hub, meeting, number, reason):
     harrier.register(hub)
     harrier.start("serve")
-    run = submit(harrier, hub, start_tree(meeting / "pids"))
+    run = harrier.submit(hub, start_tree(meeting / "pids"))
     tree = pids_in(meeting / "pids", 3)
     os.kill(harrier.runners()[0]["job"]["worker_pid"], number)
     assert run.wait() == 1 and reason in run.output()
     wait_for(lambda: not any(map(is_running, tree)), "the job's processes to end")
-    assert submit(harrier, hub, "true").wait() == 0
+    assert harrier.submit(hub, "true").wait() == 0
 
 
 @needs_root
@@ -98,7 +83,7 @@ def test_a_step_cannot_reach_the_daemons_secrets(harrier, hub):
     harrier.register(hub, "--name", "one")
     daemon = harrier.start("serve")
     key = harrier.state / "runners/one/registration.json"
-    run = submit(harrier, hub, f"""test "$(id -u)" != 0 && test -w "$HOME" && echo to-stderr > /dev/stderr
+    run = harrier.submit(hub, f"""test "$(id -u)" != 0 && test -w "$HOME" && echo to-stderr > /dev/stderr
         for file in {key} /proc/{daemon.pid}/environ /proc/$PPID/environ; do cat $file && exit 1; done
         echo "::add-matcher::{key}"; ln -sf {key} "$GITHUB_STEP_SUMMARY"; echo all-$((6 * 7))""")
     assert run.wait() == 1
@@ -124,7 +109,7 @@ def test_one_runners_trouble_touches_no_other(harrier):
     damaged, old, _ = harrier.wait_for_states("faulty", "version_refused", "idle")
     assert "registration.json is damaged" in damaged["reason"]
     assert "github.runner_version" in old["reason"] and old["reason"] in harrier.call("status").stdout
-    assert submit(harrier, hub, 'test "$RUNNER_NAME" = sound').wait() == 0
+    assert harrier.submit(hub, 'test "$RUNNER_NAME" = sound').wait() == 0
     assert daemon.output().count("REFUSES RUNNER VERSION 2.336.0") == 1
 
 
@@ -133,7 +118,7 @@ def test_the_daemon_waits_for_a_server_that_is_down(harrier, hub):
     hub.process.stop()
     harrier.start("serve")
     assert "check the URL, the network" in harrier.wait_for_states("unreachable")[0]["reason"]
-    assert submit(harrier, harrier.start_hub(listen=hub.url.removeprefix("https://")), "true").wait() == 0
+    assert harrier.submit(harrier.start_hub(listen=hub.url.removeprefix("https://")), "true").wait() == 0
 
 
 def pool_config(harrier, hub, more="", token_file=None):
@@ -154,13 +139,13 @@ def test_an_ephemeral_pool_registers_anew_for_each_job(harrier, hub):
     for _ in range(2):
         wait_for(lambda: [runner for runner in harrier.runners() if runner["state"] == "idle" and runner["id"] not in ids])
         ids.add(harrier.runners()[0]["id"])
-        assert submit(harrier, hub, "test ! -e left-over && touch left-over").wait() == 0
+        assert harrier.submit(hub, "test ! -e left-over && touch left-over").wait() == 0
 
 
 def test_an_ephemeral_runner_ends_its_daemon(harrier, hub):
     harrier.register(hub, "--ephemeral")
     daemon = harrier.start("serve")
-    assert submit(harrier, hub, "true").wait() == 0
+    assert harrier.submit(hub, "true").wait() == 0
     assert daemon.wait() == 0 and harrier.runners() == [] and "error" not in daemon.output()
 
 

@@ -40,7 +40,7 @@ struct Observed {
 
 Task<Observed> leave_a_daemon_then_cancel(std::string script) {
   const Loop loop = co_await current_loop;
-  const HostOptions options{.interrupt_grace = 500ms, .terminate_grace = 500ms, .output_grace = 10ms};
+  const HostOptions options{.graces = {500ms, 500ms, 10ms}};
   const std::unique_ptr<Executor> executor = make_host_executor(loop, options);
   Recorder recorder;
   Task<int> first =

@@ -89,6 +89,15 @@ TEST_F(HashFiles, VisitsInTheOfficialOrder) {
   EXPECT_EQ(files({"--follow-symbolic-links", "**/x.txt"}), "a/x.txt link/x.txt");
 }
 
+TEST_F(HashFiles, WildcardsTakeCharactersAsJavaScriptCountsThem) {
+  for (const char* name : {"u/é", "u/Z", "u/-", "u/😀"}) scratch_.write(fs::path("w") / name, "");
+  EXPECT_EQ(files({"u/?"}), "u/- u/Z u/é");
+  EXPECT_EQ(files({"u/??"}), "u/😀");
+  EXPECT_EQ(files({"u/[à-ü-]"}), "u/- u/é");
+  EXPECT_EQ(files({"u/[!A-Z-]"}), "u/é");
+  EXPECT_EQ(files({"u/[[:upper:]]", "*[*", "*-*.t*t"}), "[x].txt a-b.txt");
+}
+
 TEST_F(HashFiles, RefusesWhatTheOfficialOneDoes) {
   EXPECT_THAT(error_of([&] { hash_files(workspace_, {"../*"}); }), HasSubstr("has '.' or '..' inside it"));
   fs::create_symlink("gone", workspace_ / "broken");

@@ -1,0 +1,100 @@
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/unicode.hpp"
+#include "cli/doctor_findings.hpp"
+#include "cli/local_site.hpp"
+#include "daemon/hardware.hpp"
+#include "devices/probe.hpp"
+
+namespace harrier::cli {
+namespace {
+
+constexpr std::array verdict_names{"ok", "warning", "error"};
+
+class DoctorCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    config_.declare(arguments);
+    arguments.flag("--json", &json_, "Print JSON");
+    arguments.option("--image", "IMAGE", &image_, "Run the self-test in this image too");
+    arguments.flag("--no-self-test", &skip_self_test_, "Run no job");
+  }
+
+  Task<int> run(fs::path state_dir) override {
+    Patient patient{.config_file = config_.file(), .state_dir = std::move(state_dir)};
+    bool is_readable = true;
+    try {
+      patient.config = config_.load();
+      findings_.push_back({"configuration", Finding::Verdict::ok, patient.config_file.empty() ? "none" : patient.config_file.string()});
+    } catch (const Error& error) {
+      findings_.push_back({"configuration", Finding::Verdict::error, error.what()});
+      is_readable = false;
+    }
+    co_await add("runners", examine_runners(&patient));
+    std::ranges::copy(examine_job_rights(patient), std::back_inserter(findings_));
+    co_await add("tools", examine_tools(&patient));
+    co_await add("devices", examine_hardware(&patient));
+    if (is_readable && !skip_self_test_) co_await add("self-test", run_self_test(&patient, image_));
+    const bool is_well = std::ranges::count(findings_, Finding::Verdict::error, &Finding::verdict) == 0;
+    json_ ? print_findings_as_json(is_well) : print_findings();
+    co_return is_well ? 0 : 1;
+  }
+
+ private:
+  static Task<std::vector<Finding>> examine_hardware(const Patient* patient) {
+    const Json survey = co_await survey_hardware(patient->config, patient->state_dir);
+    std::vector<Finding> findings = examine_devices(*patient, survey);
+    if (!daemon::manages_devices(patient->config)) co_return findings;
+    const devices::Inventory inventory = co_await devices::discover(patient->config.hardware);
+    daemon::Config config = patient->config;
+    daemon::fit_pools_to_hardware(config, inventory);
+    try {
+      daemon::check_pools_against(config, inventory);
+    } catch (const UsageError& error) {
+      findings.push_back({"pools", Finding::Verdict::error, error.what()});
+    }
+    co_return findings;
+  }
+
+  /// One examination's failure is a finding, and stops no other.
+  Task<> add(const char* check, Task<std::vector<Finding>> examination) {
+    try {
+      const std::vector<Finding> found = co_await std::move(examination);
+      findings_.insert(findings_.end(), found.begin(), found.end());
+    } catch (const Error& error) {
+      findings_.push_back({check, Finding::Verdict::error, error.what()});
+    }
+  }
+
+  void print_findings() const {
+    for (const Finding& finding : findings_) {
+      fmt::print("{:<8} {}\n", verdict_names.at(static_cast<std::size_t>(finding.verdict)), without_control_characters(finding.check + ": " + finding.detail));
+      if (!finding.fix.empty()) fmt::print("         Fix: {}\n", without_control_characters(finding.fix));
+    }
+  }
+
+  void print_findings_as_json(bool is_well) const {
+    Json checks = Json::array();
+    for (const Finding& finding : findings_) {
+      checks.push_back({{"name", finding.check},
+                        {"status", verdict_names.at(static_cast<std::size_t>(finding.verdict))},
+                        {"detail", finding.detail},
+                        {"fix", finding.fix.empty() ? Json() : Json(finding.fix)}});
+    }
+    fmt::print("{}\n", dump_json({{"ok", is_well}, {"checks", checks}}, 2));
+  }
+
+  ConfigFlag config_;
+  bool json_ = false;
+  bool skip_self_test_ = false;
+  std::string image_;
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_doctor_command() {
+  return std::make_unique<DoctorCommand>();
+}
+
+}  // namespace harrier::cli

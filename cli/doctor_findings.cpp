@@ -1,0 +1,141 @@
+#include "cli/doctor_findings.hpp"
+
+#include <unistd.h>
+
+#include "base/json.hpp"
+#include "base/process.hpp"
+#include "container/engine.hpp"
+#include "daemon/control_socket.hpp"
+#include "daemon/enrolment.hpp"
+#include "daemon/hardware.hpp"
+#include "executors/own_cgroups.hpp"
+#include "worker/node_runtime.hpp"
+#include "daemon/seat.hpp"
+
+namespace harrier::cli {
+namespace {
+
+using enum Finding::Verdict;
+
+Finding judge_runner(const Json& runner) {
+  const std::string state = json_string(runner, "state");
+  const bool is_well = state == "idle" || state == "busy" || state == "waiting" || state == "connecting";
+  return {"runner " + json_string(runner, "name"), is_well ? ok : state == "drained" ? warning : error,
+          state + (is_well ? "" : ": " + json_string(runner, "reason"))};
+}
+
+Task<Finding> examine_docker(const daemon::Pool* pool) {
+  const container::Settings& settings = pool->docker;
+  if (!settings.enabled) co_return Finding{"docker", ok, "turned off"};
+  try {
+    container::Engine engine(container::find_engine_socket(settings.host, current_environment()));
+    co_await engine.greet();
+    co_return Finding{"docker", warning,
+                      fmt::format("{} {} answers. Whoever can run a job here can use it, and so become root", engine.facts().product, engine.facts().version),
+                      "if jobs need no containers, set docker.enabled = false"};
+  } catch (const Error& failure) {
+    co_return Finding{"docker", settings.required || !settings.default_image.empty() ? error : warning, failure.what()};
+  }
+}
+
+}  // namespace
+
+Task<std::vector<Finding>> examine_runners(const Patient* patient) {
+  const daemon::StateFolder state(patient->state_dir);
+  std::vector<Finding> findings;
+  const std::optional<Json> status = co_await daemon::tell_daemon(state.control_socket(), "status");
+  if (status) {
+    findings.push_back({"daemon", ok, "running as pid " + json_string(json_object(*status, "daemon"), "pid")});
+    std::ranges::transform(json_array(*status, "runners"), std::back_inserter(findings), judge_runner);
+  } else {
+    findings.push_back({"daemon", warning, "not running", "run `systemctl enable --now harrier`, or `harrier serve`"});
+    for (const daemon::RunnerStatus& runner : daemon::stored_status(state)) {
+      if (runner.state == daemon::RunnerState::faulty) findings.push_back({"runner " + runner.name, error, runner.reason});
+    }
+  }
+  if (state.runners().empty() && !daemon::configured_admin_token(patient->config.github))
+    findings.push_back({"registration", warning, "no runner is registered", "run `harrier register`"});
+
+  fs::path existing = state.path();
+  while (!is_folder(existing)) existing = existing.parent_path();
+  const std::uint64_t bytes = free_space(existing).value_or(0);
+  const bool is_low = bytes < patient->config.disks.min_free;
+  findings.push_back({"disk", is_low ? error : ok, format_size(bytes) + " free for " + state.path().string(),
+                      is_low ? "make room there, or lower disk.min_free" : ""});
+  co_return findings;
+}
+
+std::vector<Finding> examine_job_rights(const Patient& patient) {
+  if (!is_root()) {
+    return {{"isolation", warning,
+             "not root, so these are not enforced: a job user apart from the runners' keys, hidden devices, a private "
+             "/tmp, and limits on memory, CPU and processes",
+             "run the daemon as root, as the package's service does"}};
+  }
+  const std::string name = daemon::job_user_name(patient.config);
+  const std::optional<User> user = find_user(name);
+  if (!user) return {{"job user", error, fmt::format("'{}' does not exist", name), "create it, or change jobs.user"}};
+  std::vector<Finding> findings{{"job user", user->uid == 0 ? warning : ok, "steps run as " + name}};
+  for (const fs::path& secret : {patient.config.github.token_file, patient.config.github.app_key_file}) {
+    const FileAccess as_job_user(*user);
+    if (!secret.empty() && !read_attribute(secret).empty())
+      findings.push_back({"secrets", error, "steps can read " + secret.string(), "run `chown root: FILE && chmod 600 FILE`"});
+  }
+  for (const fs::path& file : [] { std::vector<fs::path> all = list_folder("/etc/sudoers.d"); all.emplace_back("/etc/sudoers"); return all; }()) {
+    for (const std::string& line : split_list(read_attribute(file), "\n")) {
+      if (line.starts_with(name) || line.starts_with('%' + name))
+        findings.push_back({"sudo", warning, file.string() + " lets steps use sudo, so whoever can run a job here can become root"});
+    }
+  }
+  const executors::OwnCgroups cgroups = executors::find_own_cgroups();
+  const bool has_v2 = !cgroups.v2.empty() && ::access(cgroups.v2.c_str(), W_OK) == 0;
+  const bool has_v1 = cgroups.v1.contains("devices") && ::access(cgroups.v1.at("devices").c_str(), W_OK) == 0;
+  findings.push_back(has_v2 || has_v1 ? Finding{"cgroups", ok, has_v2 ? "v2" : "v1"}
+                                      : Finding{"cgroups", warning, "none can be written to, so only variables keep a job to its devices",
+                                                "in a container, run it privileged"});
+  return findings;
+}
+
+Task<std::vector<Finding>> examine_tools(const Patient* patient) {
+  const std::string search_path = environment_variable("PATH");
+  std::vector<Finding> findings;
+  for (const auto& [program, use] : {std::pair("git", "actions/checkout"), {"tar", "actions/cache"}, {"bash", "most steps"}}) {
+    if (!find_program(program, search_path)) findings.push_back({program, warning, fmt::format("missing; {} needs it", use), "install it"});
+  }
+  worker::NodeFinder finder(patient->config.jobs.node, program_path(), search_path);
+  try {
+    const worker::NodeRuntime node = co_await finder.find(24);
+    findings.push_back({"node", node.major == 24 ? ok : warning, fmt::format("actions for Node 24 run on Node {} ({})", node.major, node.program.string()),
+                        node.major == 24 ? "" : "name a Node 24 in the configuration, under [node]"});
+  } catch (const Error& failure) {
+    findings.push_back({"node", error, failure.what()});
+  }
+  std::map<std::string, const daemon::Pool*> by_engine;
+  for (const daemon::Pool* pool : patient->config.all_pools()) {
+    if (by_engine[pool->docker.host] == nullptr || pool->docker.required) by_engine[pool->docker.host] = pool;
+  }
+  for (const auto& each : by_engine) {
+    Finding finding = co_await examine_docker(each.second);
+    findings.push_back(std::move(finding));
+  }
+  co_return findings;
+}
+
+std::vector<Finding> examine_devices(const Patient& patient, const Json& survey) {
+  std::vector<Finding> findings;
+  for (const std::string& fault : json_strings(survey, "faults")) findings.push_back({"driver", error, fault});
+  const Json& devices = json_array(survey, "devices");
+  findings.push_back({"devices", ok, fmt::format("{} found", devices.size())});
+  for (const Json& device : devices) {
+    const std::string name = json_string(device, "name");
+    if (json_string(device, "state") == "quarantined")
+      findings.push_back({"device " + name, error, "quarantined: " + json_string(device, "reason"), "mend it, then run `harrier resume " + name + '`'});
+  }
+  const std::vector<daemon::StoredRunner> runners = daemon::StateFolder(patient.state_dir).readable_runners();
+  const bool any_leases = std::ranges::any_of(runners, [](const auto& runner) { return runner.devices != 0; });
+  if (!devices.empty() && !any_leases && !daemon::manages_devices(patient.config))
+    findings.push_back({"leases", warning, "no pool leases devices, so every job sees them all", "set devices = 1 in a pool"});
+  return findings;
+}
+
+}  // namespace harrier::cli

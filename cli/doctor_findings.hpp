@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/async.hpp"
+#include "base/json_fwd.hpp"
+#include "daemon/config.hpp"
+
+namespace harrier::cli {
+
+struct Finding {
+  enum class Verdict { ok, warning, error };
+
+  std::string check;
+  Verdict verdict = Verdict::ok;
+  std::string detail;
+  std::string fix;
+};
+
+/// What `harrier doctor` looks at.
+struct Patient {
+  daemon::Config config;
+  /// Empty if there is none.
+  fs::path config_file;
+  fs::path state_dir;
+};
+
+Task<std::vector<Finding>> examine_runners(const Patient* patient);
+std::vector<Finding> examine_job_rights(const Patient& patient);
+Task<std::vector<Finding>> examine_tools(const Patient* patient);
+/// `survey` is that of survey_hardware().
+std::vector<Finding> examine_devices(const Patient& patient, const Json& survey);
+
+/// Runs real jobs, on the host and in `image` if that is not empty, which try every device's nodes.
+Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image);
+
+}  // namespace harrier::cli

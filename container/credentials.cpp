@@ -1,0 +1,94 @@
+#include "container/credentials.hpp"
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/host.hpp"
+#include "base/json.hpp"
+#include "base/process.hpp"
+#include "base/unicode.hpp"
+
+namespace harrier::container {
+namespace {
+
+constexpr Duration helper_limit = std::chrono::seconds(60);
+
+std::string host_of(std::string_view server) {
+  if (const auto parts = split_once(server, "://")) server = parts->second;
+  return to_lower(server.substr(0, server.find('/')));
+}
+
+/// Keys may be hosts or URLs.
+Json entry_for(const Json& table, std::string_view server) {
+  for (const auto& entry : table.items()) {
+    if (host_of(entry.key()) == host_of(server)) return entry.value();
+  }
+  return {};
+}
+
+Json read_config(const StringMap& environment) {
+  fs::path folder = value_or_empty(environment, "DOCKER_CONFIG");
+  if (folder.empty()) {
+    const std::string home = value_or_empty(environment, "HOME");
+    folder = fs::path(home.empty() && is_root() ? "/root" : home) / ".docker";
+  }
+  const FileAccess own_rights;
+  const fs::path file = folder / "config.json";
+  const std::string text = is_file(file) ? decode_text_file(read_file(file)) : "";
+  return trim(text).empty() ? Json() : parse_json(text, file.string());
+}
+
+Task<Credentials> ask_helper(std::string name, std::string server, StringMap environment) {
+  const Loop loop = co_await current_loop;
+  const std::string program = "docker-credential-" + name;
+  const Fd input = open_memory_file(server);
+  const Fd output = open_memory_file({});
+  const Fd errors = open_memory_file({});
+  std::optional<Process> helper;
+  {
+    const FileAccess own_rights;
+    const std::optional<fs::path> path = find_program(program, value_or_empty(environment, "PATH"));
+    if (!path) throw Error("Docker's config.json names {}, which is not on the runner's PATH; install it.", program);
+    helper.emplace(Process::spawn(loop, {.program = *path,
+                                         .arguments = {program, "get"},
+                                         .environment = environment,
+                                         .directory = "/",
+                                         .descriptors = {input.get(), output.get(), errors.get()}}));
+  }
+  const std::optional<int> exit_code = co_await with_timeout(helper->wait(), helper_limit);
+  if (!exit_code) throw Error("{} gave no answer within {}.", program, format_duration(helper_limit));
+  const std::string answer = read_at(output.get(), 0, 1 << 20);
+  Credentials credentials;
+  if (*exit_code != 0) {
+    if (contains(answer, "credentials not found")) co_return credentials;
+    throw Error("{} failed for {}: {}", program, server,
+                trim(read_at(errors.get(), 0, 2000) + (contains(answer, "Secret") ? "" : answer.substr(0, 2000))));
+  }
+  const Json fields = parse_json(answer, "the answer of " + program);
+  if (json_string(fields, "Username") == "<token>") {
+    credentials.identity_token = json_string(fields, "Secret");
+  } else {
+    credentials.username = json_string(fields, "Username");
+    credentials.password = json_string(fields, "Secret");
+  }
+  co_return credentials;
+}
+
+}  // namespace
+
+Task<Credentials> stored_credentials(std::string server, StringMap environment) {
+  const Json config = read_config(environment);
+  std::string helper = json_text(entry_for(json_object(config, "credHelpers"), server));
+  if (helper.empty()) helper = json_string(config, "credsStore");
+  Credentials credentials;
+  if (!helper.empty()) credentials = co_await ask_helper(helper, server, environment);
+  if (!credentials.empty()) co_return credentials;
+  const Json entry = entry_for(json_object(config, "auths"), server);
+  const std::string pair = base64_decode(json_string(entry, "auth")).value_or("");
+  const auto parts = split_once(pair, ":");
+  credentials.username = parts ? std::string(parts->first) : json_string(entry, "username");
+  credentials.password = parts ? std::string(parts->second) : json_string(entry, "password");
+  credentials.identity_token = json_string(entry, "identitytoken");
+  co_return credentials;
+}
+
+}  // namespace harrier::container

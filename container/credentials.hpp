@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "base/async.hpp"
+#include "base/text.hpp"
+
+namespace harrier::container {
+
+struct Credentials {
+  std::string username;
+  std::string password;
+  std::string identity_token;
+
+  bool empty() const { return username.empty() && password.empty() && identity_token.empty(); }
+};
+
+/// What `docker pull` would log in to `server` with: from config.json in DOCKER_CONFIG or ~/.docker, and the credential
+/// helpers that it names. `server` is a host, or the URL of the engine's default registry. Throws Error.
+Task<Credentials> stored_credentials(std::string server, StringMap environment);
+
+}  // namespace harrier::container

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/async.hpp"
+#include "base/host.hpp"
+#include "daemon/config.hpp"
+#include "daemon/state_folder.hpp"
+
+namespace harrier::daemon {
+
+/// The user that a package creates.
+inline constexpr std::string_view packaged_job_user = "harrier-job";
+
+/// The name of the user whom steps run as under a daemon that is root.
+std::string job_user_name(const Config& config);
+
+/// Who steps run as.
+class JobUsers {
+ public:
+  /// Under root, picks the job user and checks that it can reach the work folders. Throws Error.
+  void choose(const Config& config, const StateFolder& state);
+
+  /// Nothing where steps run as the daemon's own user.
+  const std::optional<User>& common() const { return common_; }
+  /// The runner's own user, which is created if need be, or else the common one. Throws Error.
+  Task<std::optional<User>> for_runner(std::string runner_name);
+
+ private:
+  std::optional<User> common_;
+  bool one_per_runner_ = false;
+  /// `useradd` locks the user database.
+  Mutex creating_;
+};
+
+}  // namespace harrier::daemon

@@ -1,0 +1,87 @@
+#include "daemon/running_job.hpp"
+
+#include "base/log.hpp"
+#include "daemon/systemd.hpp"
+#include "protocol/run_service.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+void relay_worker_log(const std::string& runner_name, const fs::path& file) {
+  constexpr std::size_t most_relayed = 64 << 10;
+  if (!is_file(file)) return;
+  for (const std::string& line : split_list(read_at(open_for_reading(file).get(), 0, most_relayed), "\n"))
+    write_log(contains(line, "Z debug: ") ? LogLevel::debug : LogLevel::warning, runner_name + ": worker: " + line);
+}
+
+}  // namespace
+
+RunningJob::RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, protocol::Assignment assignment)
+    : site_(site), place_(std::move(place)), awaits_start_(true) {
+  for (Steward* steward : site_->stewards()) steward->prepare_job(place_, assignment);
+  worker_ = WorkerHandle::start(site_->loop(), place_.folder, {std::move(ticket), WallClock::now()}, assignment, site_->environment());
+  for (Steward* steward : site_->stewards()) steward->begin_job(place_);
+}
+
+RunningJob::RunningJob(Site* site, JobPlace place, JobRecord record)
+    : site_(site), place_(std::move(place)), worker_(WorkerHandle::adopt(site->loop(), place_.folder, std::move(record))) {
+  for (Steward* steward : site_->stewards()) steward->begin_job(place_);
+}
+
+Task<> RunningJob::see_out(protocol::Connection connection) {
+  const std::string& name = place_.runner_name;
+  if (std::exchange(awaits_start_, false)) {
+    try {
+      co_await systemd::move_to_scope(record().worker_pid, name);
+    } catch (const Error& error) {
+      log_warning("{}: the job stays in the service's cgroup: {}", name, error.what());
+    }
+    worker_->send({.kind = protocol::WorkerOrder::Kind::start});
+  }
+  co_await worker_->wait_for_end();
+  relay_worker_log(name, place_.folder.worker_log());
+  const bool lost = is_file(place_.folder.job_record_file());
+  // An adopted worker that ended before it was reached has said nothing.
+  const std::string result = lost ? "lost" : worker_->conclusion().empty() ? "unknown" : worker_->conclusion();
+  site_->job_totals[place_.pool.name].add(result, std::chrono::duration_cast<Duration>(WallClock::now() - record().started_at));
+  if (!lost) {
+    log_info("{}: the job '{}' ended: {}", name, record().ticket.display_name, result);
+    co_await release(false);
+    co_return;
+  }
+  const std::optional<int> code = worker_->exit_code();
+  const std::string how = !code         ? "ended while the daemon was away, perhaps in a reboot"
+                          : *code > 128 ? fmt::format("was killed by signal {}", *code - 128)
+                                        : fmt::format("exited with code {}", *code);
+  TaskGroup both(site_->loop());
+  both.spawn(fail_job(std::move(connection), name, record().ticket, fmt::format("The runner's worker process {} before the job was complete.", how)));
+  both.spawn(release(true));
+  co_await both.join();
+  remove_tree(place_.folder.job_record_file());
+}
+
+Task<> RunningJob::release(bool lost) {
+  const std::array stewards = site_->stewards();
+  for (Steward* steward : stewards) {
+    try {
+      co_await steward->end_job(place_, lost);
+    } catch (const Error& error) {
+      log_warning("{}: {}", place_.runner_name, error.what());
+    }
+  }
+}
+
+Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket, std::string reason) {
+  log_error("{}: the job '{}' failed: {}", runner_name, ticket.display_name, reason);
+  const protocol::RunService service(connection, std::move(ticket));
+  protocol::JobReport report{.conclusion = protocol::Conclusion::failed};
+  report.annotations.push_back({.message = std::move(reason), .infrastructure = true});
+  const protocol::RetryPolicy until_lock_expires{.patience = std::chrono::minutes(10)};
+  try {
+    co_await service.complete(std::move(report), until_lock_expires);
+  } catch (const Error& error) {
+    log_warning("{}: {}", runner_name, error.what());
+  }
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "daemon/site.hpp"
+#include "daemon/worker_handle.hpp"
+
+namespace harrier::daemon {
+
+/// One job, from the daemon's side: its worker, and what the stewards have set aside for it.
+class RunningJob {
+ public:
+  /// Has the stewards complete the assignment, and starts a worker. Throws Error.
+  RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, protocol::Assignment assignment);
+  /// Adopts the job that an earlier daemon recorded.
+  RunningJob(Site* site, JobPlace place, JobRecord record);
+
+  const JobRecord& record() const { return worker_->job(); }
+  void send(const protocol::WorkerOrder& order) { worker_->send(order); }
+
+  /// Waits for the worker's end, fails the job if the worker has not reported it, and has the stewards clean up.
+  Task<> see_out(protocol::Connection connection);
+
+ private:
+  Task<> release(bool lost);
+
+  Site* site_;
+  JobPlace place_;
+  std::unique_ptr<WorkerHandle> worker_;
+  bool awaits_start_ = false;
+};
+
+/// Tells the server that the job has failed through the host's fault.
+Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket, std::string reason);
+
+}  // namespace harrier::daemon

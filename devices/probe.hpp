@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "base/async.hpp"
+#include "devices/reading.hpp"
+#include "devices/settings.hpp"
+
+// A sick driver can hang or crash whoever calls it, so each question goes to a process of its own, with a deadline.
+namespace harrier::devices {
+
+/// All that the host has, and the declared devices.
+Task<Inventory> discover(HostSettings settings);
+
+/// No answer in time is a reading with a fault.
+Task<Reading> take_reading(HostSettings settings, Device device);
+
+/// Passes on readings of the devices twice a second, and a last one when `stop` is set. Then it ends.
+Task<> watch_devices(HostSettings settings, std::vector<Device> devices, Event* stop,
+                     std::function<void(const std::vector<Reading>&)> on_readings);
+
+}  // namespace harrier::devices

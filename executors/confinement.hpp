@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace harrier::executors {
+
+/// The operator's limits on each job of a pool.
+struct Confinement {
+  bool private_tmp = true;
+  /// Files and folders in /tmp or /dev/shm that jobs share with the host all the same.
+  std::vector<fs::path> shared_paths;
+  /// Zero means none.
+  std::uint64_t memory = 0;
+  double cpus = 0;
+  int processes = 0;
+  /// Where a worker records what its job has on the host.
+  fs::path records_folder;
+
+  std::string encode() const;
+  static Confinement decode(std::string_view text);
+};
+
+}  // namespace harrier::executors

@@ -1,0 +1,23 @@
+#include "executors/helper_image.hpp"
+
+// The compiler runs in the build folder, where the helper has just been linked.
+asm(R"(
+  .pushsection .rodata
+  .global harrier_helper_begin, harrier_helper_end
+  .hidden harrier_helper_begin, harrier_helper_end
+harrier_helper_begin:
+  .incbin "harrier-step"
+harrier_helper_end:
+  .popsection
+)");
+
+extern "C" const char harrier_helper_begin[];
+extern "C" const char harrier_helper_end[];
+
+namespace harrier::executors {
+
+std::string_view helper_image() {
+  return {harrier_helper_begin, harrier_helper_end};
+}
+
+}  // namespace harrier::executors

@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# Prints the folder of a Debian root, which it first makes if the cache lacks it.
+#   sysroot ARCH   The libraries to build against, and a shell and Node to run under QEMU
+#   guest          A Debian 13 that boots under systemd-nspawn (needs root)
+set -euo pipefail
+# shellcheck source=scripts/setup.sh
+source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
+
+debian_source() {
+  local source=${HARRIER_DEBIAN_SOURCE:-}
+  # shellcheck disable=SC2016  # These are apt's placeholders.
+  [[ -n $source ]] || source=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+  if [[ -z $source ]]; then
+    echo "apt lists no Debian source; run 'apt-get update', or set HARRIER_DEBIAN_SOURCE to a Debian mirror's URL" >&2
+    return 1
+  fi
+  echo "$source"
+}
+
+# An absolute link would lead the linker to the host's libraries.
+make_links_relative() {
+  local link
+  find "$1/usr/lib" -type l -lname '/*' -print0 | while IFS= read -r -d '' link; do
+    ln -sfnr "$1$(readlink "$link")" "$link"
+  done
+}
+
+# usage: make_root NAME SUITE MMDEBSTRAP_FLAG...
+make_root() {
+  local name=$1 suite=$2 root source
+  root=$cache/roots/$name-$(sha256sum <<<"$*" | cut -c1-8)
+  mkdir -p "$cache/roots"
+  exec 9>"$cache/roots/$name.lock"
+  flock 9
+  if [[ ! -d $root ]]; then
+    echo "Making $root" >&2
+    install_packages debian-archive-keyring mmdebstrap >&2
+    source=$(debian_source)
+    rm -rf --one-file-system "$root.partial"
+    mmdebstrap --quiet --keyring=/usr/share/keyrings/debian-archive-keyring.gpg "${@:3}" \
+      "$suite" "$root.partial" "deb $source $suite main" >&2 9>&-
+    [[ $name == guest ]] || make_links_relative "$root.partial"
+    mv "$root.partial" "$root"
+  fi
+  echo "$root"
+}
+
+# The oldest Debian that has the architecture, so that the package serves the newer ones too.
+sysroot() {
+  local suite own mode=root
+  ((EUID == 0)) || mode=chrootless
+  case $1 in
+    amd64 | arm64) suite=bookworm own="libstdc++-12-dev libboost1.81-dev" ;;
+    riscv64) suite=trixie own="libstdc++-14-dev libboost1.83-dev" ;;
+    *) echo "there is no sysroot for '$1'; choose amd64, arm64 or riscv64" >&2 && return 2 ;;
+  esac
+  make_root "$1" "$suite" --mode=$mode --variant=extract --arch="$1" \
+    --include="$own libc6-dev ${libraries[*]} base-files bash coreutils dash nodejs"
+}
+
+guest() {
+  make_root guest trixie --variant=minbase --include="systemd systemd-sysv dbus sudo procps ca-certificates git curl \
+libarchive13t64 libcurl4t64 libyaml-0-2"
+}
+
+case ${1:-} in
+  sysroot) sysroot "${2:-}" ;;
+  guest) guest ;;
+  *) echo "usage: $0 sysroot ARCH | guest" >&2 && exit 2 ;;
+esac
