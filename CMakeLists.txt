@@ -28,8 +28,7 @@ set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HARR
 add_executable(harrier cli/main.cpp)
 target_link_libraries(harrier PRIVATE harrier_cli)
 
-include(GNUInstallDirs)
-install(TARGETS harrier)
+include(cmake/Install.cmake)
 
 if(HARRIER_TESTS)
   enable_testing()

@@ -2,7 +2,15 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-add_compile_options(-Wall -Wextra -Wshadow=local -Wnon-virtual-dtor -Werror)
+# Where a preset compiles several sources as one, Asio and nlohmann/json are instantiated once for all of them. So the
+# names in the unnamed namespaces of one folder must differ.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+
+add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wshadow=local> -Wnon-virtual-dtor)
+# Only with the compiler that the code is kept clean for: another one's new warning must not stop a user's build.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Werror)
+endif()
 # Designated initialisers leave the other members at their defaults on purpose.
 add_compile_options(-Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
@@ -15,7 +23,7 @@ if(HARRIER_CCACHE)
   # Relative paths let every checkout share one cache; the sloppiness is what precompiled headers need.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${HARRIER_CCACHE})
-  add_compile_options(-fpch-preprocess)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>)
 endif()
 
 find_program(HARRIER_MOLD mold)

@@ -16,7 +16,8 @@ BUILD = ROOT / "build/lint"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "harrier/lint"
 TIDY = "clang-tidy-19"
 # GCC's own warning flags mean nothing to clang.
-TIDY_FLAGS = ["--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-ignored-optimization-argument"]
+TIDY_FLAGS = ["--quiet", f"--config-file={ROOT}/.clang-tidy",
+              "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-ignored-optimization-argument"]
 LIBRARIES = ["libstdc++-*-dev", "libboost1*-dev", "nlohmann-json3-dev", "libfmt-dev", "libgtest-dev", TIDY]
 
 
@@ -27,7 +28,7 @@ def output_of(command: list[str]) -> str:
 @cache
 def includes_of(file: Path) -> list[Path]:
     names = re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE)
-    return [ROOT / name for name in names if (ROOT / name).exists()]
+    return [ROOT / name for name in names if (ROOT / name).exists()]  # A batch names its sources by whole paths.
 
 
 def with_includes(file: Path) -> list[Path]:
@@ -41,7 +42,7 @@ def receipt_for(file: Path, command: str, settings: str) -> Path:
     """Exists once the file has passed. It does not depend on where the checkout is."""
     digest = hashlib.sha256((settings + command.replace(str(ROOT), "")).encode())
     for each in with_includes(file):
-        digest.update(hashlib.sha256(each.read_bytes()).digest())
+        digest.update(hashlib.sha256(each.read_bytes().replace(bytes(ROOT), b"")).digest())
     return PASSED / digest.hexdigest()
 
 
@@ -60,11 +61,11 @@ def main(names: list[str]) -> int:
                 for entry in json.loads((BUILD / "compile_commands.json").read_text())}
     chosen = [Path(name).resolve() for name in names]
     files = [file for file in commands
-             if BUILD not in file.parents and (not chosen or any(each in (file, *file.parents) for each in chosen))]
+             if not chosen or any(each in (part, *part.parents) for each in chosen for part in [file, *includes_of(file)])]
     if not files:
         print("no source file matches", file=sys.stderr)
         return 2
-    settings = (ROOT / ".clang-tidy").read_text() + " ".join(TIDY_FLAGS) + output_of(["dpkg-query", "-W", *LIBRARIES])
+    settings = (ROOT / ".clang-tidy").read_text() + output_of(["dpkg-query", "-W", *LIBRARIES])
     receipts = {file: receipt_for(file, commands[file], settings) for file in files}
     due = [file for file in files if not receipts[file].exists()]
     PASSED.mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,10 @@
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/harrier
 
+# What the program links, here and in the sysroots of other architectures.
+libraries=(libarchive-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libpcre2-dev libspdlog-dev libssl-dev
+  libsystemd-dev libtomlplusplus-dev libutf8proc-dev libyaml-dev nlohmann-json3-dev prometheus-cpp-dev)
+
 install_packages() {
   local missing=() package sudo=()
   if ! command -v dpkg-query >/dev/null; then
@@ -23,10 +27,35 @@ install_build_packages() {
   # Debian 12's default Boost is too old.
   local boost=libboost-dev
   if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost=libboost1.81-dev; fi
-  install_packages ca-certificates ccache cmake g++ git mold ninja-build pkg-config "$boost" libarchive-dev \
-    libcli11-dev libcurl4-openssl-dev libfmt-dev libgmock-dev libgtest-dev libpcre2-dev librapidcheck-dev \
-    libspdlog-dev libssl-dev libsystemd-dev libtomlplusplus-dev libutf8proc-dev libyaml-dev nlohmann-json3-dev \
-    prometheus-cpp-dev
+  install_packages ca-certificates ccache cmake g++ git mold ninja-build pkg-config "$boost" "${libraries[@]}" \
+    libgmock-dev libgtest-dev librapidcheck-dev
+}
+
+install_cross_packages() {
+  install_packages clang-19 lld-19 llvm-19
+}
+
+# For servers that the tests start themselves. Installing one would start it on every address of this machine.
+unpack_packages() {
+  local package folder=$cache/unpacked
+  command -v apt-get >/dev/null || return 0
+  mkdir -p "$folder"
+  for package in "$@"; do
+    [[ ! -x $folder/usr/bin/$package ]] || continue
+    ((EUID != 0)) || apt-get update -qq
+    (cd "$folder" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package" && dpkg-deb -x ./*.deb . && rm ./*.deb)
+  done
+}
+
+# The engines and systemd need root; without it their tests skip.
+install_rigs() {
+  install_packages iproute2 procps qemu-user-static
+  unpack_packages prometheus
+  ((EUID == 0)) || return 0
+  # Debian's engine would displace one that Docker's own packages installed.
+  command -v dockerd >/dev/null || install_packages docker.io
+  install_packages aardvark-dns busybox-static crun docker-compose iptables lintian mmdebstrap netavark podman systemd-container
+  unpack_packages docker-registry
 }
 
 # Node 24 and PowerShell come from conda-forge where micromamba is at hand. Elsewhere the distribution's Node serves,
@@ -51,6 +80,7 @@ install_runtimes() {
 install_test_tools() {
   install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist zstd
   install_runtimes
+  install_rigs
   local actions=tests/e2e/actions
   if [[ ! $actions/node_modules/.package-lock.json -nt $actions/package-lock.json ]]; then
     npm ci --prefix "$actions" --silent --no-audit --no-fund --ignore-scripts

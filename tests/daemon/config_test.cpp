@@ -95,6 +95,7 @@ TEST(StateFolder, OpensVersion1Files) {
   EXPECT_THAT(folder.load_runner().value().registration.labels, ElementsAre("gpu"));
   folder.save_runner(folder.load_runner().value());
   folder.save_job(folder.load_job().value());
+  registration.update({{"group", ""}, {"devices", 0}, {"imported", false}});
   EXPECT_EQ(Json::parse(read_file(file)), registration);
   EXPECT_EQ(Json::parse(read_file(folder.job_record_file())), job);
 

@@ -22,7 +22,7 @@ from pathlib import Path
 import pytest
 
 import docker_images
-from support import CACHE, PATIENCE, wait_for
+from support import CACHE, PATIENCE, remove_cgroups, wait_for
 
 REGISTRY = "127.0.0.1:5000"
 # The same images, behind a login.
@@ -127,11 +127,7 @@ class Engine:
         for first in Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split():
             os.kill(int(first), 9)
         self.process.wait(PATIENCE)
-        for cgroup in Path("/sys/fs/cgroup").glob(f"*/{self.folder.name}"), [Path("/sys/fs/cgroup", self.folder.name)]:
-            for top in cgroup:
-                for folder, _, _ in os.walk(top, topdown=False):
-                    with contextlib.suppress(OSError):
-                        os.rmdir(folder)
+        remove_cgroups(self.folder.name)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @contextlib.contextmanager

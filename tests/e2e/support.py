@@ -1,5 +1,6 @@
 """Starts and watches Harrier's processes."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -46,6 +47,14 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
+
+
+def remove_cgroups(name):
+    """A test's own, at the top of each tree, with all below it."""
+    for top in [*Path("/sys/fs/cgroup").glob(f"*/{name}"), Path("/sys/fs/cgroup", name)]:
+        for folder, _, _ in os.walk(top, topdown=False):
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
 
 
 def assert_no_sanitizer_report(text):

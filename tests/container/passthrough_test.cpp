@@ -1,0 +1,79 @@
+#include "container/passthrough.hpp"
+
+#include "base/json.hpp"
+#include "tests/support/harness.hpp"
+
+namespace harrier::container {
+namespace {
+
+devices::Node nvidia_node(const std::string& name, unsigned minor) {
+  return {"/dev/" + name, "/dev/" + name, 'c', 195, minor, 0, 0666};
+}
+
+/// The second of two GPUs.
+Passthrough passthrough_in(NvidiaMode mode) {
+  devices::Inventory inventory;
+  for (const int index : {0, 1}) {
+    inventory.devices.push_back({.name = fmt::format("gpu{}", index), .id = fmt::format("GPU-{}", index), .vendor = devices::Vendor::nvidia,
+                                 .index = index, .nodes = {nvidia_node(fmt::format("nvidia{}", index), index)},
+                                 .shared_nodes = {nvidia_node("nvidiactl", 255)}});
+  }
+  return {.lease = devices::Lease::of({inventory.devices[1]}, inventory),
+          .nvidia = mode,
+          .driver_files = {{"/usr/lib/libcuda.so.550", "/usr/lib64/libcuda.so.1"}},
+          .engine_can_raise_limits = true};
+}
+
+/// What `docker run --gpus all` of a CUDA image becomes.
+Json gpus_all_in(NvidiaMode mode) {
+  Json request = Json::parse(R"({"Env": ["NVIDIA_VISIBLE_DEVICES=all"],
+                                 "HostConfig": {"DeviceRequests": [{"Count": -1, "Capabilities": [["gpu"]]}]}})");
+  EXPECT_THAT(passthrough_in(mode).apply(request, Passthrough::Devices::as_asked), ::testing::IsEmpty());
+  return request;
+}
+
+Json golden(std::string_view visible, std::string_view host_config) {
+  Json request = Json::parse(R"({
+    "Env": ["CUDA_DEVICE_ORDER=PCI_BUS_ID", "CUDA_VISIBLE_DEVICES=0", "HARRIER_DEVICES=gpu1", "HARRIER_DEVICE_IDS=GPU-1"],
+    "HostConfig": {"ShmSize": 1073741824, "Ulimits": [{"Name": "memlock", "Soft": -1, "Hard": -1}]}})");
+  request["Env"].push_back(fmt::format("NVIDIA_VISIBLE_DEVICES={}", visible));
+  request["HostConfig"].update(Json::parse(host_config));
+  return request;
+}
+
+TEST(NvidiaPassthrough, ByCdi) {
+  EXPECT_EQ(gpus_all_in(NvidiaMode::cdi), golden("void", R"({"DeviceRequests": [{"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=GPU-1"]}]})"));
+}
+
+TEST(NvidiaPassthrough, ByDeviceRequest) {
+  EXPECT_EQ(gpus_all_in(NvidiaMode::device_request), golden("GPU-1", R"({
+    "DeviceRequests": [{"Driver": "nvidia", "DeviceIDs": ["GPU-1"], "Capabilities": [["gpu"]]}],
+    "Devices": [{"PathOnHost": "/dev/nvidia1", "PathInContainer": "/dev/nvidia1", "CgroupPermissions": "rwm"},
+                {"PathOnHost": "/dev/nvidiactl", "PathInContainer": "/dev/nvidiactl", "CgroupPermissions": "rwm"}]})"));
+}
+
+TEST(NvidiaPassthrough, ByNodesAndLibraries) {
+  EXPECT_EQ(gpus_all_in(NvidiaMode::nodes), golden("void", R"({
+    "Devices": [{"PathOnHost": "/dev/nvidia1", "PathInContainer": "/dev/nvidia1", "CgroupPermissions": "rwm"},
+                {"PathOnHost": "/dev/nvidiactl", "PathInContainer": "/dev/nvidiactl", "CgroupPermissions": "rwm"}],
+    "Mounts": [{"Type": "bind", "Source": "/usr/lib/libcuda.so.550", "Target": "/usr/lib64/libcuda.so.1", "ReadOnly": true}]})"));
+}
+
+TEST(NvidiaPassthrough, TakesTheBestModeThatTheEngineHas) {
+  const devices::Lease lease = passthrough_in(NvidiaMode::nodes).lease;
+  const auto mode = [&lease](std::string_view info) { return mode_name(choose_nvidia_mode(Json::parse(info), lease, "")); };
+  EXPECT_EQ(mode(R"({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=GPU-1"}], "Runtimes": {"nvidia": {}}})"), "cdi");
+  EXPECT_EQ(mode(R"({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=GPU-7"}], "Runtimes": {"nvidia": {}}})"), "request");
+  EXPECT_EQ(mode("{}"), "nodes");
+}
+
+TEST(NvidiaPassthrough, KeepsADefaultRuntimeFromPassingEveryGpu) {
+  Passthrough passthrough = passthrough_in(NvidiaMode::device_request);
+  passthrough.default_runtime = "nvidia";
+  Json request = Json::parse(R"({"env": ["NVIDIA_VISIBLE_DEVICES=GPU-0"]})");
+  EXPECT_THAT(passthrough.apply(request, Passthrough::Devices::as_asked), ::testing::SizeIs(1));
+  EXPECT_EQ(request, Json::parse(R"({"Env": ["NVIDIA_VISIBLE_DEVICES=void"], "HostConfig": {}})"));
+}
+
+}  // namespace
+}  // namespace harrier::container
