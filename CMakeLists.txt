@@ -18,7 +18,8 @@ harrier_library(executors PUBLIC harrier_container)
 harrier_library(worker PUBLIC harrier_protocol harrier_executors)
 harrier_library(daemon PUBLIC harrier_protocol harrier_executors
                 PRIVATE tomlplusplus::tomlplusplus PkgConfig::systemd PkgConfig::prometheus)
-harrier_library(hub PUBLIC harrier_protocol)
+harrier_library(hub/planner PUBLIC harrier_protocol)
+harrier_library(hub PUBLIC harrier_planner)
 harrier_library(cli PUBLIC harrier_worker harrier_daemon harrier_hub PRIVATE CLI11::CLI11)
 include(cmake/StepHelper.cmake)
 

@@ -7,8 +7,8 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
-#include "base/error.hpp"
 #include <sys/socket.h>
+#include "base/error.hpp"
 
 namespace harrier {
 namespace asio = boost::asio;

@@ -5,9 +5,9 @@
 #include <span>
 #include <string>
 
+#include <csignal>
 #include "base/async.hpp"
 #include "base/files.hpp"
-#include <csignal>
 
 namespace harrier {
 

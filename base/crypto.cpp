@@ -22,7 +22,7 @@ namespace {
 constexpr std::size_t digest_size = 32;
 
 template <typename T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
+using Handle = std::unique_ptr<T, void (*)(T*)>;
 
 constexpr std::array<std::pair<const char*, std::string RsaNumbers::*>, 8> rsa_fields{{
     {OSSL_PKEY_PARAM_RSA_N, &RsaNumbers::modulus},
@@ -117,7 +117,7 @@ std::string aes_cbc_decrypt(std::string_view key, std::string_view iv, std::stri
   constexpr std::size_t block = 16;
   const EVP_CIPHER* cipher = EVP_get_cipherbyname(fmt::format("aes-{}-cbc", key.size() * 8).c_str());
   if (cipher == nullptr || iv.size() != block) throw Error("the AES key or its IV has a wrong length");
-  const Owned<EVP_CIPHER_CTX> context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
+  const Handle<EVP_CIPHER_CTX> context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
   std::string plain(bytes.size() + block, '\0');
   int length = 0;
   int tail = 0;
@@ -140,16 +140,16 @@ RsaKey RsaKey::generate() {
 
 RsaKey RsaKey::from_numbers(const RsaNumbers& numbers) {
   if (numbers.modulus.empty() || numbers.exponent.empty()) throw Error("the RSA key has no modulus or no exponent");
-  const Owned<OSSL_PARAM_BLD> builder(OSSL_PARAM_BLD_new(), OSSL_PARAM_BLD_free);
-  std::vector<Owned<BIGNUM>> values;
+  const Handle<OSSL_PARAM_BLD> builder(OSSL_PARAM_BLD_new(), OSSL_PARAM_BLD_free);
+  std::vector<Handle<BIGNUM>> values;
   for (const auto& [name, field] : rsa_fields) {
     const std::string& bytes = numbers.*field;
     if (bytes.empty()) continue;
     values.emplace_back(BN_bin2bn(input(bytes), static_cast<int>(bytes.size()), nullptr), BN_clear_free);
     require(OSSL_PARAM_BLD_push_BN(builder.get(), name, values.back().get()) == 1, "read an RSA key");
   }
-  const Owned<OSSL_PARAM> parameters(OSSL_PARAM_BLD_to_param(builder.get()), OSSL_PARAM_free);
-  const Owned<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new_from_name(nullptr, "RSA", nullptr), EVP_PKEY_CTX_free);
+  const Handle<OSSL_PARAM> parameters(OSSL_PARAM_BLD_to_param(builder.get()), OSSL_PARAM_free);
+  const Handle<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new_from_name(nullptr, "RSA", nullptr), EVP_PKEY_CTX_free);
   const int selection = numbers.d.empty() ? EVP_PKEY_PUBLIC_KEY : EVP_PKEY_KEYPAIR;
   EVP_PKEY* key = nullptr;
   require(EVP_PKEY_fromdata_init(context.get()) == 1 &&
@@ -159,7 +159,7 @@ RsaKey RsaKey::from_numbers(const RsaNumbers& numbers) {
 }
 
 RsaKey RsaKey::from_private_pem(std::string_view pem) {
-  const Owned<BIO> source(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free_all);
+  const Handle<BIO> source(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free_all);
   // An empty passphrase keeps OpenSSL from prompting for one.
   std::array<char, 1> no_passphrase{};
   RsaKey key(PEM_read_bio_PrivateKey(source.get(), nullptr, nullptr, no_passphrase.data()));
@@ -180,7 +180,7 @@ RsaNumbers RsaKey::numbers() const {
 }
 
 std::string RsaKey::private_pem() const {
-  const Owned<BIO> sink(BIO_new(BIO_s_mem()), BIO_free_all);
+  const Handle<BIO> sink(BIO_new(BIO_s_mem()), BIO_free_all);
   require(PEM_write_bio_PrivateKey(sink.get(), key_.get(), nullptr, nullptr, 0, nullptr, nullptr) == 1,
           "write an RSA key");
   char* text = nullptr;
@@ -189,7 +189,7 @@ std::string RsaKey::private_pem() const {
 }
 
 std::string RsaKey::sign(std::string_view bytes, RsaPadding padding) const {
-  const Owned<EVP_MD_CTX> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  const Handle<EVP_MD_CTX> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   EVP_PKEY_CTX* options = nullptr;
   auto length = static_cast<std::size_t>(EVP_PKEY_get_size(key_.get()));
   std::string signature(length, '\0');
@@ -202,7 +202,7 @@ std::string RsaKey::sign(std::string_view bytes, RsaPadding padding) const {
 }
 
 std::string RsaKey::decrypt(std::string_view bytes, OaepDigest digest) const {
-  const Owned<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new(key_.get(), nullptr), EVP_PKEY_CTX_free);
+  const Handle<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new(key_.get(), nullptr), EVP_PKEY_CTX_free);
   auto length = static_cast<std::size_t>(EVP_PKEY_get_size(key_.get()));
   std::string plain(length, '\0');
   require(EVP_PKEY_decrypt_init(context.get()) == 1 &&
@@ -215,7 +215,7 @@ std::string RsaKey::decrypt(std::string_view bytes, OaepDigest digest) const {
 }
 
 bool RsaKey::verify(std::string_view bytes, std::string_view signature, RsaPadding padding) const {
-  const Owned<EVP_MD_CTX> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+  const Handle<EVP_MD_CTX> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   EVP_PKEY_CTX* options = nullptr;
   const bool valid =
       EVP_DigestVerifyInit(context.get(), &options, EVP_sha256(), nullptr, key_.get()) == 1 &&

@@ -229,7 +229,7 @@ std::string read_attribute(const fs::path& file) {
 
 std::uint64_t disk_usage(const fs::path& path, const std::stop_token& stop) {
   constexpr std::uint64_t block_size = 512;
-  struct stat status {};
+  struct stat status{};
   if (stop.stop_requested() || ::lstat(path.c_str(), &status) != 0) return 0;
   std::uint64_t bytes = status.st_blocks * block_size;
   if (!S_ISDIR(status.st_mode)) return bytes;

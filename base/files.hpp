@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <stop_token>
 #include <vector>
 
 // Every function here throws an Error that names the path, and opens descriptors close-on-exec.

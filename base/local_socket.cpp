@@ -75,7 +75,8 @@ Task<AsyncFd> connect_to_loopback(std::uint16_t port) {
   const int on = 1;
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  while (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 && errno != EISCONN) {
+  while (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
+         errno != EISCONN) {
     if (errno != EINPROGRESS && errno != EALREADY) throw_errno(fmt::format("connect to port {}", port));
     co_await socket.writable();
   }

@@ -1,9 +1,9 @@
 #include "base/log.hpp"
 
 #include <spdlog/logger.h>
-#include <sys/stat.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <sys/stat.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -31,8 +31,9 @@ std::optional<LogLevel> level_from_environment() {
 bool goes_to_journal() {
   static const bool answer = [] {
     const char* stream = std::getenv("JOURNAL_STREAM");
-    struct stat errors {};
-    return stream != nullptr && ::fstat(2, &errors) == 0 && fmt::format("{}:{}", errors.st_dev, errors.st_ino) == stream;
+    struct stat errors{};
+    return stream != nullptr && ::fstat(2, &errors) == 0 &&
+           fmt::format("{}:{}", errors.st_dev, errors.st_ino) == stream;
   }();
   return answer;
 }
@@ -61,7 +62,8 @@ void write_log(LogLevel level, std::string_view text) {
   static spdlog::logger logger = make_logger();
   // Job names and servers' messages are quoted here.
   constexpr std::array priorities{"<7>", "<6>", "<4>", "<3>"};
-  const std::string line = (goes_to_journal() ? priorities.at(static_cast<std::size_t>(level)) : "") + without_control_characters(text);
+  const std::string line =
+      (goes_to_journal() ? priorities.at(static_cast<std::size_t>(level)) : "") + without_control_characters(text);
   logger.log(static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level)), line);
 }
 

@@ -72,7 +72,8 @@ class SpawnOptions {
 /// A command's three streams, in memory.
 class Capture {
  public:
-  Capture(ProcessSpec& spec, std::string_view input) : what_("the output of " + spec.program.string()), in_(open_memory_file(input)) {
+  Capture(ProcessSpec& spec, std::string_view input)
+      : what_("the output of " + spec.program.string()), in_(open_memory_file(input)) {
     spec.descriptors = {in_.get(), out_.get(), err_.get()};
   }
 

@@ -1,10 +1,10 @@
 #include "base/text.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <numeric>
-#include <array>
-#include <fmt/format.h>
 
 namespace harrier {
 namespace {

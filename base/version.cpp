@@ -2,6 +2,8 @@
 
 namespace harrier {
 
-std::string_view harrier_version() { return HARRIER_VERSION; }
+std::string_view harrier_version() {
+  return HARRIER_VERSION;
+}
 
 }  // namespace harrier

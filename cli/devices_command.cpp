@@ -20,7 +20,8 @@ class DevicesCommand final : public Command {
       co_return 0;
     }
     const Json& cpu = json_object(survey, "cpu");
-    fmt::print("CPU: {} (labels: {})\n", without_control_characters(json_string(cpu, "model")), join(json_strings(cpu, "labels"), ","));
+    fmt::print("CPU: {} (labels: {})\n", without_control_characters(json_string(cpu, "model")),
+               join(json_strings(cpu, "labels"), ","));
     for (const std::string& fault : json_strings(survey, "faults")) fmt::print("Fault: {}\n", fault);
     if (json_array(survey, "devices").empty()) {
       fmt::print("No accelerator was found. Name others in the configuration, with [[device]].\n");

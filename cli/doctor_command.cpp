@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/unicode.hpp"
@@ -25,7 +27,8 @@ class DoctorCommand final : public Command {
     bool is_readable = true;
     try {
       patient.config = config_.load();
-      findings_.push_back({"configuration", Finding::Verdict::ok, patient.config_file.empty() ? "none" : patient.config_file.string()});
+      findings_.push_back(
+          {"configuration", Finding::Verdict::ok, patient.config_file.empty() ? "none" : patient.config_file.string()});
     } catch (const Error& error) {
       findings_.push_back({"configuration", Finding::Verdict::error, error.what()});
       is_readable = false;
@@ -68,7 +71,8 @@ class DoctorCommand final : public Command {
 
   void print_findings() const {
     for (const Finding& finding : findings_) {
-      fmt::print("{:<8} {}\n", verdict_names.at(static_cast<std::size_t>(finding.verdict)), without_control_characters(finding.check + ": " + finding.detail));
+      fmt::print("{:<8} {}\n", verdict_names.at(static_cast<std::size_t>(finding.verdict)),
+                 without_control_characters(finding.check + ": " + finding.detail));
       if (!finding.fix.empty()) fmt::print("         Fix: {}\n", without_control_characters(finding.fix));
     }
   }

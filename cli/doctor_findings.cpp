@@ -2,15 +2,17 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/json.hpp"
 #include "base/process.hpp"
 #include "container/engine.hpp"
 #include "daemon/control_socket.hpp"
 #include "daemon/enrolment.hpp"
 #include "daemon/hardware.hpp"
+#include "daemon/seat.hpp"
 #include "executors/own_cgroups.hpp"
 #include "worker/node_runtime.hpp"
-#include "daemon/seat.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -20,7 +22,10 @@ using enum Finding::Verdict;
 Finding judge_runner(const Json& runner) {
   const std::string state = json_string(runner, "state");
   const bool is_well = state == "idle" || state == "busy" || state == "waiting" || state == "connecting";
-  return {"runner " + json_string(runner, "name"), is_well ? ok : state == "drained" ? warning : error,
+  return {"runner " + json_string(runner, "name"),
+          is_well              ? ok
+          : state == "drained" ? warning
+                               : error,
           state + (is_well ? "" : ": " + json_string(runner, "reason"))};
 }
 
@@ -31,7 +36,8 @@ Task<Finding> examine_docker(const daemon::Pool* pool) {
     container::Engine engine(container::find_engine_socket(settings.host, current_environment()));
     co_await engine.greet();
     co_return Finding{"docker", warning,
-                      fmt::format("{} {} answers. Whoever can run a job here can use it, and so become root", engine.facts().product, engine.facts().version),
+                      fmt::format("{} {} answers. Whoever can run a job here can use it, and so become root",
+                                  engine.facts().product, engine.facts().version),
                       "if jobs need no containers, set docker.enabled = false"};
   } catch (const Error& failure) {
     co_return Finding{"docker", settings.required || !settings.default_image.empty() ? error : warning, failure.what()};
@@ -50,7 +56,8 @@ Task<std::vector<Finding>> examine_runners(const Patient* patient) {
   } else {
     findings.push_back({"daemon", warning, "not running", "run `systemctl enable --now harrier`, or `harrier serve`"});
     for (const daemon::RunnerStatus& runner : daemon::stored_status(state)) {
-      if (runner.state == daemon::RunnerState::faulty) findings.push_back({"runner " + runner.name, error, runner.reason});
+      if (runner.state == daemon::RunnerState::faulty)
+        findings.push_back({"runner " + runner.name, error, runner.reason});
     }
   }
   if (state.runners().empty() && !daemon::configured_admin_token(patient->config.github))
@@ -79,19 +86,26 @@ std::vector<Finding> examine_job_rights(const Patient& patient) {
   for (const fs::path& secret : {patient.config.github.token_file, patient.config.github.app_key_file}) {
     const FileAccess as_job_user(*user);
     if (!secret.empty() && !read_attribute(secret).empty())
-      findings.push_back({"secrets", error, "steps can read " + secret.string(), "run `chown root: FILE && chmod 600 FILE`"});
+      findings.push_back(
+          {"secrets", error, "steps can read " + secret.string(), "run `chown root: FILE && chmod 600 FILE`"});
   }
-  for (const fs::path& file : [] { std::vector<fs::path> all = list_folder("/etc/sudoers.d"); all.emplace_back("/etc/sudoers"); return all; }()) {
+  for (const fs::path& file : [] {
+         std::vector<fs::path> all = list_folder("/etc/sudoers.d");
+         all.emplace_back("/etc/sudoers");
+         return all;
+       }()) {
     for (const std::string& line : split_list(read_attribute(file), "\n")) {
       if (line.starts_with(name) || line.starts_with('%' + name))
-        findings.push_back({"sudo", warning, file.string() + " lets steps use sudo, so whoever can run a job here can become root"});
+        findings.push_back(
+            {"sudo", warning, file.string() + " lets steps use sudo, so whoever can run a job here can become root"});
     }
   }
   const executors::OwnCgroups cgroups = executors::find_own_cgroups();
   const bool has_v2 = !cgroups.v2.empty() && ::access(cgroups.v2.c_str(), W_OK) == 0;
   const bool has_v1 = cgroups.v1.contains("devices") && ::access(cgroups.v1.at("devices").c_str(), W_OK) == 0;
   findings.push_back(has_v2 || has_v1 ? Finding{"cgroups", ok, has_v2 ? "v2" : "v1"}
-                                      : Finding{"cgroups", warning, "none can be written to, so only variables keep a job to its devices",
+                                      : Finding{"cgroups", warning,
+                                                "none can be written to, so only variables keep a job to its devices",
                                                 "in a container, run it privileged"});
   return findings;
 }
@@ -99,13 +113,16 @@ std::vector<Finding> examine_job_rights(const Patient& patient) {
 Task<std::vector<Finding>> examine_tools(const Patient* patient) {
   const std::string search_path = environment_variable("PATH");
   std::vector<Finding> findings;
-  for (const auto& [program, use] : {std::pair("git", "actions/checkout"), {"tar", "actions/cache"}, {"bash", "most steps"}}) {
-    if (!find_program(program, search_path)) findings.push_back({program, warning, fmt::format("missing; {} needs it", use), "install it"});
+  for (const auto& [program, use] :
+       {std::pair("git", "actions/checkout"), {"tar", "actions/cache"}, {"bash", "most steps"}}) {
+    if (!find_program(program, search_path))
+      findings.push_back({program, warning, fmt::format("missing; {} needs it", use), "install it"});
   }
   worker::NodeFinder finder(patient->config.jobs.node, program_path(), search_path);
   try {
     const worker::NodeRuntime node = co_await finder.find(24);
-    findings.push_back({"node", node.major == 24 ? ok : warning, fmt::format("actions for Node 24 run on Node {} ({})", node.major, node.program.string()),
+    findings.push_back({"node", node.major == 24 ? ok : warning,
+                        fmt::format("actions for Node 24 run on Node {} ({})", node.major, node.program.string()),
                         node.major == 24 ? "" : "name a Node 24 in the configuration, under [node]"});
   } catch (const Error& failure) {
     findings.push_back({"node", error, failure.what()});
@@ -129,12 +146,14 @@ std::vector<Finding> examine_devices(const Patient& patient, const Json& survey)
   for (const Json& device : devices) {
     const std::string name = json_string(device, "name");
     if (json_string(device, "state") == "quarantined")
-      findings.push_back({"device " + name, error, "quarantined: " + json_string(device, "reason"), "mend it, then run `harrier resume " + name + '`'});
+      findings.push_back({"device " + name, error, "quarantined: " + json_string(device, "reason"),
+                          "mend it, then run `harrier resume " + name + '`'});
   }
   const std::vector<daemon::StoredRunner> runners = daemon::StateFolder(patient.state_dir).readable_runners();
   const bool any_leases = std::ranges::any_of(runners, [](const auto& runner) { return runner.devices != 0; });
   if (!devices.empty() && !any_leases && !daemon::manages_devices(patient.config))
-    findings.push_back({"leases", warning, "no pool leases devices, so every job sees them all", "set devices = 1 in a pool"});
+    findings.push_back(
+        {"leases", warning, "no pool leases devices, so every job sees them all", "set devices = 1 in a pool"});
   return findings;
 }
 

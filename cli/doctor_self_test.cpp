@@ -41,15 +41,21 @@ esac
 say "done ${HARRIER_DEVICES:-no device}"
 )sh";
 
-Json self_test_job(const std::string& where, const devices::Inventory& inventory, const fs::path& host_file, bool private_tmp) {
+Json self_test_job(const std::string& where, const devices::Inventory& inventory, const fs::path& host_file,
+                   bool private_tmp) {
   std::string nodes;
   for (const devices::Device& device : inventory.devices) {
     for (const devices::Node& node : device.nodes) {
-      if (node.type != '-') nodes += fmt::format("{} {}\n", device.name, (where == "host" ? node.path : node.name).string());
+      if (node.type != '-')
+        nodes += fmt::format("{} {}\n", device.name, (where == "host" ? node.path : node.name).string());
     }
   }
-  const Json variables{{"WHERE", where}, {"NODES", replace_all(nodes, "${{", "")}, {"HOST_FILE", host_file.string()}, {"PRIVATE_TMP", private_tmp ? "1" : ""}};
-  return {{"runs-on", "self-hosted"}, {"steps", Json::array({{{"shell", "sh {0}"}, {"env", variables}, {"run", self_test_script}}})}};
+  const Json variables{{"WHERE", where},
+                       {"NODES", replace_all(nodes, "${{", "")},
+                       {"HOST_FILE", host_file.string()},
+                       {"PRIVATE_TMP", private_tmp ? "1" : ""}};
+  return {{"runs-on", "self-hosted"},
+          {"steps", Json::array({{{"shell", "sh {0}"}, {"env", variables}, {"run", self_test_script}}})}};
 }
 
 Finding read_verdict(const std::string& where, const CommandOutput& output) {
@@ -64,8 +70,12 @@ Finding read_verdict(const std::string& where, const CommandOutput& output) {
   }
   const std::string check = "self-test (" + where + ')';
   if (done.empty()) return {check, Verdict::error, "the job did not run: " + last_error};
-  if (faults.empty()) return {check, Verdict::ok, done == "no device" ? "a job ran" : fmt::format("a job was given {}, and could open no other device", done)};
-  return {check, is_root() ? Verdict::error : Verdict::warning, join(faults, "; "), is_root() ? "" : "run the daemon as root"};
+  if (faults.empty())
+    return {
+        check, Verdict::ok,
+        done == "no device" ? "a job ran" : fmt::format("a job was given {}, and could open no other device", done)};
+  return {check, is_root() ? Verdict::error : Verdict::warning, join(faults, "; "),
+          is_root() ? "" : "run the daemon as root"};
 }
 
 }  // namespace
@@ -85,7 +95,8 @@ Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string ima
   write_file(folder / "self-test.yml", dump_json({{"on", "push"}, {"jobs", jobs}}));
 
   ProcessSpec spec{.program = "/proc/self/exe",
-                   .arguments = {"harrier", "run", "self-test.yml", "--state-dir", patient->state_dir, "--devices", inventory.devices.empty() ? "0" : "1"},
+                   .arguments = {"harrier", "run", "self-test.yml", "--state-dir", patient->state_dir, "--devices",
+                                 inventory.devices.empty() ? "0" : "1"},
                    .environment = current_environment(),
                    .directory = folder};
   if (!patient->config_file.empty()) spec.arguments.insert(spec.arguments.end(), {"--config", patient->config_file});
@@ -102,7 +113,8 @@ Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string ima
   findings.push_back(read_verdict("host", *output));
   if (!image.empty()) findings.push_back(read_verdict("container", *output));
   if (image.empty() && !inventory.devices.empty())
-    findings.push_back({"self-test (container)", Verdict::warning, "not run", "name an image that has `sh`, with --image"});
+    findings.push_back(
+        {"self-test (container)", Verdict::warning, "not run", "name an image that has `sh`, with --image"});
   co_return findings;
 }
 

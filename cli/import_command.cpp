@@ -35,9 +35,10 @@ void refuse_if_running(const fs::path& folder) {
   for (const fs::directory_entry& process : fs::directory_iterator("/proc", unreadable)) {
     const fs::path program = fs::read_symlink(process.path() / "exe", unreadable);
     if (!program.filename().string().starts_with("Runner.") || !is_within(program, folder)) continue;
-    throw Error("the official runner in {} is running (pid {}); when it is idle, stop it with `sudo ./svc.sh uninstall` "
-                "there, or with Ctrl-C",
-                folder.string(), process.path().filename().string());
+    throw Error(
+        "the official runner in {} is running (pid {}); when it is idle, stop it with `sudo ./svc.sh uninstall` "
+        "there, or with Ctrl-C",
+        folder.string(), process.path().filename().string());
   }
 }
 
@@ -70,7 +71,8 @@ Task<> prove_registration(daemon::StoredRunner runner, StringMap environment) {
                                         protocol::RunnerCredential::Audience::pipelines);
   std::string doubt;
   try {
-    const std::optional<std::string> token = co_await with_timeout(credential.authorization(), std::chrono::seconds(20));
+    const std::optional<std::string> token =
+        co_await with_timeout(credential.authorization(), std::chrono::seconds(20));
     if (!token) doubt = "the server does not answer";
   } catch (const ServiceError& error) {
     if (error.kind == ServiceError::Kind::untrusted || error.kind == ServiceError::Kind::wrong_clock) throw;
@@ -123,7 +125,8 @@ class ImportCommand final : public Command {
   daemon::StoredRunner read_runner(const fs::path& folder, const StringMap& files) const {
     const daemon::Config config = connection_.load(true);
     daemon::StoredRunner runner{.ca_pem = daemon::read_ca_file(config.github.ca_file),
-                                .runner_version = config.github.runner_version, .imported = true};
+                                .runner_version = config.github.runner_version,
+                                .imported = true};
     try {
       runner.registration = protocol::parse_runner_files(files);
     } catch (const Error& error) {

@@ -35,7 +35,8 @@ void merge_variables(const std::string& imported, const fs::path& file, std::vec
   std::vector<std::string> added;
   for (const auto& [name, value] : read_assignments(imported)) {
     if (pins_devices(name)) {
-      notes.push_back(fmt::format("Left out {}: give the runner a pool with `devices`, and each job gets its own", name));
+      notes.push_back(
+          fmt::format("Left out {}: give the runner a pool with `devices`, and each job gets its own", name));
     } else if (!present.contains(name)) {
       text += fmt::format("{}={}\n", name, value);
       added.push_back(name);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/json.hpp"
 #include "cli/local_site.hpp"
 #include "daemon/control_socket.hpp"
@@ -13,7 +15,8 @@ bool is_still_busy(const Json& status, const Json& target) {
   const std::string name = json_string(target, "name");
   if (kind == "device") {
     return std::ranges::any_of(json_array(status, "devices"), [&name](const Json& device) {
-      return (iequals(json_string(device, "name"), name) || iequals(json_string(device, "id"), name)) && json_string(device, "state") == "leased";
+      return (iequals(json_string(device, "name"), name) || iequals(json_string(device, "id"), name)) &&
+             json_string(device, "state") == "leased";
     });
   }
   return std::ranges::any_of(json_array(status, "runners"), [&](const Json& runner) {
@@ -74,7 +77,8 @@ class ReloadCommand final : public Command {
   void declare(Arguments&) override {}
 
   Task<int> run(fs::path state_dir) override {
-    const std::optional<Json> status = co_await daemon::tell_daemon(daemon::StateFolder(state_dir).control_socket(), "reload");
+    const std::optional<Json> status =
+        co_await daemon::tell_daemon(daemon::StateFolder(state_dir).control_socket(), "reload");
     if (!status) throw Error("no daemon is serving {}; start `harrier serve`", state_dir.string());
     fmt::print("The daemon has reloaded its configuration.\n");
     co_return 0;

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/json_fwd.hpp"
 #include "cli/commands.hpp"
 #include "daemon/config.hpp"
-#include "base/json_fwd.hpp"
 
 // For the commands that look at, or steer, this host.
 namespace harrier::cli {

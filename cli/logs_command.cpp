@@ -40,7 +40,8 @@ class LogsCommand final : public Command {
   /// Their names are the times at which they began.
   fs::path latest_log(const daemon::StateFolder& state) const {
     fs::path latest;
-    for (const fs::path& folder : runner_.empty() ? list_folder(state.job_logs()) : std::vector{state.job_logs(runner_)}) {
+    for (const fs::path& folder :
+         runner_.empty() ? list_folder(state.job_logs()) : std::vector{state.job_logs(runner_)}) {
       const std::vector<fs::path> logs = list_folder(folder);
       if (!logs.empty() && logs.back().filename() > latest.filename()) latest = logs.back();
     }

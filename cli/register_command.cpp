@@ -18,7 +18,8 @@ class RegisterCommand final : public Command {
                      "The runner's name (default: the host's); with --count, NAME-1 and so on");
     arguments.option("--labels", "A,B", &labels_, "Labels, beside self-hosted, Linux and the architecture");
     arguments.number("--count", &count_, 1, daemon::max_runners_in_pool, "How many runners");
-    arguments.number("--devices", &devices_, 1, daemon::max_devices_in_lease, "Lease this many accelerators to each job");
+    arguments.number("--devices", &devices_, 1, daemon::max_devices_in_lease,
+                     "Lease this many accelerators to each job");
     arguments.option("--runnergroup", "NAME", &group_, "The runner group");
     arguments.flag("--ephemeral", &ephemeral_, "Each runner takes one job and is then removed");
     arguments.flag("--replace", &replace_, "Take the place of runners that have these names");
@@ -39,7 +40,8 @@ class RegisterCommand final : public Command {
     const protocol::AdminToken token = token_.choose(config);
     daemon::Site site(loop, daemon::StateFolder(state_dir), config);
     co_await site.configure(config);
-    std::vector<WantedRunner> wanted = from_file ? runners_of_pools(site.config()) : runners_of_flags(site.config().default_pool);
+    std::vector<WantedRunner> wanted =
+        from_file ? runners_of_pools(site.config()) : runners_of_flags(site.config().default_pool);
     drop_registered(wanted, site.state(), from_file);
 
     daemon::Enrolment enrolment(&site, url, token, daemon::read_ca_file(config.github.ca_file));
@@ -74,7 +76,8 @@ class RegisterCommand final : public Command {
   }
 
   std::vector<WantedRunner> runners_of_pools(const daemon::Config& config) const {
-    if (!name_.empty() || !labels_.empty() || count_ != 1 || devices_ != 0 || !group_.empty() || ephemeral_ || no_default_labels_) {
+    if (!name_.empty() || !labels_.empty() || count_ != 1 || devices_ != 0 || !group_.empty() || ephemeral_ ||
+        no_default_labels_) {
       throw UsageError(
           "with --config the pools say which runners to register; set names, labels and counts in the file");
     }

@@ -103,7 +103,8 @@ class RunCommand final : public Command {
     arguments.option("--var", "NAME=VALUE", &vars_, "A value of the vars context");
     arguments.option("--label", "LABEL", &labels_, "Give the runners this label, instead of whatever the jobs ask for");
     arguments.option("--config", "FILE", &config_file_, "Run on the pools of this configuration");
-    arguments.number("--devices", &devices_, 0, daemon::max_devices_in_lease, "Lease this many accelerators to each job, and use no pool");
+    arguments.number("--devices", &devices_, 0, daemon::max_devices_in_lease,
+                     "Lease this many accelerators to each job, and use no pool");
     arguments.option("--image", "FROM=TO", &images_, "Use another image wherever this one is named");
     actions_.declare(arguments);
     arguments.option("--hub", "URL", &hub_url_, "Submit to a standing hub, and run on its runners");
@@ -133,8 +134,11 @@ class RunCommand final : public Command {
 
  private:
   void check_flags() {
-    if (!hub_url_.empty() && (!labels_.empty() || !config_file_.empty() || actions_.are_given() || devices_ >= 0 || !images_.empty())) {
-      throw UsageError("with --hub the runners and actions are that hub's: leave out --label, --config, --devices, --image and --actions");
+    if (!hub_url_.empty() &&
+        (!labels_.empty() || !config_file_.empty() || actions_.are_given() || devices_ >= 0 || !images_.empty())) {
+      throw UsageError(
+          "with --hub the runners and actions are that hub's: leave out --label, --config, --devices, --image and "
+          "--actions");
     }
     if (hub_url_.empty() && (!token_file_.empty() || !ca_file_.empty())) {
       throw UsageError("--hub-token-file and --ca-file need --hub URL");

@@ -183,8 +183,8 @@ void RunProgress::add_table(const hub::RunEvent& end) {
   for (const auto& row : rows) {
     const std::string result = fit_to_width(row[1], widths[1]);
     output_ += fmt::format("{}  {}  {}  {}\n", fit_to_width(row[0], widths[0]),
-                           &row == &rows.front() ? result : paint(colour_of(row[1]), result), fit_to_width(row[2], widths[2]),
-                           row[3]);
+                           &row == &rows.front() ? result : paint(colour_of(row[1]), result),
+                           fit_to_width(row[2], widths[2]), row[3]);
   }
   output_ += fmt::format("\nRun result: {} in {}\n", paint(colour_of(end.conclusion), one_line(end.conclusion)),
                          duration_text(end.time - run_started_));
@@ -201,8 +201,8 @@ std::string RunProgress::status_lines(std::int64_t now) {
     } else if (lines.size() >= terminal_->rows / 3) {
       ++more_running;
     } else {
-      lines.push_back(
-          fmt::format("● {} {:>6}  {}", fit_to_width(job.name, name_width_), duration_text(now - job.started), job.step));
+      lines.push_back(fmt::format("● {} {:>6}  {}", fit_to_width(job.name, name_width_),
+                                  duration_text(now - job.started), job.step));
     }
   }
   if (more_running != 0) lines.push_back(fmt::format("● {} more running", more_running));

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/json.hpp"
 #include "base/columns.hpp"
+#include "base/json.hpp"
 #include "cli/local_site.hpp"
 #include "daemon/control_socket.hpp"
 #include "daemon/seat.hpp"

@@ -1,7 +1,7 @@
 #include "base/local_socket.hpp"
 #include "cli/connection_flags.hpp"
-#include "daemon/enrolment.hpp"
 #include "cli/local_site.hpp"
+#include "daemon/enrolment.hpp"
 
 namespace harrier::cli {
 namespace {

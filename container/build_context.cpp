@@ -86,8 +86,8 @@ IgnoreRules::IgnoreRules(std::string_view file_bytes) {
 
 bool IgnoreRules::ignores(std::string_view path) const {
   const std::string text = repair_utf8(path);
-  const auto last =
-      std::find_if(rules_.rbegin(), rules_.rend(), [&](const Rule& rule) { return rule.pattern.search(text).has_value(); });
+  const auto last = std::find_if(rules_.rbegin(), rules_.rend(),
+                                 [&](const Rule& rule) { return rule.pattern.search(text).has_value(); });
   return last != rules_.rend() && !last->is_exception;
 }
 
@@ -116,8 +116,9 @@ void pack_build_context(const fs::path& dockerfile, int output, const std::stop_
 }
 
 bool needs_buildkit(std::string_view dockerfile_text) {
-  static const Regex sign(R"((?im)^\s*(#\s*syntax\s*=|RUN\s+(\\\s*)?--|(COPY|ADD)\s.*--(chmod|link|checksum|parents|exclude)|)"
-                          R"((RUN|COPY)\s.*<<-?["']?[A-Z]|[^#\n]*\b(BUILD|TARGET)(PLATFORM|OS|ARCH|VARIANT)\b))");
+  static const Regex sign(
+      R"((?im)^\s*(#\s*syntax\s*=|RUN\s+(\\\s*)?--|(COPY|ADD)\s.*--(chmod|link|checksum|parents|exclude)|)"
+      R"((RUN|COPY)\s.*<<-?["']?[A-Z]|[^#\n]*\b(BUILD|TARGET)(PLATFORM|OS|ARCH|VARIANT)\b))");
   return sign.search(repair_utf8(decode_text_file(dockerfile_text))).has_value();
 }
 

@@ -1,6 +1,5 @@
 #include "container/device_wishes.hpp"
 
-
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -19,7 +18,9 @@ bool is_among(const Node& node, const std::vector<Node>& nodes) {
 
 /// Whether a rule such as `c 226:* rmw` lets the node be opened.
 bool rule_opens(const std::vector<std::string>& rule, const Node& node) {
-  const auto matches = [](const std::string& part, unsigned number) { return part == "*" || parse_integer(part) == number; };
+  const auto matches = [](const std::string& part, unsigned number) {
+    return part == "*" || parse_integer(part) == number;
+  };
   return rule.size() == 4 && node.type != '-' && (rule[0] == "a" || rule[0][0] == node.type) &&
          matches(rule[1], node.major_number) && matches(rule[2], node.minor_number) && rule[3] != "m";
 }
@@ -74,8 +75,8 @@ class WishReader {
     std::vector<std::string> others;
     for (const std::string& name : names) {
       const auto pair = split_once(name, "=");
-      const bool is_accelerator =
-          pair && (pair->first.ends_with("nvidia.com/gpu") || pair->first == "amd.com/gpu" || pair->first == "google.com/tpu");
+      const bool is_accelerator = pair && (pair->first.ends_with("nvidia.com/gpu") || pair->first == "amd.com/gpu" ||
+                                           pair->first == "google.com/tpu");
       (is_accelerator ? ids : others).emplace_back(is_accelerator ? pair->second : name);
     }
     want_listed(ids);
@@ -119,7 +120,8 @@ class WishReader {
   /// A workflow names /dev/kfd, which may lie under another root.
   fs::path locate(const fs::path& path) const {
     const auto lies_there = [&path](const Node& node) { return node.path != node.name && is_within(node.name, path); };
-    const bool is_moved = std::ranges::any_of(lease_.nodes, lies_there) || std::ranges::any_of(lease_.hidden_nodes, lies_there);
+    const bool is_moved =
+        std::ranges::any_of(lease_.nodes, lies_there) || std::ranges::any_of(lease_.hidden_nodes, lies_there);
     return is_moved ? lease_.root / path.relative_path() : path;
   }
 

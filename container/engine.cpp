@@ -33,9 +33,8 @@ Task<std::string> fetch_version(fs::path socket) {
 }  // namespace
 
 EngineFacts negotiate(const Json& version) {
-  EngineFacts facts{.product = "Docker",
-                    .version = json_string(version, "Version"),
-                    .architecture = json_string(version, "Arch")};
+  EngineFacts facts{
+      .product = "Docker", .version = json_string(version, "Version"), .architecture = json_string(version, "Arch")};
   for (const Json& component : json_array(version, "Components")) {
     if (contains(json_string(component, "Name"), "Podman")) facts.product = "Podman";
   }

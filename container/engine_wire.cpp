@@ -47,8 +47,9 @@ Task<std::unique_ptr<EngineReply>> EngineReply::fetch(fs::path socket, EngineReq
 
 Task<> EngineReply::send(EngineRequest request) {
   const bool has_archive = request.archive >= 0;
-  std::string head = fmt::format("{} {} HTTP/1.1\r\nHost: docker\r\nConnection: close\r\nContent-Type: application/{}\r\n",
-                                 request.method, request.path, has_archive ? "x-tar" : "json");
+  std::string head =
+      fmt::format("{} {} HTTP/1.1\r\nHost: docker\r\nConnection: close\r\nContent-Type: application/{}\r\n",
+                  request.method, request.path, has_archive ? "x-tar" : "json");
   for (const auto& [name, value] : request.headers) head += fmt::format("{}: {}\r\n", name, value);
   const std::size_t size =
       has_archive ? fs::file_size(fmt::format("/proc/self/fd/{}", request.archive)) : request.body.size();

@@ -187,8 +187,9 @@ Json parse_mount(std::string_view text) {
       set_pair(mount["VolumeOptions"]["Labels"], *value);
     } else if (value && key == "tmpfs-size") {
       mount["TmpfsOptions"]["SizeBytes"] = parse_bytes(*value);
-    } else if (unsigned mode = 0; value && key == "tmpfs-mode" &&
-                                  std::from_chars(value->data(), value->data() + value->size(), mode, 8).ec == std::errc()) {
+    } else if (unsigned mode = 0;
+               value && key == "tmpfs-mode" &&
+               std::from_chars(value->data(), value->data() + value->size(), mode, 8).ec == std::errc()) {
       mount["TmpfsOptions"]["Mode"] = mode;
     } else {
       throw Error("'{}' is no field of a mount, or lacks its value", key);
@@ -204,7 +205,8 @@ void add_ports(std::string_view text, bool publish, Json& request) {
   if (protocol != "tcp" && protocol != "udp" && protocol != "sctp") throw Error("the protocol is tcp, udp or sctp");
   const auto [first, last] = port_range(publish ? take_last_field(rest) : std::exchange(rest, {}));
   const std::string_view outer = take_last_field(rest);
-  const std::string_view address = rest.starts_with('[') && rest.ends_with(']') ? rest.substr(1, rest.size() - 2) : rest;
+  const std::string_view address =
+      rest.starts_with('[') && rest.ends_with(']') ? rest.substr(1, rest.size() - 2) : rest;
   const auto [outer_first, outer_last] = outer.empty() ? std::pair(first, last) : port_range(outer);
   if (first != last && outer_last - outer_first != last - first) throw Error("the two ranges differ in length");
   for (std::int64_t port = first; port <= last; ++port) {

@@ -4,12 +4,12 @@
 
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
-#include "base/json.hpp"
-#include "base/url.hpp"
-#include "container/build_context.hpp"
 #include "base/host.hpp"
+#include "base/json.hpp"
 #include "base/local_socket.hpp"
 #include "base/process.hpp"
+#include "base/url.hpp"
+#include "container/build_context.hpp"
 
 namespace harrier::container {
 namespace {
@@ -37,7 +37,8 @@ std::string_view lasting_fault(std::string_view message) {
   if (mentions(message, {"no matching manifest", "no image found in", "does not match the specified platform"}))
     return "The image is not built for this machine's architecture; use one that is, or another runner.";
   if (mentions(message, {"unauthorized", "denied", "authentication required", "no basic auth", "invalid username"}))
-    return "Check the image's name, and give `credentials:` in the workflow or run `docker login` as the runner's user.";
+    return "Check the image's name, and give `credentials:` in the workflow or run `docker login` as the runner's "
+           "user.";
   if (mentions(message, {"manifest unknown", "not found", "name unknown", "invalid reference"}))
     return "Check the image's name and tag.";
   return {};
@@ -200,8 +201,8 @@ Task<> Images::pull(WantedImage image, const Json* present, Say say) {
 Task<> Images::pull_once(EngineRequest request, std::string name, Say say) {
   PullProgress progress(std::move(name), std::move(say));
   Notifier advanced;
-  Task<bool> pulling =
-      race(follow_pull(engine_, std::move(request), &progress, &advanced), wait_for_stall(&advanced, options_.stall_limit));
+  Task<bool> pulling = race(follow_pull(engine_, std::move(request), &progress, &advanced),
+                            wait_for_stall(&advanced, options_.stall_limit));
   const bool finished = co_await std::move(pulling);
   if (!finished) throw Error("it made no progress for {}", format_duration(options_.stall_limit));
 }
@@ -215,10 +216,11 @@ Task<> Images::build_with_client(fs::path client, fs::path dockerfile, int conte
   ::lseek(context, 0, SEEK_SET);
   std::pair<Fd, Fd> ends = make_socket_pair();
   // The client cannot follow this process's own descriptors by the name "self".
-  const std::string socket = replace_all(engine_->socket().string(), "/proc/self/", fmt::format("/proc/{}/", process_id()));
+  const std::string socket =
+      replace_all(engine_->socket().string(), "/proc/self/", fmt::format("/proc/{}/", process_id()));
   ProcessSpec spec{.program = client,
-                   .arguments = {"docker", "--host", "unix://" + socket, "build", "--progress=plain", "--tag", name_for(dockerfile),
-                                 "--file", dockerfile.filename(), "-"},
+                   .arguments = {"docker", "--host", "unix://" + socket, "build", "--progress=plain", "--tag",
+                                 name_for(dockerfile), "--file", dockerfile.filename(), "-"},
                    .environment = options_.environment,
                    .descriptors = {context, ends.second.get(), ends.second.get()}};
   spec.environment["DOCKER_BUILDKIT"] = "1";

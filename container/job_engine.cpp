@@ -28,7 +28,8 @@ JobEngine::JobEngine(JobAccess access, StringMap environment, fs::path marker)
 Task<> JobEngine::connect() {
   const Mutex::Turn turn = co_await connecting_.lock();
   if (engine_) co_return;
-  if (!settings().enabled) throw Error("This job needs Docker, which this runner's operator has turned off (docker.enabled).");
+  if (!settings().enabled)
+    throw Error("This job needs Docker, which this runner's operator has turned off (docker.enabled).");
   // Through its folder on the host, the socket stays in reach when the job's proxy is mounted in its place.
   Engine engine(socket_folder_ ? fmt::format("/proc/self/fd/{}", socket_folder_.get()) / socket_.filename()
                                : find_engine_socket(settings().host, environment_));

@@ -34,7 +34,8 @@ Task<std::string> create_job_network(JobEngine* engine) {
   const std::string name = "github_network_" + replace_all(make_uuid(), "-", "");
   Json request{{"Name", name}, {"Driver", "bridge"}};
   if (const int mtu = engine->settings().mtu != 0 ? engine->settings().mtu : host_mtu(); mtu != 0)
-    request["Options"][engine->engine().facts().is_podman() ? "mtu" : "com.docker.network.driver.mtu"] = std::to_string(mtu);
+    request["Options"][engine->engine().facts().is_podman() ? "mtu" : "com.docker.network.driver.mtu"] =
+        std::to_string(mtu);
   engine->add_labels(request);
   co_await engine->engine().post("/networks/create", dump_json(request));
   co_return name;

@@ -93,8 +93,10 @@ std::vector<DriverFile> find_driver_files(const fs::path& root, std::string_view
   }
   const std::string search_path =
       fmt::format("{0}/usr/bin:{0}/usr/local/bin:{0}/usr/local/nvidia/bin", root == "/" ? "" : root.string());
-  for (const std::string name : {"nvidia-smi", "nvidia-debugdump", "nvidia-cuda-mps-control", "nvidia-cuda-mps-server"}) {
-    if (const std::optional<fs::path> file = find_program(name, search_path)) files.push_back({*file, "/usr/bin/" + name});
+  for (const std::string name :
+       {"nvidia-smi", "nvidia-debugdump", "nvidia-cuda-mps-control", "nvidia-cuda-mps-server"}) {
+    if (const std::optional<fs::path> file = find_program(name, search_path))
+      files.push_back({*file, "/usr/bin/" + name});
   }
   for (const fs::path name : {"run/nvidia-persistenced/socket", "run/nvidia-fabricmanager/socket"}) {
     std::error_code missing;

@@ -31,7 +31,8 @@ Lease part_of(const Lease& lease, const std::set<std::size_t>& positions) {
     const auto owns_it = [&node](const Device& device) {
       return std::ranges::any_of(device.nodes, [&node](const Node& own) { return own.path == node.path; });
     };
-    return positions.empty() || (std::ranges::any_of(lease.devices, owns_it) && std::ranges::none_of(part.devices, owns_it));
+    return positions.empty() ||
+           (std::ranges::any_of(lease.devices, owns_it) && std::ranges::none_of(part.devices, owns_it));
   });
   return part;
 }
@@ -58,7 +59,9 @@ void add_nodes(Json& host_config, const Lease& given) {
       add_mount(host_config, node.path, node.name, false);
     } else if (!has_entry(host_config, "Devices", "PathInContainer", node.name)) {
       array_field(host_config, "Devices")
-          .push_back({{"PathOnHost", node.path.string()}, {"PathInContainer", node.name.string()}, {"CgroupPermissions", "rwm"}});
+          .push_back({{"PathOnHost", node.path.string()},
+                      {"PathInContainer", node.name.string()},
+                      {"CgroupPermissions", "rwm"}});
     }
   }
 }

@@ -11,7 +11,8 @@ namespace {
 /// The lease decides which of these a container gets, whatever it asks for.
 bool is_accelerator(const std::string& path) {
   constexpr std::array prefixes{"/dev/nvidia", "/dev/kfd", "/dev/dri", "/dev/accel"};
-  return !contains(path, "..") && std::ranges::any_of(prefixes, [&](const char* each) { return path.starts_with(each); });
+  return !contains(path, "..") &&
+         std::ranges::any_of(prefixes, [&](const char* each) { return path.starts_with(each); });
 }
 
 /// The flag by which the request asks for more than a container's usual rights; empty if it does not.
@@ -42,15 +43,18 @@ std::string host_mount(const Json& host, const std::vector<fs::path>& own_folder
   const auto is_own = [&own_folders](const std::string& source) {
     std::error_code error;
     const fs::path real = fs::weakly_canonical(source, error);
-    return !error && std::ranges::any_of(own_folders, [&real](const fs::path& folder) { return is_within(real, folder); });
+    return !error &&
+           std::ranges::any_of(own_folders, [&real](const fs::path& folder) { return is_within(real, folder); });
   };
   for (const std::string& bind : json_strings(host, "Binds")) {
-    if (std::string source = bind.substr(0, bind.find(':')); (contains(source, "/") || source.starts_with('.')) && !is_own(source))
+    if (std::string source = bind.substr(0, bind.find(':'));
+        (contains(source, "/") || source.starts_with('.')) && !is_own(source))
       return source;
   }
   for (const Json& mount : json_array(host, "Mounts")) {
     const std::string type = json_string(mount, "Type");
-    if (type != "volume" && type != "tmpfs" && !is_own(json_string(mount, "Source"))) return json_string(mount, "Source", "a folder");
+    if (type != "volume" && type != "tmpfs" && !is_own(json_string(mount, "Source")))
+      return json_string(mount, "Source", "a folder");
     // The local volume driver's options can bind any folder.
     if (!json_object(json_member(mount, "VolumeOptions"), "DriverConfig").empty())
       return "a volume with driver options";
@@ -63,7 +67,8 @@ std::string host_mount(const Json& host, const std::vector<fs::path>& own_folder
 void enforce_policy(const Settings& policy, const Json& request, const std::vector<fs::path>& own_folders) {
   const Json& host = json_object(request, "HostConfig");
   if (const std::string flag = privileged_flag(host); !policy.allow_privileged && !flag.empty()) {
-    throw Error("This runner forbids {}. Remove it, or ask the runner's operator to set docker.allow_privileged.", flag);
+    throw Error("This runner forbids {}. Remove it, or ask the runner's operator to set docker.allow_privileged.",
+                flag);
   }
   if (const std::string source = host_mount(host, own_folders); !policy.allow_host_mounts && !source.empty()) {
     throw Error(

@@ -65,7 +65,8 @@ bool has_mount_at(const Json& host_config, std::string_view target) {
     return path.substr(0, path.find_last_not_of('/') + 1) == target;
   };
   for (const std::string& bind : json_strings(host_config, "Binds")) {
-    if (const std::vector<std::string_view> parts = split(bind, ':'); parts.size() > 1 && is_target(parts[1])) return true;
+    if (const std::vector<std::string_view> parts = split(bind, ':'); parts.size() > 1 && is_target(parts[1]))
+      return true;
   }
   return json_object(host_config, "Tmpfs").contains(target) ||
          std::ranges::any_of(json_array(host_config, "Mounts"),

@@ -8,8 +8,8 @@
 
 namespace harrier::container {
 
-HARRIER_JSON_RECORD(Settings, enabled, host, default_image, rewrites, pull, pull_stall, health_timeout, allow_privileged,
-                    allow_host_mounts, step_access, nvidia, step_helper, mtu, node, hooks)
+HARRIER_JSON_RECORD(Settings, enabled, host, default_image, rewrites, pull, pull_stall, health_timeout,
+                    allow_privileged, allow_host_mounts, step_access, nvidia, step_helper, mtu, node, hooks)
 HARRIER_JSON_RECORD(JobAccess, settings, labels)
 
 std::string encode_access(const JobAccess& access) {
@@ -31,7 +31,8 @@ void add_rewrite(std::string_view from, std::string_view to, Settings& settings)
   to = without_scheme(to);
   const bool is_prefix = from.ends_with('*');
   if (contains(from.substr(0, from.size() - is_prefix), "*") || (contains(to, "*") && !is_prefix))
-    throw UsageError("in the rewrite of '{}', a * may stand only at the end of the name, and then in its new one", from);
+    throw UsageError("in the rewrite of '{}', a * may stand only at the end of the name, and then in its new one",
+                     from);
   try {
     if (!is_prefix) ImageName::parse(from);
     ImageName::parse(replace_all(to, "*", "x"));

@@ -119,7 +119,8 @@ class ProxyConnection {
     }
     for (std::uint32_t size = 1; size != 0;) {
       std::string line = co_await move_line(kept == nullptr);
-      if (std::from_chars(line.data(), line.data() + line.size(), size, 16).ec != std::errc()) throw Error("a chunk is damaged");
+      if (std::from_chars(line.data(), line.data() + line.size(), size, 16).ec != std::errc())
+        throw Error("a chunk is damaged");
       co_await move_bytes(size, kept);
       while (line != "\r\n") line = co_await move_line(kept == nullptr);
     }
@@ -138,7 +139,8 @@ class ProxyConnection {
     std::string head = co_await take_until("\r\n\r\n");
     if (head.empty()) co_return false;
     ClientRequest request(std::move(head));
-    if (request.posts_to("/containers/create") || request.posts_to("/networks/create") || request.posts_to("/volumes/create")) {
+    if (request.posts_to("/containers/create") || request.posts_to("/networks/create") ||
+        request.posts_to("/volumes/create")) {
       if (request.headers.contains("Expect")) co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
       std::string body;
       co_await move_body(&request, &body);
@@ -157,7 +159,11 @@ class ProxyConnection {
   void rewrite_pull(ClientRequest& request) const {
     IgnoreCaseMap<std::string> query = decode_query(request.target.substr(request.target.find('?') + 1));
     const std::string tag = value_or_empty(query, "tag");
-    const std::string image = value_or_empty(query, "fromImage") + (tag.empty() ? "" : contains(tag, ":") ? "@" : ":") + tag;
+    const std::string image = value_or_empty(query, "fromImage") +
+                              (tag.empty()          ? ""
+                               : contains(tag, ":") ? "@"
+                                                    : ":") +
+                              tag;
     const std::string other = rewrite_image(image, engine_.settings().rewrites);
     if (!query.contains("fromImage") || other == image) return;
     query["fromImage"] = ImageName::parse(other).repository;
@@ -169,7 +175,8 @@ class ProxyConnection {
   }
 
   std::vector<std::string> admit(const ClientRequest& request, Json& body) const {
-    if (contains(request.path(), "/libpod/")) throw Error("A job can use only Docker's API of Podman; use the `docker` client.");
+    if (contains(request.path(), "/libpod/"))
+      throw Error("A job can use only Docker's API of Podman; use the `docker` client.");
     if (!request.posts_to("/containers/create")) {
       engine_.add_labels(body);
       return {};
@@ -197,7 +204,8 @@ class ProxyConnection {
       co_return;
     }
     EngineRequest changed{.method = "POST", .path = request->target, .body = dump_json(body)};
-    const std::unique_ptr<EngineReply> reply = co_await EngineReply::fetch(engine_.engine().socket(), std::move(changed));
+    const std::unique_ptr<EngineReply> reply =
+        co_await EngineReply::fetch(engine_.engine().socket(), std::move(changed));
     const std::string reply_text = co_await reply->read_rest();
     Json fields = try_parse_json(reply_text).value_or(Json{{"message", reply_text}});
     if (reply->status() < 300 && request->posts_to("/containers/create")) {
@@ -207,11 +215,13 @@ class ProxyConnection {
     co_await answer(reply->status(), dump_json(fields));
   }
 
-  Task<> refuse(int status, const std::string& message) { return answer(status, dump_json({{"message", "Harrier: " + message}})); }
+  Task<> refuse(int status, const std::string& message) {
+    return answer(status, dump_json({{"message", "Harrier: " + message}}));
+  }
 
   Task<> answer(int status, const std::string& body) {
-    return client_.write(fmt::format("HTTP/1.1 {} -\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{}", status,
-                                     body.size(), body));
+    return client_.write(fmt::format("HTTP/1.1 {} -\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{}",
+                                     status, body.size(), body));
   }
 
   Loop loop_;
@@ -228,7 +238,8 @@ Task<> serve_client(Fd client, JobEngine* engine, const std::vector<fs::path>* o
   co_await connection.run();
 }
 
-Task<> accept_docker_clients(AsyncFd* listener, TaskGroup* clients, JobEngine* engine, const std::vector<fs::path>* own_folders) {
+Task<> accept_docker_clients(AsyncFd* listener, TaskGroup* clients, JobEngine* engine,
+                             const std::vector<fs::path>* own_folders) {
   for (;;) {
     Fd client = co_await accept_connection(listener);
     clients->spawn_isolated("the Docker socket's proxy", serve_client(std::move(client), engine, own_folders));

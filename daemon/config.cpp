@@ -146,7 +146,8 @@ std::vector<std::string> Pool::all_labels() const {
   std::vector<std::string> all = default_labels ? protocol::default_labels() : std::vector<std::string>();
   all.insert(all.end(), labels.begin(), labels.end());
   for (const std::string& label : hardware_labels) {
-    if (std::ranges::none_of(all, [&label](const std::string& other) { return iequals(label, other); })) all.push_back(label);
+    if (std::ranges::none_of(all, [&label](const std::string& other) { return iequals(label, other); }))
+      all.push_back(label);
   }
   return all;
 }
@@ -187,7 +188,8 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
   metrics.allow({"listen"});
   Config config{.github = read_github(top.section("github")),
                 .jobs = read_jobs(jobs, top.section("node")),
-                .user_per_runner = jobs.has("user_per_runner") ? std::optional(jobs.boolean("user_per_runner", false)) : std::nullopt,
+                .user_per_runner =
+                    jobs.has("user_per_runner") ? std::optional(jobs.boolean("user_per_runner", false)) : std::nullopt,
                 .default_pool = {.devices = read_device_request(jobs),
                                  .confinement = read_confinement(top.section("isolation"), {}),
                                  .docker = read_docker(top.section("docker"), {}),

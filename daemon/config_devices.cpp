@@ -23,7 +23,8 @@ devices::Device read_declared_device(const Section& section, const std::vector<d
   if (device.name.empty()) section.refuse("name", "this device has no name; add name = \"...\"");
   for (const fs::path& name : section.paths("nodes")) device.nodes.push_back({.name = name});
   const Section variables = section.section("env");
-  for (const auto& [name, value] : variables.table()) device.variables[std::string(name.str())] = variables.text(name.str());
+  for (const auto& [name, value] : variables.table())
+    device.variables[std::string(name.str())] = variables.text(name.str());
   for (const devices::Device& other : earlier) {
     if (devices::as_label(other.name) == devices::as_label(device.name))
       section.refuse("name", fmt::format("two devices are named '{}'; rename one", device.name));
@@ -34,7 +35,8 @@ devices::Device read_declared_device(const Section& section, const std::vector<d
 }
 
 devices::HealthSettings read_health(const Section& health) {
-  health.allow({"timeout", "settle", "interval", "reset_timeout", "wait_limit", "idle_memory", "ignore_processes", "probe", "reset"});
+  health.allow({"timeout", "settle", "interval", "reset_timeout", "wait_limit", "idle_memory", "ignore_processes",
+                "probe", "reset"});
   const devices::HealthSettings usual;
   devices::HealthSettings settings{
       .timeout = health.duration("timeout", usual.timeout),
@@ -58,16 +60,19 @@ devices::HostSettings read_hardware(const Section& top) {
   const Section discovery = top.section("discovery");
   discovery.allow({"root", "nvml_library", "lock_folder"});
   const std::string library = discovery.text("nvml_library");
-  devices::HostSettings settings{.nvml_library = contains(library, "/") ? discovery.path("nvml_library").string() : library,
-                                 .lock_folder = discovery.path("lock_folder"),
-                                 .health = read_health(top.section("health"))};
+  devices::HostSettings settings{
+      .nvml_library = contains(library, "/") ? discovery.path("nvml_library").string() : library,
+      .lock_folder = discovery.path("lock_folder"),
+      .health = read_health(top.section("health"))};
   // Naming the usual library says nothing of whether the host should have it.
   if (library == "libnvidia-ml.so.1") settings.nvml_library.clear();
   if (discovery.has("root")) {
-    if (!is_folder(discovery.path("root"))) discovery.refuse("root", "this is no folder; name the one that holds sys, proc and dev");
+    if (!is_folder(discovery.path("root")))
+      discovery.refuse("root", "this is no folder; name the one that holds sys, proc and dev");
     settings.root = fs::canonical(discovery.path("root"));
   }
-  for (const Section& device : top.sections("device")) settings.declared.push_back(read_declared_device(device, settings.declared));
+  for (const Section& device : top.sections("device"))
+    settings.declared.push_back(read_declared_device(device, settings.declared));
   return settings;
 }
 
@@ -75,12 +80,14 @@ devices::Request read_device_request(const Section& pool) {
   const Section select = pool.section("select");
   select.allow({"vendor", "model", "memory", "names"});
   const bool wants_all = pool.has("devices") && iequals(pool.find("devices")->value_or(std::string_view()), "all");
-  devices::Request request{.count = wants_all ? devices::Request::all : pool.integer("devices", 0, 0, max_devices_in_lease),
-                           .vendor = select.text("vendor"),
-                           .model = select.text("model"),
-                           .least_memory = select.size("memory", 0),
-                           .names = select.texts("names")};
-  if (request.count == 0 && pool.has("select")) pool.refuse("select", "'select' needs a number of devices; add devices = 1");
+  devices::Request request{
+      .count = wants_all ? devices::Request::all : pool.integer("devices", 0, 0, max_devices_in_lease),
+      .vendor = select.text("vendor"),
+      .model = select.text("model"),
+      .least_memory = select.size("memory", 0),
+      .names = select.texts("names")};
+  if (request.count == 0 && pool.has("select"))
+    pool.refuse("select", "'select' needs a number of devices; add devices = 1");
   return request;
 }
 

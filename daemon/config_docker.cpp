@@ -23,16 +23,21 @@ std::optional<std::string> fault_in_docker_host(std::string_view host) {
 
 container::Settings read_docker(const Section& docker, container::Settings inherited) {
   docker.allow({"enabled", "host", "required", "default_image", "rewrite", "pull", "pull_stall", "health_timeout",
-                "allow_privileged", "allow_host_mounts", "step_access", "step_helper", "nvidia", "mtu", "node", "hooks"});
+                "allow_privileged", "allow_host_mounts", "step_access", "step_helper", "nvidia", "mtu", "node",
+                "hooks"});
   container::Settings settings = std::move(inherited);
-  for (const auto& [key, value] :
-       {std::pair("enabled", &settings.enabled), {"required", &settings.required}, {"allow_privileged", &settings.allow_privileged},
-        {"allow_host_mounts", &settings.allow_host_mounts}, {"step_access", &settings.step_access}, {"step_helper", &settings.step_helper}}) {
+  for (const auto& [key, value] : {std::pair("enabled", &settings.enabled),
+                                   {"required", &settings.required},
+                                   {"allow_privileged", &settings.allow_privileged},
+                                   {"allow_host_mounts", &settings.allow_host_mounts},
+                                   {"step_access", &settings.step_access},
+                                   {"step_helper", &settings.step_helper}}) {
     *value = docker.boolean(key, *value);
   }
   if (docker.has("host")) settings.host = docker.text("host", fault_in_docker_host);
   if (docker.has("default_image")) settings.default_image = docker.text("default_image", fault_in_image);
-  if (docker.has("pull")) settings.pull = container::parse_pull_policy(docker.choice("pull", container::pull_policy_names(), ""));
+  if (docker.has("pull"))
+    settings.pull = container::parse_pull_policy(docker.choice("pull", container::pull_policy_names(), ""));
   if (docker.has("node")) settings.node = docker.paths("node");
   if (docker.has("hooks")) settings.hooks = docker.path("hooks");
   settings.pull_stall = docker.duration("pull_stall", settings.pull_stall);

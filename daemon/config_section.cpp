@@ -59,7 +59,8 @@ fs::path Section::path(std::string_view name) const {
 
 std::vector<fs::path> Section::paths(std::string_view name) const {
   std::vector<fs::path> all;
-  for (const std::string& value : texts(name)) all.push_back(fs::absolute(file_.parent_path() / value).lexically_normal());
+  for (const std::string& value : texts(name))
+    all.push_back(fs::absolute(file_.parent_path() / value).lexically_normal());
   return all;
 }
 

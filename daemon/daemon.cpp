@@ -1,5 +1,7 @@
 #include "daemon/daemon.hpp"
 
+#include <algorithm>
+
 #include "base/json.hpp"
 #include "base/local_socket.hpp"
 #include "base/log.hpp"
@@ -36,7 +38,8 @@ Daemon::Daemon(Site* site, std::function<Config()> read_config)
       lock_(try_lock_file(site->state().daemon_lock())),
       hang_up_(site->loop(), {SIGHUP}),
       tasks_(site->loop()) {
-  if (!lock_) throw Error("another daemon is serving {}; stop it, or choose another --state-dir", site->state().path().string());
+  if (!lock_)
+    throw Error("another daemon is serving {}; stop it, or choose another --state-dir", site->state().path().string());
 }
 
 Task<> Daemon::run() {
@@ -46,8 +49,9 @@ Task<> Daemon::run() {
   const auto has_work = [](const auto& place) { return place.second.seat.has_work(); };
   // A service stays up, and learns of runners as they are registered.
   if (std::ranges::none_of(places_, has_work) && !systemd::is_supervising()) {
-    throw Error("no runner is registered in {}; run `harrier register`, or give a --config with pools and github.token_file",
-                site_->state().path().string());
+    throw Error(
+        "no runner is registered in {}; run `harrier register`, or give a --config with pools and github.token_file",
+        site_->state().path().string());
   }
   site_->users.choose(site_->config(), site_->state());
   MetricsServer metrics(site_, std::bind_front(&Daemon::health, this));
@@ -103,8 +107,7 @@ Task<> Daemon::wait_until_done() {
     return state == RunnerState::refused || state == RunnerState::faulty;
   };
   // One reload may take the last pool away, and the next bring another.
-  while (std::ranges::any_of(places_, is_served) || systemd::is_supervising() ||
-         has_reloaded_) {
+  while (std::ranges::any_of(places_, is_served) || systemd::is_supervising() || has_reloaded_) {
     co_await seat_ended_.wait();
   }
   if (std::ranges::any_of(places_, has_failed)) throw Error("no runner is left that could take a job");

@@ -1,5 +1,7 @@
 #include "daemon/device_steward.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 #include "daemon/hardware.hpp"
 #include "daemon/site.hpp"
@@ -15,14 +17,16 @@ using devices::DeviceState;
 DeviceSteward::DeviceSteward(Site* site) : site_(*site), tasks_(site->loop()) {}
 
 Task<> DeviceSteward::examine(Config* config) {
-  config->has_runners_with_devices = std::ranges::any_of(site_.state().readable_runners(), [](const StoredRunner& runner) { return runner.devices != 0; });
+  config->has_runners_with_devices = std::ranges::any_of(
+      site_.state().readable_runners(), [](const StoredRunner& runner) { return runner.devices != 0; });
   devices::Inventory inventory;
   if (manages_devices(*config)) inventory = co_await devices::discover(config->hardware);
   fit_pools_to_hardware(*config, inventory);
   check_pools_against(*config, inventory);
-  inspector_ = !manages_devices(*config) ? nullptr
-                                         : std::make_shared<const devices::Inspector>(
-                                               config->hardware, inventory, devices::Ledger(config->hardware, site_.state().device_marks()));
+  inspector_ = !manages_devices(*config)
+                   ? nullptr
+                   : std::make_shared<const devices::Inspector>(
+                         config->hardware, inventory, devices::Ledger(config->hardware, site_.state().device_marks()));
   refresh();
 }
 
@@ -57,7 +61,8 @@ void DeviceSteward::refresh() {
     }
     if (!is_running_) continue;
     const std::string before = earlier.contains(device.id) ? earlier.at(device.id).mark.quarantine : "";
-    if (before.empty() && !standing.mark.quarantine.empty()) log_warning("{} is quarantined: {}", device.name, standing.mark.quarantine);
+    if (before.empty() && !standing.mark.quarantine.empty())
+      log_warning("{} is quarantined: {}", device.name, standing.mark.quarantine);
     if (!before.empty() && standing.mark.quarantine.empty()) log_info("{} is out of quarantine", device.name);
     // What a lost job has left on its devices is cleared first.
     const bool is_due = !vouched_.contains(device.id) || standing.state == DeviceState::checking;
@@ -96,7 +101,8 @@ Task<> DeviceSteward::make_rounds() {
     co_await site_.reconfigured.wait_for(site_.config().hardware.health.interval);
     if (!inspector_) continue;
     const auto is_unknown = [](const Device& device) { return !device.fault.empty(); };
-    if (!driver_faults().empty() || std::ranges::any_of(inspector_->inventory().devices, is_unknown)) co_await rediscover();
+    if (!driver_faults().empty() || std::ranges::any_of(inspector_->inventory().devices, is_unknown))
+      co_await rediscover();
     if (!inspector_) continue;
     TaskGroup looks(site_.loop());
     for (const Device& device : inspector_->inventory().devices) {
@@ -116,7 +122,8 @@ Task<> DeviceSteward::look_at(SharedInspector inspector, Device device) {
   readings_[device.id] = reading;
   if (inspector != inspector_) co_return;
   const devices::Standing& standing = standings_[device.id] = inspector->ledger().standing(device);
-  if (standing.state == DeviceState::free && !devices::find_complaint(device, reading, standing.mark, inspector->settings().health).empty())
+  if (standing.state == DeviceState::free &&
+      !devices::find_complaint(device, reading, standing.mark, inspector->settings().health).empty())
     start_check(device);
 }
 
@@ -134,7 +141,8 @@ Task<> DeviceSteward::rediscover() {
 
 Room DeviceSteward::room_for(const Pool& pool) const {
   if (pool.devices.count == 0) return {};
-  if (!inspector_) return {0, "this runner has devices and the daemon knows of none; run `harrier reload`", Room::Cause::fault};
+  if (!inspector_)
+    return {0, "this runner has devices and the daemon knows of none; run `harrier reload`", Room::Cause::fault};
   const devices::Inventory& inventory = inspector_->inventory();
   const std::vector<Device> candidates = pool.devices.candidates(inventory);
   std::vector<Device> free;
@@ -150,34 +158,43 @@ Room DeviceSteward::room_for(const Pool& pool) const {
   const auto count = static_cast<std::size_t>(pool.devices.count);
   const std::string others = devices::describe_standings(inspector_->ledger(), candidates);
   if (devices::choose_devices(healthy, count).empty()) {
-    const std::string why = !inventory.faults.empty() ? join(inventory.faults, "; ") : others.empty() ? "see `harrier devices`" : others;
+    const std::string why = !inventory.faults.empty() ? join(inventory.faults, "; ")
+                            : others.empty()          ? "see `harrier devices`"
+                                                      : others;
     return {0, fmt::format("its jobs need {} healthy device(s): {}", count, why), Room::Cause::fault};
   }
-  if (devices::choose_devices(wanted, count).empty()) return {0, others + "; `harrier resume` ends that", Room::Cause::drained};
+  if (devices::choose_devices(wanted, count).empty())
+    return {0, others + "; `harrier resume` ends that", Room::Cause::drained};
 
   // A job that has begun comes first, whether it is about to take its devices or waits for them.
   const Room behind_a_job{0, "a job that has begun waits for these devices; " + others};
   for (const auto& [owner, request] : jobs_) {
     if (!request) continue;
     const std::vector<Device> taken = devices::choose_devices(request->candidates({.devices = free}), request->count);
-    std::erase_if(free, [&taken](const Device& device) { return std::ranges::count(taken, device.id, &Device::id) != 0; });
+    std::erase_if(free,
+                  [&taken](const Device& device) { return std::ranges::count(taken, device.id, &Device::id) != 0; });
   }
   for (const devices::Claimant& waiter : inspector_->ledger().line_for(candidates)) {
     const auto job = jobs_.find(waiter.owner);
     if (job == jobs_.end()) return behind_a_job;
     if (!job->second) continue;
     std::vector<Device> unlocked = job->second->candidates(inventory);
-    std::erase_if(unlocked, [this](const Device& device) { return standings_.at(device.id).state != DeviceState::free; });
+    std::erase_if(unlocked,
+                  [this](const Device& device) { return standings_.at(device.id).state != DeviceState::free; });
     if (devices::choose_devices(unlocked, job->second->count).empty()) return behind_a_job;
   }
-  std::erase_if(free, [&](const Device& device) { return std::ranges::count(candidates, device.id, &Device::id) == 0; });
+  std::erase_if(free,
+                [&](const Device& device) { return std::ranges::count(candidates, device.id, &Device::id) == 0; });
   return {devices::count_leases(free, count),
-          fmt::format("waiting for {} free device(s){}{}", count, others.empty() ? ", which other runners of its pool are offering" : "; ", others)};
+          fmt::format("waiting for {} free device(s){}{}", count,
+                      others.empty() ? ", which other runners of its pool are offering" : "; ", others)};
 }
 
 void DeviceSteward::prepare_job(const JobPlace& job, protocol::Assignment& assignment) const {
   if (!inspector_) return;
-  assignment.lease = devices::Claim{inspector_->settings(), inspector_->inventory(), job.pool.devices, site_.state().device_marks()}.encode();
+  assignment.lease =
+      devices::Claim{inspector_->settings(), inspector_->inventory(), job.pool.devices, site_.state().device_marks()}
+          .encode();
 }
 
 void DeviceSteward::begin_job(const JobPlace& job) {
@@ -201,7 +218,8 @@ std::vector<DeviceStatus> DeviceSteward::devices() const {
   std::vector<DeviceStatus> all;
   if (!inspector_) return all;
   for (const Device& device : inspector_->inventory().devices) {
-    all.push_back({device, inspector_->ledger().standing(device), readings_.contains(device.id) ? readings_.at(device.id) : devices::Reading()});
+    all.push_back({device, inspector_->ledger().standing(device),
+                   readings_.contains(device.id) ? readings_.at(device.id) : devices::Reading()});
   }
   return all;
 }
@@ -212,7 +230,8 @@ std::vector<std::string> DeviceSteward::driver_faults() const {
 
 const Device& DeviceSteward::find(const std::string& name) const {
   const Device* device = inspector_ ? inspector_->inventory().find(name) : nullptr;
-  if (device == nullptr) throw UsageError("there is no device named '{}' that a pool could lease; see `harrier devices`", name);
+  if (device == nullptr)
+    throw UsageError("there is no device named '{}' that a pool could lease; see `harrier devices`", name);
   return *device;
 }
 

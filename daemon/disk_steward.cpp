@@ -14,7 +14,8 @@ void trim_store(const fs::path& store, std::uint64_t limit, const std::set<fs::p
   std::multimap<fs::file_time_type, std::pair<fs::path, std::uint64_t>, std::greater<>> newest_first;
   std::error_code gone;
   for (const fs::path& folder : list_folder(store)) {
-    for (const fs::path& file : list_folder(folder)) newest_first.emplace(fs::last_write_time(file, gone), std::pair(file, disk_usage(file, {})));
+    for (const fs::path& file : list_folder(folder))
+      newest_first.emplace(fs::last_write_time(file, gone), std::pair(file, disk_usage(file, {})));
   }
   std::uint64_t total = 0;
   for (const auto& [time, file] : newest_first) {
@@ -43,18 +44,21 @@ class DiskSteward final : public Steward {
 
   Room room_for(const Pool&) const override {
     if (!is_low()) return {};
-    return {0, fmt::format("the disk of {} has less than {} free (disk.min_free); make room there", state_.path().string(),
-                           format_size(limits().min_free)), Room::Cause::fault};
+    return {0,
+            fmt::format("the disk of {} has less than {} free (disk.min_free); make room there", state_.path().string(),
+                        format_size(limits().min_free)),
+            Room::Cause::fault};
   }
 
   void begin_job(const JobPlace& job) override { busy_[job.work_folder] = state_.job_logs(job.runner_name); }
 
   void prepare_job(const JobPlace& job, protocol::Assignment& assignment) const override {
-    if (!assignment.ends_with_daemon) assignment.log_copy = state_.job_logs(job.runner_name) / (format_time(WallClock::now()) + ".log");
     assignment.log_copy_limit = limits().logs / 4;
     for (const NamedCache& cache : job.pool.caches) {
-      assignment.caches.push_back({state_.named_caches(job.pool.name) / cache.name, cache.container_path,
-                                    {"HARRIER_CACHE_" + to_upper(replace_all(cache.name, "-", "_"))}, cache.limit});
+      assignment.caches.push_back({state_.named_caches(job.pool.name) / cache.name,
+                                   cache.container_path,
+                                   {"HARRIER_CACHE_" + to_upper(replace_all(cache.name, "-", "_"))},
+                                   cache.limit});
       if (!cache.variable.empty()) assignment.caches.back().variables.push_back(cache.variable);
     }
   }
@@ -69,7 +73,8 @@ class DiskSteward final : public Steward {
       co_await std::move(measuring);
     }
     if (size > limit) {
-      log_info("{}: its work folder has {}, past disk.workspace_limit, and is emptied", job.runner_name, format_size(size));
+      log_info("{}: its work folder has {}, past disk.workspace_limit, and is emptied", job.runner_name,
+               format_size(size));
       co_await discard(job.work_folder);
     }
     if (!is_low()) co_return;
@@ -117,7 +122,8 @@ class DiskSteward final : public Steward {
     if (is_low()) co_await trim_stores(0, 0);
     std::vector<fs::path> copies;
     for (const fs::path& pool : list_folder(state_.named_caches())) {
-      for (const fs::path& cache : list_folder(pool)) std::ranges::copy_if(list_folder(cache), std::back_inserter(copies), is_folder);
+      for (const fs::path& cache : list_folder(pool))
+        std::ranges::copy_if(list_folder(cache), std::back_inserter(copies), is_folder);
     }
     for (const fs::path& copy : copies) {
       const Fd lock = is_low() ? try_lock_file(copy.string() + ".lock") : Fd();

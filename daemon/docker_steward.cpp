@@ -42,8 +42,8 @@ class DockerSteward final : public Steward {
 
   void prepare_job(const JobPlace& job, protocol::Assignment& assignment) const override {
     assignment.docker = container::encode_access({job.pool.docker,
-                                                   {{std::string(container::state_label), site_.state().path()},
-                                                    {std::string(container::runner_label), job.folder.path()}}});
+                                                  {{std::string(container::state_label), site_.state().path()},
+                                                   {std::string(container::runner_label), job.folder.path()}}});
   }
 
   Task<> end_job(JobPlace job, bool /*lost*/) override {
@@ -74,8 +74,8 @@ class DockerSteward final : public Steward {
     std::function<bool(const StringMap&)> is_spared = [&ended](const StringMap& labels) {
       return value_or_empty(labels, container::runner_label) != ended && has_living_worker(labels);
     };
-    const std::size_t count =
-        co_await engine->remove_labelled(fmt::format("{}={}", container::state_label, site_.state().path().string()), std::move(is_spared));
+    const std::size_t count = co_await engine->remove_labelled(
+        fmt::format("{}={}", container::state_label, site_.state().path().string()), std::move(is_spared));
     if (count != 0) log_info("removed {} container(s), network(s) or volume(s) of lost jobs", count);
     swept_.insert(host);
   }

@@ -31,11 +31,13 @@ Json change_intake(Site& site, const Json& request) {
   Drains drains = site.drains();
   if (pool.empty()) {
     site.set_drains(draining ? Drains{true, drains.pools} : Drains());
-    for (const DeviceStatus& each : draining ? std::vector<DeviceStatus>() : site.devices.devices()) site.devices.resume(each.device.id);
+    for (const DeviceStatus& each : draining ? std::vector<DeviceStatus>() : site.devices.devices())
+      site.devices.resume(each.device.id);
     return {{"kind", "host"}};
   }
   if (!pools.contains(pool))
-    throw UsageError("there is no pool named '{}'; the pools are: {}", pool, pools.empty() ? "(none)" : join({pools.begin(), pools.end()}, ", "));
+    throw UsageError("there is no pool named '{}'; the pools are: {}", pool,
+                     pools.empty() ? "(none)" : join({pools.begin(), pools.end()}, ", "));
   if (!draining && drains.host) throw UsageError("the whole host is drained; run `harrier resume` with no pool");
   if (draining) drains.pools.insert(pool);
   if (!draining) drains.pools.erase(pool);

@@ -1,8 +1,8 @@
 #include "daemon/enrolment.hpp"
 
 #include "base/encoding.hpp"
-#include "base/unicode.hpp"
 #include "base/log.hpp"
+#include "base/unicode.hpp"
 #include "daemon/systemd.hpp"
 
 namespace harrier::daemon {
@@ -27,7 +27,9 @@ std::vector<WantedRunner> runners_of(const Pool& pool) {
                                   .default_labels = pool.default_labels,
                                   .group = pool.runner_group,
                                   .ephemeral = pool.ephemeral},
-                      .pool = pool.name, .devices = pool.devices.count, .lacks_its_hardware = pool.lacks_its_hardware});
+                      .pool = pool.name,
+                      .devices = pool.devices.count,
+                      .lacks_its_hardware = pool.lacks_its_hardware});
   }
   return wanted;
 }
@@ -46,7 +48,8 @@ std::optional<protocol::AdminToken> configured_admin_token(const GitHubSettings&
     RsaKey::from_private_pem(pem);
     return protocol::AdminToken{Kind::app_key, pem, github.app_id};
   } catch (const Error& error) {
-    throw UsageError("{} is not usable as the App's key ({}); give the .pem file that GitHub made", file.string(), error.what());
+    throw UsageError("{} is not usable as the App's key ({}); give the .pem file that GitHub made", file.string(),
+                     error.what());
   }
 }
 
@@ -61,7 +64,11 @@ Enrolment::Enrolment(Site* site, std::string_view url, protocol::AdminToken toke
     : site_(site), url_(protocol::GitHubUrl::parse(url)), token_(std::move(token)), ca_pem_(std::move(ca_pem)) {}
 
 Task<StoredRunner> Enrolment::enrol(WantedRunner wanted, std::optional<RsaKey> key) {
-  StoredRunner runner{.pool = wanted.pool, .ca_pem = ca_pem_, .runner_version = site_->config().github.runner_version, .group = wanted.request.group, .devices = wanted.devices};
+  StoredRunner runner{.pool = wanted.pool,
+                      .ca_pem = ca_pem_,
+                      .runner_version = site_->config().github.runner_version,
+                      .group = wanted.request.group,
+                      .devices = wanted.devices};
   // The tenant token behind a registrar is short-lived.
   if (!registrar_ || elapsed_since(connected_at_) > 5min) {
     Task<std::unique_ptr<Registrar>> connecting =
@@ -89,15 +96,16 @@ Task<> Enrolment::remove(StoredRunner runner) {
     co_await withdraw(site_, runner, token_);
   } catch (const protocol::ServiceError& error) {
     if (iequals(runner.registration.github_url, url())) throw;
-    log_warning("{} stays registered at {}: {}", runner.registration.name, runner.registration.github_url, error.what());
+    log_warning("{} stays registered at {}: {}", runner.registration.name, runner.registration.github_url,
+                error.what());
   }
   co_await forget(&site_->state(), runner.registration.name);
 }
 
 Task<> withdraw(Site* site, StoredRunner runner, protocol::AdminToken token) {
-  Task<std::unique_ptr<Registrar>> connecting =
-      Registrar::connect(site->connection(runner), protocol::GitHubUrl::parse(runner.registration.github_url),
-                         std::move(token), Registrar::Purpose::remove);
+  Task<std::unique_ptr<Registrar>> connecting = Registrar::connect(
+      site->connection(runner), protocol::GitHubUrl::parse(runner.registration.github_url), std::move(token),
+      runner.registration.admin_flow ? Registrar::Purpose::remove_by_admin_flow : Registrar::Purpose::remove);
   const std::unique_ptr<Registrar> registrar = co_await std::move(connecting);
   co_await registrar->remove(runner.registration);
   co_await forget(&site->state(), runner.registration.name);

@@ -1,5 +1,7 @@
 #include "daemon/hardware.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "devices/cpu.hpp"
 #include "devices/lease.hpp"
@@ -9,11 +11,13 @@ namespace {
 
 void fit_pool(Pool& pool, const devices::Inventory& inventory, const devices::Cpu& cpu) {
   const std::vector<devices::Device> candidates = pool.devices.candidates(inventory);
-  if (pool.devices.count == devices::Request::all) pool.devices.count = std::max(1, static_cast<int>(candidates.size()));
+  if (pool.devices.count == devices::Request::all)
+    pool.devices.count = std::max(1, static_cast<int>(candidates.size()));
   pool.hardware_labels.clear();
   if (!pool.wants_hardware_labels) return;
   if (pool.devices.count != 0) pool.hardware_labels = devices::common_labels(candidates);
-  pool.lacks_its_hardware = pool.devices.count != 0 && std::ranges::all_of(candidates, [](const auto& device) { return !device.fault.empty(); });
+  pool.lacks_its_hardware = pool.devices.count != 0 &&
+                            std::ranges::all_of(candidates, [](const auto& device) { return !device.fault.empty(); });
   pool.hardware_labels.insert(pool.hardware_labels.end(), cpu.labels.begin(), cpu.labels.end());
 }
 
@@ -22,16 +26,21 @@ void check_pool(const Pool& pool, const devices::Inventory& inventory) {
   const std::vector<devices::Device> candidates = pool.devices.candidates(inventory);
   if (pool.devices.count == 0 || !inventory.faults.empty()) return;
   for (const std::string& name : pool.devices.names) {
-    if (inventory.find(name) == nullptr) throw UsageError("{} selects '{}', and there is no such device; see `harrier devices`", who, name);
+    if (inventory.find(name) == nullptr)
+      throw UsageError("{} selects '{}', and there is no such device; see `harrier devices`", who, name);
   }
   if (std::ssize(candidates) < pool.devices.count) {
-    throw UsageError("{} asks for {} device(s) for each job, and this host has {} that match; see `harrier devices`, and "
-                     "lower `devices` or change `select`", who, pool.devices.count, candidates.size());
+    throw UsageError(
+        "{} asks for {} device(s) for each job, and this host has {} that match; see `harrier devices`, and "
+        "lower `devices` or change `select`",
+        who, pool.devices.count, candidates.size());
   }
   const bool all_are_known = std::ranges::all_of(candidates, [](const auto& device) { return device.fault.empty(); });
   if (all_are_known && devices::choose_devices(candidates, pool.devices.count).empty()) {
-    throw UsageError("{} asks for {} devices for each job, and no {} of this host's work together: a lease is of one model, "
-                     "and of 1, 2, 4 or 8 TPU chips; change `devices`", who, pool.devices.count, pool.devices.count);
+    throw UsageError(
+        "{} asks for {} devices for each job, and no {} of this host's work together: a lease is of one model, "
+        "and of 1, 2, 4 or 8 TPU chips; change `devices`",
+        who, pool.devices.count, pool.devices.count);
   }
 }
 
@@ -44,7 +53,9 @@ bool manages_devices(const Config& config) {
 }
 
 void fit_pools_to_hardware(Config& config, const devices::Inventory& inventory) {
-  const devices::Cpu cpu = config.pools.empty() && config.default_pool.devices.count == 0 ? devices::Cpu() : devices::discover_cpu(config.hardware.root);
+  const devices::Cpu cpu = config.pools.empty() && config.default_pool.devices.count == 0
+                               ? devices::Cpu()
+                               : devices::discover_cpu(config.hardware.root);
   for (Pool& pool : config.pools) fit_pool(pool, inventory, cpu);
   if (config.default_pool.devices.count != 0) fit_pool(config.default_pool, inventory, cpu);
 }

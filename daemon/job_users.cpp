@@ -30,19 +30,23 @@ void JobUsers::choose(const Config& config, const StateFolder& state) {
   fs::path walked;
   for (const fs::path& part : state.work_folders()) {
     if (is_folder((walked /= part) / ".")) continue;
-    throw Error("the job user '{}' cannot enter {}, so no step could run under {}; run `chmod o+x` on it, or choose another "
-                "--state-dir", name, walked.string(), state.work_folders().string());
+    throw Error(
+        "the job user '{}' cannot enter {}, so no step could run under {}; run `chmod o+x` on it, or choose another "
+        "--state-dir",
+        name, walked.string(), state.work_folders().string());
   }
 }
 
 Task<std::optional<User>> JobUsers::for_runner(std::string runner_name) {
   if (!one_per_runner_) co_return common_;
-  const std::string name = fmt::format("{}-{}", packaged_job_user, hex_encode(sha256(to_lower(runner_name))).substr(0, 8));
+  const std::string name =
+      fmt::format("{}-{}", packaged_job_user, hex_encode(sha256(to_lower(runner_name))).substr(0, 8));
   const Mutex::Turn turn = co_await creating_.lock();
   if (!find_user(name)) {
-    ProcessSpec spec{.program = find_program("useradd", "/usr/sbin:/sbin:/usr/bin").value_or("useradd"),
-                     .arguments = {"useradd", "--system", "--user-group", "--no-create-home", "--home-dir", "/nonexistent",
-                                   "--shell", "/usr/sbin/nologin", "--comment", "Jobs of one Harrier runner", name}};
+    ProcessSpec spec{
+        .program = find_program("useradd", "/usr/sbin:/sbin:/usr/bin").value_or("useradd"),
+        .arguments = {"useradd", "--system", "--user-group", "--no-create-home", "--home-dir", "/nonexistent",
+                      "--shell", "/usr/sbin/nologin", "--comment", "Jobs of one Harrier runner", name}};
     const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), std::chrono::minutes(1));
     if (!find_user(name)) {
       throw Error("cannot create the user {}: {}; mend that, or set jobs.user_per_runner = false", name,

@@ -40,7 +40,8 @@ RunnerStatus Runner::status() const {
   status.state = job_ ? RunnerState::busy : state_;
   status.reason = reason_;
   if (job_) status.job = job_->record();
-  if (job_ && (state_ == RunnerState::waiting || state_ == RunnerState::drained || state_ == RunnerState::withdrawn)) status.reason.clear();
+  if (job_ && (state_ == RunnerState::waiting || state_ == RunnerState::drained || state_ == RunnerState::withdrawn))
+    status.reason.clear();
   return status;
 }
 
@@ -59,10 +60,11 @@ Task<> Runner::serve() {
 
 Task<> Runner::prepare_work_folder() {
   user_ = site_->users.common();
-  if (options_.has_own_user) user_ = co_await site_->users.for_runner(name());
-  struct stat folder {};
+  if (options_.is_lasting) user_ = co_await site_->users.for_runner(name());
+  struct stat folder{};
   if (job_ || !user_ || ::stat(options_.work_folder.c_str(), &folder) != 0 || folder.st_uid == user_->uid) co_return;
-  Task<> giving = run_blocking([this](const std::stop_token&) { executors::give_tree(options_.work_folder.c_str(), user_->uid, user_->gid); });
+  Task<> giving = run_blocking(
+      [this](const std::stop_token&) { executors::give_tree(options_.work_folder.c_str(), user_->uid, user_->gid); });
   co_await std::move(giving);
 }
 
@@ -128,7 +130,7 @@ void Runner::restore() {
 bool Runner::is_finished() const {
   const std::vector<RunnerState>& fatal = options_.give_up_in;
   return !job_ && ((is_retiring_ && !waiting_offer_) || std::count(fatal.begin(), fatal.end(), state_) != 0 ||
-                      (stored_.registration.ephemeral && (has_run_a_job_ || state_ == RunnerState::removed)));
+                   (stored_.registration.ephemeral && (has_run_a_job_ || state_ == RunnerState::removed)));
 }
 
 Task<> Runner::listen() {
@@ -231,10 +233,13 @@ Task<> Runner::recover(Trouble trouble) {
 }
 
 void Runner::set_state(RunnerState state, std::string reason) {
-  const bool is_routine = state == RunnerState::waiting || (state == RunnerState::idle && state_ == RunnerState::waiting && has_run_a_job_);
+  const bool is_routine =
+      state == RunnerState::waiting || (state == RunnerState::idle && state_ == RunnerState::waiting && has_run_a_job_);
   const bool is_fault = state != RunnerState::idle && state != RunnerState::connecting && state != RunnerState::drained;
   if (state != state_) {
-    write_log(is_routine ? LogLevel::debug : is_fault ? LogLevel::error : LogLevel::info,
+    write_log(is_routine ? LogLevel::debug
+              : is_fault ? LogLevel::error
+                         : LogLevel::info,
               name() + ": " + (state == RunnerState::idle ? "listening for jobs" : reason));
   }
   state_ = state;
@@ -300,6 +305,8 @@ void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
                                   .settings = site_->config().jobs,
                                   .setup_info = site_->setup_info(),
                                   .job_message = std::move(job_message)};
+  if (options_.is_lasting)
+    assignment.log_copy = site_->state().job_logs(name()) / (format_time(WallClock::now()) + ".log");
   assignment.settings.user = user_ ? user_->name : "";
   assignment.settings.groups_of = user_ ? site_->users.common()->name : "";
   log_info("{}: running the job '{}' of {}", name(), ticket.display_name, ticket.repository);

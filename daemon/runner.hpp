@@ -4,10 +4,10 @@
 #include <memory>
 #include <optional>
 
+#include "daemon/running_job.hpp"
 #include "daemon/site.hpp"
 #include "daemon/status.hpp"
 #include "daemon/trouble.hpp"
-#include "daemon/running_job.hpp"
 
 namespace harrier::daemon {
 
@@ -18,8 +18,8 @@ struct RunnerOptions {
   bool cancel_job_on_stop = false;
   /// Whether the server lives in this process.
   bool embedded = false;
-  /// Whether it lasts long enough to be worth a job user of its own.
-  bool has_own_user = false;
+  /// Whether it lasts long enough to be worth a job user of its own, and copies of its jobs' logs.
+  bool is_lasting = false;
   /// The states in which run() returns, once no job runs, instead of trying again.
   std::vector<RunnerState> give_up_in;
   /// Called when a job starts or ends.

@@ -19,12 +19,15 @@ void relay_worker_log(const std::string& runner_name, const fs::path& file) {
 RunningJob::RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, protocol::Assignment assignment)
     : site_(site), place_(std::move(place)), awaits_start_(true) {
   for (Steward* steward : site_->stewards()) steward->prepare_job(place_, assignment);
-  worker_ = WorkerHandle::start(site_->loop(), place_.folder, {std::move(ticket), WallClock::now()}, assignment, site_->environment());
+  worker_ = WorkerHandle::start(site_->loop(), place_.folder, {std::move(ticket), WallClock::now()}, assignment,
+                                site_->environment());
   for (Steward* steward : site_->stewards()) steward->begin_job(place_);
 }
 
 RunningJob::RunningJob(Site* site, JobPlace place, JobRecord record)
-    : site_(site), place_(std::move(place)), worker_(WorkerHandle::adopt(site->loop(), place_.folder, std::move(record))) {
+    : site_(site),
+      place_(std::move(place)),
+      worker_(WorkerHandle::adopt(site->loop(), place_.folder, std::move(record))) {
   for (Steward* steward : site_->stewards()) steward->begin_job(place_);
 }
 
@@ -43,7 +46,8 @@ Task<> RunningJob::see_out(protocol::Connection connection) {
   const bool lost = is_file(place_.folder.job_record_file());
   // An adopted worker that ended before it was reached has said nothing.
   const std::string result = lost ? "lost" : worker_->conclusion().empty() ? "unknown" : worker_->conclusion();
-  site_->job_totals[place_.pool.name].add(result, std::chrono::duration_cast<Duration>(WallClock::now() - record().started_at));
+  site_->job_totals[place_.pool.name].add(result,
+                                          std::chrono::duration_cast<Duration>(WallClock::now() - record().started_at));
   if (!lost) {
     log_info("{}: the job '{}' ended: {}", name, record().ticket.display_name, result);
     co_await release(false);
@@ -54,7 +58,8 @@ Task<> RunningJob::see_out(protocol::Connection connection) {
                           : *code > 128 ? fmt::format("was killed by signal {}", *code - 128)
                                         : fmt::format("exited with code {}", *code);
   TaskGroup both(site_->loop());
-  both.spawn(fail_job(std::move(connection), name, record().ticket, fmt::format("The runner's worker process {} before the job was complete.", how)));
+  both.spawn(fail_job(std::move(connection), name, record().ticket,
+                      fmt::format("The runner's worker process {} before the job was complete.", how)));
   both.spawn(release(true));
   co_await both.join();
   remove_tree(place_.folder.job_record_file());
@@ -71,7 +76,8 @@ Task<> RunningJob::release(bool lost) {
   }
 }
 
-Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket, std::string reason) {
+Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket,
+                std::string reason) {
   log_error("{}: the job '{}' failed: {}", runner_name, ticket.display_name, reason);
   const protocol::RunService service(connection, std::move(ticket));
   protocol::JobReport report{.conclusion = protocol::Conclusion::failed};

@@ -29,6 +29,7 @@ class RunningJob {
 };
 
 /// Tells the server that the job has failed through the host's fault.
-Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket, std::string reason);
+Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket,
+                std::string reason);
 
 }  // namespace harrier::daemon

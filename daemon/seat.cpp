@@ -1,5 +1,7 @@
 #include "daemon/seat.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 
 namespace harrier::daemon {
@@ -36,7 +38,8 @@ void Seat::load() {
 
 /// A daemon with no pools in its file serves whatever is stored.
 bool Seat::is_unwanted() const {
-  return stored_ && !wanted_ && !stored_->pool.empty() && !stored_->imported && (!site_->config().pools.empty() || was_wanted_);
+  return stored_ && !wanted_ && !stored_->pool.empty() && !stored_->imported &&
+         (!site_->config().pools.empty() || was_wanted_);
 }
 
 bool Seat::differs_from_pool() const {
@@ -46,8 +49,9 @@ bool Seat::differs_from_pool() const {
   std::vector<std::string> labels = wants.labels;
   if (wants.default_labels) std::ranges::copy(protocol::default_labels(), std::back_inserter(labels));
   const std::string& url = site_->config().github.url;
-  return (!wanted_->lacks_its_hardware && comparable(labels) != comparable(has.labels)) || wants.ephemeral != has.ephemeral ||
-         !iequals(wants.group, stored_->group) || (!url.empty() && !iequals(protocol::GitHubUrl::parse(url).text, has.github_url));
+  return (!wanted_->lacks_its_hardware && comparable(labels) != comparable(has.labels)) ||
+         wants.ephemeral != has.ephemeral || !iequals(wants.group, stored_->group) ||
+         (!url.empty() && !iequals(protocol::GitHubUrl::parse(url).text, has.github_url));
 }
 
 void Seat::update(std::optional<WantedRunner> wanted) {
@@ -55,15 +59,22 @@ void Seat::update(std::optional<WantedRunner> wanted) {
   was_wanted_ = was_wanted_ || wanted_;
   load();
   if (!stored_ && wanted_ && (status_.state != RunnerState::faulty || registry_->enrolment)) {
-    status_ = {.name = wanted_->request.name, .pool = wanted_->pool, .url = site_->config().github.url,
-               .labels = wanted_->request.labels, .state = RunnerState::unregistered};
-    if (!registry_->enrolment) status_.reason = "not registered; run `harrier register --config FILE --token TOKEN`, or set github.token_file";
+    status_ = {.name = wanted_->request.name,
+               .pool = wanted_->pool,
+               .url = site_->config().github.url,
+               .labels = wanted_->request.labels,
+               .state = RunnerState::unregistered};
+    if (!registry_->enrolment)
+      status_.reason = "not registered; run `harrier register --config FILE --token TOKEN`, or set github.token_file";
   }
   if (differs_from_pool() && !registry_->enrolment) {
-    log_warning("{}: registered with the labels {}, and otherwise than its pool asks; run `harrier register --config FILE --replace`",
-                status_.name, join(stored_->registration.labels, ","));
+    log_warning(
+        "{}: registered with the labels {}, and otherwise than its pool asks; run `harrier register --config FILE "
+        "--replace`",
+        status_.name, join(stored_->registration.labels, ","));
   }
-  if (runner_ && (!stored_ || !runner_->is(*stored_) || is_unwanted() || (differs_from_pool() && registry_->enrolment))) runner_->retire();
+  if (runner_ && (!stored_ || !runner_->is(*stored_) || is_unwanted() || (differs_from_pool() && registry_->enrolment)))
+    runner_->retire();
   updated_.notify_all();
 }
 
@@ -87,7 +98,7 @@ Task<> Seat::serve() {
 Task<> Seat::run_runner() {
   const StoredRunner stored = stored_.value();
   const std::string& name = stored.registration.name;
-  RunnerOptions options{.folder = folder_, .work_folder = site_->state().work_folder(name), .has_own_user = true};
+  RunnerOptions options{.folder = folder_, .work_folder = site_->state().work_folder(name), .is_lasting = true};
   if (wanted_ && registry_->enrolment) options.give_up_in = {RunnerState::removed};
   runner_ = std::make_unique<Runner>(site_, stored, std::move(options));
   if (is_unwanted() || (differs_from_pool() && registry_->enrolment)) runner_->retire();
@@ -111,14 +122,16 @@ Task<> Seat::run_runner() {
     log_error("{}: {}", name, failure);
   }
   if (ended->has_run_a_job()) fruitless_.reset();
-  if ((!failure.empty() || (was_removed && !ended->has_run_a_job())) && has_work()) co_await updated_.wait_for(fruitless_.next_wait());
+  if ((!failure.empty() || (was_removed && !ended->has_run_a_job())) && has_work())
+    co_await updated_.wait_for(fruitless_.next_wait());
 }
 
 Task<> Seat::register_or_remove() {
   for (protocol::Backoff backoff({.first_wait = 1s, .longest_wait = 5min}); registry_->enrolment;) {
     Duration wait{};
     try {
-      const bool has_moved = stored_ && wanted_ && !iequals(stored_->registration.github_url, registry_->enrolment->url());
+      const bool has_moved =
+          stored_ && wanted_ && !iequals(stored_->registration.github_url, registry_->enrolment->url());
       co_await try_registry(is_unwanted() || has_moved);
       co_return;
     } catch (const protocol::ServiceError& error) {

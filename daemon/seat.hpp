@@ -18,7 +18,8 @@ struct Registry {
 class Seat {
  public:
   /// The pointers must outlive it.
-  Seat(Site* site, Registry* registry, RunnerFolder folder) : site_(site), registry_(registry), folder_(std::move(folder)) {}
+  Seat(Site* site, Registry* registry, RunnerFolder folder)
+      : site_(site), registry_(registry), folder_(std::move(folder)) {}
 
   /// Takes in what the configuration and the folder say now. A runner that no longer fits ends after its job.
   void update(std::optional<WantedRunner> wanted);

@@ -13,7 +13,8 @@ namespace {
 /// Variables that carry the daemon's own secrets, or its line to systemd.
 bool is_for_daemon_alone(std::string_view name) {
   return istarts_with(name, "ACTIONS_RUNNER_INPUT_") || name == "HARRIER_HUB_TOKEN" || name == "NOTIFY_SOCKET" ||
-         name == "CREDENTIALS_DIRECTORY" || name.starts_with("WATCHDOG_") || name == "JOURNAL_STREAM" || name == "INVOCATION_ID" || name == "STATE_DIRECTORY";
+         name == "CREDENTIALS_DIRECTORY" || name.starts_with("WATCHDOG_") || name == "JOURNAL_STREAM" ||
+         name == "INVOCATION_ID" || name == "STATE_DIRECTORY";
 }
 
 void fill_from_environment(fs::path& setting, const StringMap& environment, std::string_view variable) {
@@ -63,7 +64,9 @@ Site::Site(Loop loop, StateFolder state, Config config)
 }
 
 Site::Settings Site::read_settings(Config config) const {
-  const auto optional_file = [this](const char* name) { return read_file_if_present(state_.path() / name, max_config_bytes).value_or(""); };
+  const auto optional_file = [this](const char* name) {
+    return read_file_if_present(state_.path() / name, max_config_bytes).value_or("");
+  };
   StringMap environment = current_environment();
   apply_path_file(optional_file(".path"), environment);
   apply_env_file(optional_file(".env"), environment);
@@ -73,7 +76,8 @@ Site::Settings Site::read_settings(Config config) const {
 
   fill_from_environment(config.jobs.started_hook, environment, "ACTIONS_RUNNER_HOOK_JOB_STARTED");
   fill_from_environment(config.jobs.completed_hook, environment, "ACTIONS_RUNNER_HOOK_JOB_COMPLETED");
-  for (const char* variable : {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"})
+  for (const char* variable :
+       {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"})
     fill_from_environment(config.jobs.shared_tool_cache, environment, variable);
   std::string ca_pem = read_ca_file(config.github.ca_file);
   return {std::move(config), std::move(ca_pem), std::move(environment), decode_text_file(optional_file(".setup_info"))};
@@ -112,7 +116,8 @@ const Room& Site::room_for(const Pool& pool) {
   Room& room = known->second;
   if (!is_new) return room;
   if (drains_.host || drains_.pools.contains(to_lower(pool.name)))
-    return room = {0, fmt::format("{} is drained; `harrier resume` ends that", drains_.host ? "the host" : "its pool"), Room::Cause::drained};
+    return room = {0, fmt::format("{} is drained; `harrier resume` ends that", drains_.host ? "the host" : "its pool"),
+                   Room::Cause::drained};
   for (const Steward* steward : stewards()) {
     Room own = steward->room_for(pool);
     if (own.jobs < room.jobs || (own.jobs == 0 && own.cause == Room::Cause::fault)) room = std::move(own);

@@ -70,9 +70,9 @@ std::optional<StoredRunner> RunnerFolder::load_runner() const {
                       .pool = text("pool"),
                       .ca_pem = text("ca_pem"),
                       .runner_version = text("runner_version"),
-.group = text("group"),
-.devices = static_cast<int>(json_integer(*fields, "devices")),
-.imported = json_bool(*fields, "imported")};
+                      .group = text("group"),
+                      .devices = static_cast<int>(json_integer(*fields, "devices")),
+                      .imported = json_bool(*fields, "imported")};
   try {
     runner.registration.key = RsaKey::from_private_pem(text("private_key"));
   } catch (const Error& error) {
@@ -104,9 +104,9 @@ void RunnerFolder::save_runner(const StoredRunner& runner) const {
         {"pool", runner.pool},
         {"ca_pem", runner.ca_pem},
         {"runner_version", runner.runner_version},
-{"group", runner.group},
-{"devices", runner.devices},
-{"imported", runner.imported}},
+        {"group", runner.group},
+        {"devices", runner.devices},
+        {"imported", runner.imported}},
        Durability::power_cut);
 }
 

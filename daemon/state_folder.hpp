@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/files.hpp"
 #include "protocol/job_ticket.hpp"
 #include "protocol/registration.hpp"
 #include "protocol/session.hpp"
-#include "base/error.hpp"
 
 // docs/state.md describes these files.
 namespace harrier::daemon {
@@ -33,7 +33,8 @@ struct StoredRunner {
 /// A file of the state folder that cannot be understood.
 class DamagedFile : public Error {
  public:
-  DamagedFile(fs::path damaged, std::string_view detail) : Error("{} is damaged{}", damaged.string(), detail), file(std::move(damaged)) {}
+  DamagedFile(fs::path damaged, std::string_view detail)
+      : Error("{} is damaged{}", damaged.string(), detail), file(std::move(damaged)) {}
   fs::path file;
 };
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/async.hpp"
-#include "daemon/state_folder.hpp"
 #include "daemon/device_steward.hpp"
+#include "daemon/state_folder.hpp"
 
 namespace harrier::daemon {
 
@@ -16,7 +16,7 @@ enum class RunnerState {
   connecting,
   idle,
   busy,
-  waiting,   ///< For devices that are in use.
+  waiting,  ///< For devices that are in use.
   drained,
   withdrawn,  ///< Something that its jobs need is out of order.
   unreachable,

@@ -46,17 +46,21 @@ int on_job_removed(sd_bus_message* message, void* context, sd_bus_error*) {
   const char* path = nullptr;
   const char* unit = nullptr;
   const char* result = nullptr;
-  if (sd_bus_message_read(message, "uoss", &id, &path, &unit, &result) > 0 && start->unit == unit) start->result = result;
+  if (sd_bus_message_read(message, "uoss", &id, &path, &unit, &result) > 0 && start->unit == unit)
+    start->result = result;
   return 0;
 }
 
 int ask_for_scope(sd_bus* bus, const std::string& unit, int pid, const std::string& description, bool with_oom_policy) {
   sd_bus_message* call = nullptr;
-  check_bus(sd_bus_message_new_method_call(bus, &call, manager_name, manager_path, manager_interface, "StartTransientUnit"), "reach systemd");
+  check_bus(
+      sd_bus_message_new_method_call(bus, &call, manager_name, manager_path, manager_interface, "StartTransientUnit"),
+      "reach systemd");
   const std::unique_ptr<sd_bus_message, sd_bus_message* (*)(sd_bus_message*)> owner(call, sd_bus_message_unref);
   sd_bus_message_append(call, "ss", unit.c_str(), "fail");
   sd_bus_message_open_container(call, 'a', "(sv)");
-  sd_bus_message_append(call, "(sv)(sv)", "PIDs", "au", 1, static_cast<std::uint32_t>(pid), "Description", "s", description.c_str());
+  sd_bus_message_append(call, "(sv)(sv)", "PIDs", "au", 1, static_cast<std::uint32_t>(pid), "Description", "s",
+                        description.c_str());
   sd_bus_message_append(call, "(sv)(sv)", "Delegate", "b", 1, "CollectMode", "s", "inactive-or-failed");
   sd_bus_message_append(call, "(sv)", "TasksMax", "t", ~std::uint64_t{0});
   // At shutdown the scope then stops first, while its worker can still report the job and remove its containers.
@@ -71,7 +75,8 @@ int ask_for_scope(sd_bus* bus, const std::string& unit, int pid, const std::stri
 void start_scope(int pid, const std::string& description) {
   ScopeStart start{fmt::format("harrier-worker-{}.scope", make_uuid().substr(0, 8))};
   const Bus bus = connect_to_manager();
-  check_bus(sd_bus_match_signal(bus.get(), nullptr, nullptr, manager_path, manager_interface, "JobRemoved", on_job_removed, &start),
+  check_bus(sd_bus_match_signal(bus.get(), nullptr, nullptr, manager_path, manager_interface, "JobRemoved",
+                                on_job_removed, &start),
             "listen to systemd");
   int code = ask_for_scope(bus.get(), start.unit, pid, description, true);
   // Before version 253 a scope has no policy for a lack of memory.
@@ -119,7 +124,8 @@ fs::path credential(std::string_view name) {
 
 Task<> move_to_scope(int pid, std::string runner_name) {
   if (!is_root() || !is_supervising() || sd_booted() <= 0) co_return;
-  Task<> moving = run_blocking([&](const std::stop_token&) { start_scope(pid, "A job of the Harrier runner " + runner_name); });
+  Task<> moving =
+      run_blocking([&](const std::stop_token&) { start_scope(pid, "A job of the Harrier runner " + runner_name); });
   co_await std::move(moving);
 }
 

@@ -14,7 +14,8 @@ namespace harrier::daemon {
 /// The daemon's end of a worker process. Dropping it leaves the worker running.
 class WorkerHandle {
  public:
-  /// Records the job, and starts a worker for it. That waits for its first order, so it cannot end before its record exists.
+  /// Records the job, and starts a worker for it. That waits for its first order, so it cannot end before its record
+  /// exists.
   static std::unique_ptr<WorkerHandle> start(const Loop& loop, const RunnerFolder& folder, JobRecord job,
                                              const protocol::Assignment& assignment, const StringMap& environment);
   /// The worker of a job that an earlier daemon recorded. If it is dead, the handle is one that has ended.

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include <algorithm>
 #include "devices/pci.hpp"
 
 namespace harrier::devices {
@@ -94,7 +95,8 @@ void discover_amd(Inventory& inventory) {
 
 Reading read_amd(const fs::path& root, const Device& device) {
   const fs::path folder = pci_folder(root, device.bus_id);
-  Reading reading{.utilisation = static_cast<int>(parse_integer(read_attribute(folder / "gpu_busy_percent")).value_or(-1))};
+  Reading reading{.utilisation =
+                      static_cast<int>(parse_integer(read_attribute(folder / "gpu_busy_percent")).value_or(-1))};
   // The figure is for the whole GPU, so it says nothing of one partition.
   const std::string partitioning = read_attribute(folder / "current_compute_partition");
   if (partitioning.empty() || partitioning == "SPX")

@@ -1,5 +1,7 @@
 #include "devices/claim.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "devices/lease.hpp"
 #include "devices/records.hpp"
@@ -29,7 +31,8 @@ Supply supply_of(const Ledger& ledger, const std::vector<Device>& candidates, bo
 }
 
 /// All of them, or none.
-std::vector<HeldDevice> try_hold_all(const Ledger& ledger, const std::vector<Device>& devices, const Claimant& claimant) {
+std::vector<HeldDevice> try_hold_all(const Ledger& ledger, const std::vector<Device>& devices,
+                                     const Claimant& claimant) {
   std::vector<HeldDevice> held;
   for (const Device& device : devices) {
     if (std::optional<Hold> hold = ledger.try_hold(device, claimant)) held.push_back({device, std::move(*hold)});
@@ -95,7 +98,8 @@ Task<std::vector<HeldDevice>> acquire_devices(const Inspector* inspector, Reques
     std::string why = inspector->inventory().faults.empty() || has_hope ? describe_standings(ledger, candidates)
                                                                         : inspector->inventory().faults.front();
     const Duration patience = inspector->settings().health.wait_limit - elapsed_since(last_hope);
-    if (!has_hope && patience <= Duration()) throw Error("This host cannot give the job {} healthy device(s): {}.", count, why);
+    if (!has_hope && patience <= Duration())
+      throw Error("This host cannot give the job {} healthy device(s): {}.", count, why);
     std::string line = fmt::format("Waiting for {} device(s), {}. {}", count,
                                    ahead == 0 ? "first in line" : fmt::format("behind {} other job(s)", ahead), why);
     // A neighbour that is just taking its own devices is not worth a line.

@@ -43,7 +43,8 @@ Features riscv_features(std::string_view isa, std::optional<std::uint64_t> exten
   if (has_final_vectors && contains(isa.substr(0, isa.find('_')).substr(std::min<std::size_t>(4, isa.size())), "v"))
     features.emplace("v");
   if (!extensions) return features;
-  for (const auto& [name, bit] : {std::pair("v", 2), {"zba", 3}, {"zbb", 4}, {"zbs", 5}, {"zvbb", 17}, {"zfa", 32}, {"zicond", 35}}) {
+  for (const auto& [name, bit] :
+       {std::pair("v", 2), {"zba", 3}, {"zbb", 4}, {"zbs", 5}, {"zvbb", 17}, {"zfa", 32}, {"zicond", 35}}) {
     features.erase(name);
     if ((*extensions >> bit & 1) != 0) features.emplace(name);
   }
@@ -60,21 +61,30 @@ Cpu read_cpu(std::string_view cpuinfo, std::optional<std::uint64_t> riscv_extens
   Cpu cpu{.model = value_or_empty(fields, fields.contains("uarch") ? "uarch" : "model name")};
   if (fields.contains("isa") || riscv_extensions) {
     add_labels(cpu, riscv_features(value_or_empty(fields, "isa"), riscv_extensions),
-               {{"riscv64", ""}, {"rvv", "v"}, {"zba", "zba"}, {"zbb", "zbb"}, {"zbs", "zbs"},
+               {{"riscv64", ""},
+                {"rvv", "v"},
+                {"zba", "zba"},
+                {"zbb", "zbb"},
+                {"zbs", "zbs"},
                 {"rva23", "v zba zbb zbs zvbb zfa zicond"}});
   } else if (fields.contains("Features")) {
-    add_labels(cpu, features_in(fields["Features"], " "),
-               {{"arm64", ""}, {"neon", "asimd"}, {"sve", "sve"}, {"sve2", "sve2"}, {"i8mm", "i8mm"}, {"bf16", "bf16"}});
+    add_labels(
+        cpu, features_in(fields["Features"], " "),
+        {{"arm64", ""}, {"neon", "asimd"}, {"sve", "sve"}, {"sve2", "sve2"}, {"i8mm", "i8mm"}, {"bf16", "bf16"}});
   } else if (fields.contains("flags")) {
     add_labels(cpu, features_in(fields["flags"], " "),
-               {{"x86-64", ""}, {"avx", "avx"}, {"avx2", "avx2"},
-                {"avx512", "avx512f avx512bw avx512cd avx512dq avx512vl"}, {"amx", "amx_tile"}});
+               {{"x86-64", ""},
+                {"avx", "avx"},
+                {"avx2", "avx2"},
+                {"avx512", "avx512f avx512bw avx512cd avx512dq avx512vl"},
+                {"amx", "amx_tile"}});
   }
   return cpu;
 }
 
 Cpu discover_cpu(const fs::path& root) {
-  if (root != "/" && is_file(root / "proc/cpuinfo")) return read_cpu(read_attribute(root / "proc/cpuinfo"), std::nullopt);
+  if (root != "/" && is_file(root / "proc/cpuinfo"))
+    return read_cpu(read_attribute(root / "proc/cpuinfo"), std::nullopt);
   Cpu cpu = read_cpu(read_attribute("/proc/cpuinfo"), ask_for_riscv_extensions());
   // An emulator shows the file of the machine that it runs on.
   const std::string own = architecture() == "X64" ? "x86-64" : to_lower(architecture());

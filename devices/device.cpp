@@ -9,7 +9,7 @@ namespace harrier::devices {
 
 Node Node::at(const fs::path& root, const fs::path& name) {
   Node node{.path = root / name.relative_path(), .name = name};
-  struct stat status {};
+  struct stat status{};
   if (::stat(node.path.c_str(), &status) != 0) return node;
   node.group = status.st_gid;
   node.mode = status.st_mode;

@@ -33,7 +33,8 @@ std::string DeviceRecord::summary(const Device& device) const {
   std::vector<std::string> parts;
   if (peak_memory_ >= 0) parts.push_back("peak memory " + format_size(peak_memory_));
   if (utilisation_count_ > 0)
-    parts.push_back(fmt::format("utilisation {}% on average and {}% at most", utilisation_sum_ / utilisation_count_, peak_utilisation_));
+    parts.push_back(fmt::format("utilisation {}% on average and {}% at most", utilisation_sum_ / utilisation_count_,
+                                peak_utilisation_));
   std::vector<std::string> errors;
   for (const int xid : xids_) errors.push_back(describe_xid(xid));
   if (new_errors_ > 0) errors.push_back(fmt::format("{} uncorrected ECC error(s)", new_errors_));

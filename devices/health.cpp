@@ -24,23 +24,30 @@ std::string find_sickness(const Reading& reading, const Mark& mark) {
 
 }  // namespace
 
-std::string find_complaint(const Device& device, const Reading& reading, const Mark& mark, const HealthSettings& health) {
+std::string find_complaint(const Device& device, const Reading& reading, const Mark& mark,
+                           const HealthSettings& health) {
   if (std::string sickness = find_sickness(reading, mark); !sickness.empty()) return sickness;
   std::int64_t used = reading.memory_used_bytes;
   for (const Holder& holder : reading.holders) {
     if (std::ranges::count(health.ignored_processes, holder.name) == 0)
-      return fmt::format("it is in use by process {}{}", holder.pid, holder.name.empty() ? "" : " (" + holder.name + ')');
+      return fmt::format("it is in use by process {}{}", holder.pid,
+                         holder.name.empty() ? "" : " (" + holder.name + ')');
     used -= static_cast<std::int64_t>(holder.memory_bytes);
   }
   // On Grace chips the GPU's memory is also the kernel's, which fills it with its file cache.
-  const bool is_kernels = contains(device.model, "GH200") || contains(device.model, "GB200") || contains(device.model, "GB300");
+  const bool is_kernels =
+      contains(device.model, "GH200") || contains(device.model, "GB200") || contains(device.model, "GB300");
   if (is_kernels || health.idle_memory == 0 || std::cmp_less_equal(used, health.idle_memory)) return {};
   return fmt::format("{} of its memory is still in use", format_size(used));
 }
 
-Task<std::string> Inspector::run_operators(std::string command, std::string kind, Duration limit, const Device* device) const {
+Task<std::string> Inspector::run_operators(std::string command, std::string kind, Duration limit,
+                                           const Device* device) const {
   constexpr std::size_t longest_quote = 300;
-  ProcessSpec spec{.program = "/bin/sh", .arguments = {"sh", "-c", std::move(command)}, .environment = current_environment(), .directory = "/"};
+  ProcessSpec spec{.program = "/bin/sh",
+                   .arguments = {"sh", "-c", std::move(command)},
+                   .environment = current_environment(),
+                   .directory = "/"};
   Lease::of({*device}, inventory_).set_variables(View::whole_host, spec.environment);
   spec.environment["HARRIER_DEVICE_BUS_ID"] = device->bus_id;
   const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), limit);

@@ -6,7 +6,8 @@
 namespace harrier::devices {
 
 /// Why a device with this reading is not fit for a job; empty if it is.
-std::string find_complaint(const Device& device, const Reading& reading, const Mark& mark, const HealthSettings& health);
+std::string find_complaint(const Device& device, const Reading& reading, const Mark& mark,
+                           const HealthSettings& health);
 
 /// Checks devices whose lock the caller holds, and keeps their marks.
 class Inspector {

@@ -32,8 +32,9 @@ void split_tpu_host(const Lease& lease, StringMap& environment) {
   const std::size_t chips = lease.devices.size();
   const int first = lease.devices.front().index;
   environment["TPU_VISIBLE_CHIPS"] = visible_list(lease, Vendor::google, View::whole_host);
-  environment["TPU_CHIPS_PER_PROCESS_BOUNDS"] = environment["TPU_CHIPS_PER_HOST_BOUNDS"] =
-      chips == 1 ? "1,1,1" : chips == 2 ? "1,2,1" : "2,2,1";
+  environment["TPU_CHIPS_PER_PROCESS_BOUNDS"] = environment["TPU_CHIPS_PER_HOST_BOUNDS"] = chips == 1   ? "1,1,1"
+                                                                                           : chips == 2 ? "1,2,1"
+                                                                                                        : "2,2,1";
   environment["TPU_PROCESS_BOUNDS"] = environment["TPU_HOST_BOUNDS"] = "1,1,1";
   environment["ALLOW_MULTIPLE_LIBTPU_LOAD"] = "true";
   environment["TPU_PROCESS_PORT"] = std::to_string(first_process_port + first);
@@ -134,7 +135,8 @@ void Lease::set_variables(View view, StringMap& environment) const {
   environment["HARRIER_DEVICE_IDS"] = join(ids(), ",");
   if (host_counts.contains(Vendor::amd)) {
     // These count within what ROCR_VISIBLE_DEVICES leaves, and HIP heeds CUDA's too.
-    for (const char* name : {"HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "CUDA_VISIBLE_DEVICES"}) environment.erase(name);
+    for (const char* name : {"HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "CUDA_VISIBLE_DEVICES"})
+      environment.erase(name);
     environment["ROCR_VISIBLE_DEVICES"] = visible_list(*this, Vendor::amd, view);
   }
   if (host_counts.contains(Vendor::nvidia) && !has(Vendor::amd)) {

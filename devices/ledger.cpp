@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/error.hpp"
@@ -27,7 +29,8 @@ std::string key_of(const Device& device) {
 /// Every user's Harrier must be able to lock there.
 fs::path choose_lock_folder(const HostSettings& settings) {
   std::vector<fs::path> choices{settings.lock_folder};
-  if (settings.lock_folder.empty()) choices = {settings.root / "run/lock/harrier", "/run/lock/harrier", "/tmp/harrier-locks"};
+  if (settings.lock_folder.empty())
+    choices = {settings.root / "run/lock/harrier", "/run/lock/harrier", "/tmp/harrier-locks"};
   for (const fs::path& folder : choices) {
     try {
       make_directories(folder, 01777);
@@ -64,7 +67,7 @@ bool is_locked(const Fd& entry) {
 }
 
 std::string content_of(const Fd& entry) {
-  struct stat status {};
+  struct stat status{};
   const bool is_plain = entry && ::fstat(entry.get(), &status) == 0 && S_ISREG(status.st_mode);
   return is_plain ? read_at(entry.get(), 0, std::min<std::size_t>(status.st_size, longest_entry)) : "";
 }
@@ -117,9 +120,12 @@ void Ledger::set_mark(const Device& device, const Mark& mark) const {
   if (mark == this->mark(device)) return;
   const FileAccess own_rights;
   make_directories(marks_, 0700);
-  const Json fields{{"version", ledger_version},       {"id", device.id},
-                    {"drained", mark.drained},         {"quarantine", mark.quarantine},
-                    {"seen_errors", mark.seen_errors}, {"accepted_errors", mark.accepted_errors},
+  const Json fields{{"version", ledger_version},
+                    {"id", device.id},
+                    {"drained", mark.drained},
+                    {"quarantine", mark.quarantine},
+                    {"seen_errors", mark.seen_errors},
+                    {"accepted_errors", mark.accepted_errors},
                     {"faulty_in_boot", mark.faulty_in_boot}};
   write_file_atomically(marks_ / (key_of(device) + ".json"), dump_json(fields, 2) + '\n');
 }
@@ -158,7 +164,8 @@ std::unique_ptr<PlaceInLine> Ledger::join_line(const Claimant& claimant, const s
   Fd entry = open_or_create_entry(draft);
   set_lock(entry, F_WRLCK);
   write_all(entry.get(), dump_json(claim));
-  fs::path file = locks_ / fmt::format("{}{:020}-{}", waiter_prefix, SteadyClock::now().time_since_epoch().count(), process_id());
+  fs::path file =
+      locks_ / fmt::format("{}{:020}-{}", waiter_prefix, SteadyClock::now().time_since_epoch().count(), process_id());
   if (::rename(draft.c_str(), file.c_str()) != 0) throw_errno("write " + file.string());
   return std::make_unique<PlaceInLine>(std::move(file), std::move(entry));
 }
@@ -176,17 +183,19 @@ std::vector<Claimant> Ledger::line_for(const std::vector<Device>& wanted, const 
     }
     const Json claim = try_parse_json(content_of(entry)).value_or(Json());
     const std::vector<std::string> keys = json_strings(claim, "devices");
-    if (std::ranges::any_of(wanted, [&keys](const Device& device) { return std::ranges::count(keys, key_of(device)) != 0; }))
+    if (std::ranges::any_of(wanted,
+                            [&keys](const Device& device) { return std::ranges::count(keys, key_of(device)) != 0; }))
       line.push_back(claimant_of(claim));
   }
   return line;
 }
 
-LedgerWatch::LedgerWatch(const Loop& loop, const Ledger& ledger) : events_(loop, [] {
-    Fd events(::inotify_init1(IN_CLOEXEC));
-    if (!events) throw_errno("watch the device locks (see fs.inotify.max_user_instances)");
-    return events;
-  }()) {
+LedgerWatch::LedgerWatch(const Loop& loop, const Ledger& ledger)
+    : events_(loop, [] {
+        Fd events(::inotify_init1(IN_CLOEXEC));
+        if (!events) throw_errno("watch the device locks (see fs.inotify.max_user_instances)");
+        return events;
+      }()) {
   const FileAccess own_rights;
   make_directories(ledger.marks_folder(), 0700);
   for (const fs::path& folder : {ledger.lock_folder(), ledger.marks_folder()}) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <future>
 #include <thread>
 
@@ -51,7 +52,10 @@ class GpuExaminer {
   GpuExaminer(const Nvml* nvml, fs::path root) : nvml_(*nvml), root_(std::move(root)) {}
 
   Device blank(unsigned index) const {
-    Device device{.name = fmt::format("gpu{}", index), .vendor = Vendor::nvidia, .vendor_name = "nvidia", .index = static_cast<int>(index)};
+    Device device{.name = fmt::format("gpu{}", index),
+                  .vendor = Vendor::nvidia,
+                  .vendor_name = "nvidia",
+                  .index = static_cast<int>(index)};
     for (const char* name : {"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset"})
       device.shared_nodes.push_back(Node::at(root_, name));
     return device;
@@ -69,7 +73,8 @@ class GpuExaminer {
     }
     unsigned sliced = 0;
     unsigned pending = 0;
-    if (nvml_.call("DeviceGetMigMode", handle, &sliced, &pending) != Nvml::success || sliced == 0) return {handle, {gpu}};
+    if (nvml_.call("DeviceGetMigMode", handle, &sliced, &pending) != Nvml::success || sliced == 0)
+      return {handle, {gpu}};
     Examined instances{.devices = slices_of(handle, gpu)};
     gpu.fault = "MIG is on and there is no instance; create one with `nvidia-smi mig`, or turn MIG off";
     if (instances.devices.empty()) instances.devices.push_back(gpu);
@@ -93,7 +98,8 @@ class GpuExaminer {
 
   int describe(Handle handle, Device& gpu) const {
     std::array<char, 96> uuid{};
-    if (const int code = nvml_.call("DeviceGetUUID", handle, uuid.data(), unsigned{uuid.size()}); code != 0) return code;
+    if (const int code = nvml_.call("DeviceGetUUID", handle, uuid.data(), unsigned{uuid.size()}); code != 0)
+      return code;
     gpu.id = uuid.data();
     gpu.model = nvml_.text("DeviceGetName", handle);
     gpu.driver = nvml_.text("SystemGetDriverVersion");
@@ -102,14 +108,16 @@ class GpuExaminer {
     nvml_.call("DeviceGetPciInfo_v3", handle, &pci);
     unsigned minor = 0;
     const bool has_minor = nvml_.call("DeviceGetMinorNumber", handle, &minor) == Nvml::success;
-    place(gpu, fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device), has_minor ? std::int64_t{minor} : -1);
+    place(gpu, fmt::format("{:04x}:{:02x}:{:02x}.0", pci.domain, pci.bus, pci.device),
+          has_minor ? std::int64_t{minor} : -1);
 
     gpu.labels = {"gpu", "nvidia", "cuda"};
     if (std::string model = short_model(gpu.model); !model.empty()) gpu.labels.push_back(std::move(model));
     if (int high = 0, low = 0; nvml_.call("DeviceGetCudaComputeCapability", handle, &high, &low) == Nvml::success)
       gpu.labels.push_back(fmt::format("sm_{}{}", high, low));
     int cuda = 0;
-    if (nvml_.call("SystemGetCudaDriverVersion_v2", &cuda) != Nvml::success) nvml_.call("SystemGetCudaDriverVersion", &cuda);
+    if (nvml_.call("SystemGetCudaDriverVersion_v2", &cuda) != Nvml::success)
+      nvml_.call("SystemGetCudaDriverVersion", &cuda);
     if (cuda != 0) {
       gpu.labels.push_back(fmt::format("cuda-{}", cuda / 1000));
       gpu.labels.push_back(fmt::format("cuda-{}.{}", cuda / 1000, cuda % 1000 / 10));
@@ -127,7 +135,8 @@ class GpuExaminer {
     const std::string stem = fmt::format("gpu{}/gi{}/", minor, gpu_instance);
     for (const std::string& line : split_list(read_attribute(root_ / "proc/driver/nvidia-caps/mig-minors"), "\n")) {
       const auto pair = split_once(line, " ");
-      if (pair && (pair->first == stem + "access" || pair->first == fmt::format("{}ci{}/access", stem, compute_instance)))
+      if (pair &&
+          (pair->first == stem + "access" || pair->first == fmt::format("{}ci{}/access", stem, compute_instance)))
         slice.nodes.push_back(Node::at(root_, fmt::format("/dev/nvidia-caps/nvidia-cap{}", pair->second)));
     }
   }
@@ -229,17 +238,20 @@ void discover_nvidia(const Nvml* nvml, const HostSettings& settings, Inventory& 
     gpus.push_back(answered ? answers[index].get() : Examined{nullptr, {examiner.blank(index)}});
     if (gpus.back().devices.empty() || !gpus.back().devices.front().id.empty()) continue;
     Device& unknown = gpus.back().devices.front();
-    if (!answered) unknown.fault = "the driver gave no answer about it within " + format_duration(settings.health.timeout);
+    if (!answered)
+      unknown.fault = "the driver gave no answer about it within " + format_duration(settings.health.timeout);
     if (entries.size() == count) {
       const StringMap& fields = entries[index].fields;
-      examiner.place(unknown, entries[index].bus_id, parse_integer(value_or_empty(fields, "Device Minor")).value_or(-1));
+      examiner.place(unknown, entries[index].bus_id,
+                     parse_integer(value_or_empty(fields, "Device Minor")).value_or(-1));
       unknown.model = value_or_empty(fields, "Model");
       unknown.id = value_or_empty(fields, "GPU UUID");
     }
     if (unknown.id.empty() || contains(unknown.id, "?")) unknown.id = unknown.name;
   }
   add_links(nvml, gpus, settings.health.timeout);
-  for (const Examined& gpu : gpus) inventory.devices.insert(inventory.devices.end(), gpu.devices.begin(), gpu.devices.end());
+  for (const Examined& gpu : gpus)
+    inventory.devices.insert(inventory.devices.end(), gpu.devices.begin(), gpu.devices.end());
 }
 
 }  // namespace harrier::devices

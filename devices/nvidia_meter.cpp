@@ -11,7 +11,8 @@ NvidiaMeter::NvidiaMeter(const Nvml* nvml, Device device)
   if (lookup_code_ != Nvml::success) return;
   lookup_code_ = nvml_.call("DeviceGetHandleByUUID", device_.id.c_str(), &handle_);
   gpu_ = handle_;
-  if (device_.is_slice && lookup_code_ == Nvml::success) nvml_.call("DeviceGetDeviceHandleFromMigDeviceHandle", handle_, &gpu_);
+  if (device_.is_slice && lookup_code_ == Nvml::success)
+    nvml_.call("DeviceGetDeviceHandleFromMigDeviceHandle", handle_, &gpu_);
 }
 
 void NvidiaMeter::listen_for_errors() {
@@ -91,7 +92,8 @@ void NvidiaMeter::read_health(Reading& reading) const {
   if (succeeded(nvml_.call("DeviceGetRemappedRows", gpu_, &unused, &unused, &unused, &failed), reading) && failed != 0)
     reading.fault = "a faulty memory row could not be remapped";
   Nvml::FieldValue action{.id = recovery_action};
-  if (nvml_.call("DeviceGetFieldValues", gpu_, 1, &action) == Nvml::success && action.code == Nvml::success && action.value != 0)
+  if (nvml_.call("DeviceGetFieldValues", gpu_, 1, &action) == Nvml::success && action.code == Nvml::success &&
+      action.value != 0)
     reading.fault = action.value == 2 ? "the driver asks for a reboot" : "the driver asks for a reset";
   if (int mode = 0; nvml_.call("DeviceGetComputeMode", gpu_, &mode) == Nvml::success && mode == compute_prohibited)
     reading.fault = "its compute mode is 'prohibited'; run `nvidia-smi -c DEFAULT`";

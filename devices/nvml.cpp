@@ -7,7 +7,8 @@
 
 namespace harrier::devices {
 
-Nvml::Nvml(const std::string& library) : library_(::dlopen(library.empty() ? "libnvidia-ml.so.1" : library.c_str(), RTLD_LAZY)) {
+Nvml::Nvml(const std::string& library)
+    : library_(::dlopen(library.empty() ? "libnvidia-ml.so.1" : library.c_str(), RTLD_LAZY)) {
   if (library_ != nullptr) status_ = call("Init_v2");
 }
 

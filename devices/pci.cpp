@@ -9,7 +9,8 @@ fs::path pci_folder(const fs::path& root, std::string_view bus_id) {
 
 std::vector<fs::path> pci_devices_of(const fs::path& root, std::string_view vendor) {
   std::vector<fs::path> folders = list_folder(pci_folder(root, ""));
-  std::erase_if(folders, [vendor](const fs::path& folder) { return !iequals(read_attribute(folder / "vendor"), vendor); });
+  std::erase_if(folders,
+                [vendor](const fs::path& folder) { return !iequals(read_attribute(folder / "vendor"), vendor); });
   return folders;
 }
 

@@ -59,7 +59,8 @@ Task<> ask_probe(Json question, Duration limit, Event* stop, OnAnswer on_answer)
   ends.second.close();
   const int socket = ends.first.get();
   LineChannel channel(loop, std::move(ends.first));
-  Task<> talking = converse(read_answers(&channel, dump_json(question), std::move(on_answer)), wait_out(stop, socket, limit));
+  Task<> talking =
+      converse(read_answers(&channel, dump_json(question), std::move(on_answer)), wait_out(stop, socket, limit));
   co_await finally(std::move(talking), probe->kill_and_wait());
 }
 
@@ -94,7 +95,8 @@ Task<Inventory> discover(HostSettings settings) {
   Inventory inventory{.root = settings.root};
   if (has_nvidia_signs(settings)) {
     if (settings.root == "/") co_await load_nvidia_uvm(settings.health.timeout);
-    inventory.faults.emplace_back("NVIDIA's driver hangs or crashes when it is asked for its GPUs; see `dmesg`, and reboot");
+    inventory.faults.emplace_back(
+        "NVIDIA's driver hangs or crashes when it is asked for its GPUs; see `dmesg`, and reboot");
     OnAnswer keep = [&inventory](const Json& answer) { inventory = answer.get<Inventory>(); };
     // Starting NVML, examining the GPUs and finding their links each get the limit.
     Task<> asking = ask_probe(question_of("discover", settings), 3 * settings.health.timeout, nullptr, std::move(keep));
@@ -116,8 +118,9 @@ Task<Reading> take_reading(HostSettings settings, Device device) {
 
 Task<> watch_devices(HostSettings settings, std::vector<Device> devices, Event* stop,
                      std::function<void(const std::vector<Reading>&)> on_readings) {
-  return ask_probe(question_of("watch", settings, devices), settings.health.timeout, stop,
-                   [on_readings = std::move(on_readings)](const Json& answer) { on_readings(answer.get<std::vector<Reading>>()); });
+  return ask_probe(
+      question_of("watch", settings, devices), settings.health.timeout, stop,
+      [on_readings = std::move(on_readings)](const Json& answer) { on_readings(answer.get<std::vector<Reading>>()); });
 }
 
 }  // namespace harrier::devices

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "devices/amd.hpp"
@@ -62,7 +63,8 @@ class Meters {
                       : device.vendor == Vendor::amd  ? read_amd(settings_.root, device)
                                                       : Reading();
     // NVIDIA's monitors keep its nodes open without using the GPU, so there the driver's own list counts.
-    if (device.vendor != Vendor::nvidia && !watching_) reading.holders = processes_holding(settings_.root, device.nodes);
+    if (device.vendor != Vendor::nvidia && !watching_)
+      reading.holders = processes_holding(settings_.root, device.nodes);
     for (Holder& holder : reading.holders) holder.name = read_attribute(fmt::format("/proc/{}/comm", holder.pid));
     for (const Node& node : device.nodes) {
       // NVIDIA's are made on first use.

@@ -18,7 +18,8 @@ struct Request {
   std::uint64_t least_memory = 0;
   std::vector<std::string> names;
 
-  /// The devices that a lease may be made of. One that could not be examined is among them unless it is known not to fit.
+  /// The devices that a lease may be made of. One that could not be examined is among them unless it is known not to
+  /// fit.
   std::vector<Device> candidates(const Inventory& inventory) const;
 };
 

@@ -52,9 +52,11 @@ void discover_tpus(Inventory& inventory) {
     std::error_code missing;
     const std::string group = fs::read_symlink(folder / "iommu_group", missing).filename();
     const std::int64_t number = generation->has_accel_node ? std::ssize(chips) : parse_integer(group).value_or(-1);
-    const Node node = Node::at(inventory.root, fmt::format("/dev/{}{}", generation->has_accel_node ? "accel" : "vfio/", number));
+    const Node node =
+        Node::at(inventory.root, fmt::format("/dev/{}{}", generation->has_accel_node ? "accel" : "vfio/", number));
     if (number < 0) {
-      inventory.faults.push_back(fmt::format("the TPU at {} has no IOMMU group; bind it to the vfio-pci driver", address));
+      inventory.faults.push_back(
+          fmt::format("the TPU at {} has no IOMMU group; bind it to the vfio-pci driver", address));
       continue;
     }
     // The functions of one address are the cores of one chip.

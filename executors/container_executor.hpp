@@ -50,7 +50,8 @@ struct Report {
 class ContainerExecutor : public Executor {
  public:
   /// Ends once the services are healthy.
-  virtual Task<StartedContainers> start(std::optional<ContainerSpec> job, std::vector<ContainerSpec> services, Report report) = 0;
+  virtual Task<StartedContainers> start(std::optional<ContainerSpec> job, std::vector<ContainerSpec> services,
+                                        Report report) = 0;
   /// Ends the job container and the services, however far start() got.
   virtual Task<> stop(Report report) = 0;
 

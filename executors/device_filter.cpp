@@ -45,9 +45,10 @@ Fd load_program(const std::vector<DeviceNumber>& denied) {
                                 load_field(BPF_REG_3, offsetof(bpf_cgroup_dev_ctx, major)),
                                 load_field(BPF_REG_4, offsetof(bpf_cgroup_dev_ctx, minor))};
   for (const DeviceNumber& device : denied) {
-    program.insert(program.end(), {skip_unless(BPF_REG_2, device.is_block ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR, 4),
-                                   skip_unless(BPF_REG_3, device.major, 3), skip_unless(BPF_REG_4, device.minor, 2),
-                                   set_verdict(false), leave});
+    program.insert(
+        program.end(),
+        {skip_unless(BPF_REG_2, device.is_block ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR, 4),
+         skip_unless(BPF_REG_3, device.major, 3), skip_unless(BPF_REG_4, device.minor, 2), set_verdict(false), leave});
   }
   program.insert(program.end(), {set_verdict(true), leave});
   bpf_attr attributes = blank_attributes();

@@ -42,7 +42,8 @@ Json create_request_for(const ContainerSpec& spec, ContainerRole role, const std
   Json& host = request["HostConfig"];
   for (const container::Mount& mount : spec.mounts) {
     if (container::has_mount_at(host, mount.target)) continue;
-    host["Mounts"].push_back({{"Type", "bind"}, {"Source", mount.source}, {"Target", mount.target}, {"ReadOnly", mount.read_only}});
+    host["Mounts"].push_back(
+        {{"Type", "bind"}, {"Source", mount.source}, {"Target", mount.target}, {"ReadOnly", mount.read_only}});
   }
   const std::string mode = json_string(host, "NetworkMode");
   if (!mode.empty() && is_own_network(mode)) {
@@ -57,7 +58,8 @@ Task<std::string> create_container(container::JobEngine* engine, Json request, C
   using Devices = container::Passthrough::Devices;
   const Json client = container::take_field(request, "Client");
   const std::string image = json_string(request, "Image");
-  for (const std::string& line : engine->admit(request, role == ContainerRole::service ? Devices::as_asked : Devices::all))
+  for (const std::string& line :
+       engine->admit(request, role == ContainerRole::service ? Devices::as_asked : Devices::all))
     say("##[warning]" + line);
   QueryPairs query{{"name", json_string(client, "Name")}};
   if (client.contains("Platform")) query.emplace_back("platform", json_string(client, "Platform"));
@@ -78,7 +80,9 @@ Task<> start_container(Engine* engine, std::string id) {
   } catch (const container::EngineRefusal& refusal) {
     const bool lacks_toolkit = contains(refusal.what(), "could not select device driver");
     throw Error("The container cannot start: {}{}", refusal.what(),
-                lacks_toolkit ? ". Give the pool `devices`, so that Harrier passes them, or install NVIDIA's container toolkit." : "");
+                lacks_toolkit
+                    ? ". Give the pool `devices`, so that Harrier passes them, or install NVIDIA's container toolkit."
+                    : "");
   }
 }
 

@@ -8,8 +8,8 @@ namespace harrier::executors {
 
 enum class ContainerRole { job, service, action };
 
-/// The body of /containers/create for what the workflow asks, once the operator's policy has allowed it. `network` may be
-/// empty. The flags that are no part of the body are under "Client".
+/// The body of /containers/create for what the workflow asks, once the operator's policy has allowed it. `network` may
+/// be empty. The flags that are no part of the body are under "Client".
 Json create_request_for(const ContainerSpec& spec, ContainerRole role, const std::string& network,
                         const container::JobEngine& engine, const fs::path& workspace);
 

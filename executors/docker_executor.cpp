@@ -1,5 +1,8 @@
 #include "executors/docker_executor.hpp"
 
+#include <algorithm>
+#include <set>
+
 #include "base/json.hpp"
 #include "container/images.hpp"
 #include "container/network.hpp"
@@ -15,9 +18,11 @@ using container::Say;
 
 class DockerExecutor final : public ContainerExecutor {
  public:
-  DockerExecutor(const Loop& loop, DockerOptions options) : loop_(loop), options_(std::move(options)), job_engine_(*options_.engine) {}
+  DockerExecutor(const Loop& loop, DockerOptions options)
+      : loop_(loop), options_(std::move(options)), job_engine_(*options_.engine) {}
 
-  Task<StartedContainers> start(std::optional<ContainerSpec> job, std::vector<ContainerSpec> services, Report report) override {
+  Task<StartedContainers> start(std::optional<ContainerSpec> job, std::vector<ContainerSpec> services,
+                                Report report) override {
     co_await connect();
     const container::EngineFacts& facts = engine().facts();
     report.say(fmt::format("{} {} (API {})", facts.product, facts.version, facts.api_version));
@@ -28,7 +33,8 @@ class DockerExecutor final : public ContainerExecutor {
     TaskGroup tasks(loop_);
     // A faulty option is refused before a long pull.
     for (const Member& member : members_) request_for(member.spec, member.role);
-    for (const Member& member : members_) tasks.spawn(pull(member.spec, request_for(member.spec, member.role), report.say));
+    for (const Member& member : members_)
+      tasks.spawn(pull(member.spec, request_for(member.spec, member.role), report.say));
     co_await tasks.join();
     report.say("##[endgroup]");
 
@@ -87,7 +93,8 @@ class DockerExecutor final : public ContainerExecutor {
   Task<int> run_action(ContainerSpec action, Report report) override {
     co_await provide_image(action, report.say);
     if (!action.dockerfile.empty()) action.image = container::Images::name_for(action.dockerfile);
-    const std::string id = co_await create_container(&job_engine_, request_for(action, ContainerRole::action), ContainerRole::action, report.say);
+    const std::string id = co_await create_container(&job_engine_, request_for(action, ContainerRole::action),
+                                                     ContainerRole::action, report.say);
     ActionRun running{.id = id, .sink = report.sink};
     Task<> following = finally(follow_action(&running), end_action(&running));
     co_await std::move(following);
@@ -138,19 +145,21 @@ class DockerExecutor final : public ContainerExecutor {
 
   Json request_for(const ContainerSpec& spec, ContainerRole role) const {
     Json request = create_request_for(spec, role, network_, job_engine_, options_.workspace);
-    if (role == ContainerRole::job && options_.hub_port != 0 && !contains(json_string(request["HostConfig"], "NetworkMode"), ":"))
+    if (role == ContainerRole::job && options_.hub_port != 0 &&
+        !contains(json_string(request["HostConfig"], "NetworkMode"), ":"))
       request["HostConfig"]["ExtraHosts"].push_back("hub.localhost:127.0.0.1");
     return request;
   }
 
   Task<> pull(const ContainerSpec& spec, const Json& request, Say say) {
     const Json& client = json_object(request, "Client");
-    return images_->provide({.name = spec.image,
-                             .policy = client.contains("Pull") ? container::parse_pull_policy(json_string(client, "Pull"))
-                                                               : job_engine_.settings().pull,
-                             .platform = json_string(client, "Platform"),
-                             .credentials = spec.credentials},
-                            std::move(say));
+    return images_->provide(
+        {.name = spec.image,
+         .policy = client.contains("Pull") ? container::parse_pull_policy(json_string(client, "Pull"))
+                                           : job_engine_.settings().pull,
+         .platform = json_string(client, "Platform"),
+         .credentials = spec.credentials},
+        std::move(say));
   }
 
   /// True if the image is for another architecture than the engine's.
@@ -158,9 +167,10 @@ class DockerExecutor final : public ContainerExecutor {
     const Json details = co_await images_->inspect(image);
     const std::string built_for = json_string(details, "Architecture");
     if (built_for.empty() || built_for == engine().facts().architecture) co_return false;
-    say(fmt::format("##[error]The image {} is built for {}, and this machine is {}. Use an image for this architecture or "
-                    "another runner, or install an emulator (qemu-user-static).",
-                    image, built_for, engine().facts().architecture));
+    say(fmt::format(
+        "##[error]The image {} is built for {}, and this machine is {}. Use an image for this architecture or "
+        "another runner, or install an emulator (qemu-user-static).",
+        image, built_for, engine().facts().architecture));
     co_return true;
   }
 
@@ -216,7 +226,8 @@ class DockerExecutor final : public ContainerExecutor {
     const Json now = co_await engine().get("/containers/" + id + "/json");
     if (!json_bool(json_object(now, "State"), "Running"))
       throw Error("The job's container stopped at once. Its image must be able to run `tail -f /dev/null`.");
-    if (!complaint.empty()) say(fmt::format("The step helper cannot run in this container ({}), so each step is an exec.", complaint));
+    if (!complaint.empty())
+      say(fmt::format("The step helper cannot run in this container ({}), so each step is an exec.", complaint));
     const std::string path = container::find_variable(json_object(details, "Config"), "PATH").value_or("");
     steps_ = make_exec_executor(&engine(), std::move(id), path, options_.graces);
   }
@@ -247,7 +258,8 @@ class DockerExecutor final : public ContainerExecutor {
   }
 
   Task<> follow_action(ActionRun* action) {
-    container::EngineRequest attaching{.method = "POST", .path = "/containers/" + action->id + "/attach?stream=1&stdout=1&stderr=1"};
+    container::EngineRequest attaching{.method = "POST",
+                                       .path = "/containers/" + action->id + "/attach?stream=1&stdout=1&stderr=1"};
     action->output = co_await engine().open(std::move(attaching));
     co_await start_container(&engine(), action->id);
     co_await pass_output(action->output.get(), action->sink);
@@ -257,7 +269,8 @@ class DockerExecutor final : public ContainerExecutor {
   Task<> end_action(ActionRun* action) {
     try {
       bool ended = action->exit_code || !action->output;
-      for (const auto& [name, grace] : {std::pair("SIGINT", options_.graces.interrupt), std::pair("SIGTERM", options_.graces.terminate)}) {
+      for (const auto& [name, grace] :
+           {std::pair("SIGINT", options_.graces.interrupt), std::pair("SIGTERM", options_.graces.terminate)}) {
         if (ended) break;
         co_await engine().post("/containers/" + action->id + "/kill?signal=" + name);
         ended = co_await with_timeout(pass_output(action->output.get(), action->sink), grace);
@@ -295,11 +308,15 @@ Task<> give_back_through_engine(container::JobEngine* engine, fs::path helper_fo
   install_helper(helper_folder);
   Say ignore = [](std::string_view) {};
   Json request = create_request_for(spec, ContainerRole::service, "", *engine, folder);
-  const std::string id = co_await create_container(engine, std::move(request), ContainerRole::service, std::move(ignore));
+  const std::string id =
+      co_await create_container(engine, std::move(request), ContainerRole::service, std::move(ignore));
   co_await start_container(&engine->engine(), id);
-  const std::optional<int> exit_code = co_await with_timeout(engine->engine().wait_for_exit(id), std::chrono::minutes(10));
+  const std::optional<int> exit_code =
+      co_await with_timeout(engine->engine().wait_for_exit(id), std::chrono::minutes(10));
   co_await engine->engine().remove_container(id);
-  if (exit_code != 0) throw Error("Not all of the files that containers left in {} could be given back to the runner's user.", folder.string());
+  if (exit_code != 0)
+    throw Error("Not all of the files that containers left in {} could be given back to the runner's user.",
+                folder.string());
 }
 
 }  // namespace harrier::executors

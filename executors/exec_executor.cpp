@@ -29,7 +29,10 @@ kill -s "$2" $found 2>/dev/null
 class ExecExecutor final : public Executor {
  public:
   ExecExecutor(container::Engine* engine, std::string container_id, std::string container_path, Graces graces)
-      : engine_(engine), container_id_(std::move(container_id)), container_path_(std::move(container_path)), graces_(graces) {}
+      : engine_(engine),
+        container_id_(std::move(container_id)),
+        container_path_(std::move(container_path)),
+        graces_(graces) {}
 
   Task<int> run(StepCommand command, OutputSink* sink) override {
     const std::string mark = make_uuid();
@@ -37,7 +40,8 @@ class ExecExecutor final : public Executor {
     command.environment["HARRIER_STEP"] = mark;
     Exec exec;
     std::optional<int> exit_code;
-    Task<> running = finally(follow(std::move(command), sink, &exec, &exit_code), stop_unless(&exit_code, mark, &exec, sink));
+    Task<> running =
+        finally(follow(std::move(command), sink, &exec, &exit_code), stop_unless(&exit_code, mark, &exec, sink));
     co_await std::move(running);
     co_return exit_code.value();
   }

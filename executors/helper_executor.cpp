@@ -45,7 +45,8 @@ Task<> HelperExecutor::start(container::Engine* engine, std::string container_id
     // For whichever user the container has. On the host, the folder above keeps others out.
     ::chmod((folder / "socket").c_str(), 0666);
   }
-  StepCommand command{.program = helper_program, .arguments = {"serve", fmt::format("{}/socket", helper_mount), std::to_string(hub_port)}};
+  StepCommand command{.program = helper_program,
+                      .arguments = {"serve", fmt::format("{}/socket", helper_mount), std::to_string(hub_port)}};
   Exec exec = co_await start_exec(engine, std::move(container_id), std::move(command));
   exec_ = std::move(exec.output);
   std::string complaint;

@@ -9,9 +9,9 @@
 
 // Between a worker and the step helper in its job container, which is of the same version. Each message is one byte
 // and some descriptors.
-//   The helper's greeting: a file of its uid, its gid and its variables; then a listening socket, if it was given a port.
-//   A step: a file of its folder, its number of arguments, the arguments and its variables; its three streams; and the
-//   socket for its keeper.
+//   The helper's greeting: a file of its uid, its gid and its variables; then a listening socket, if it was given a
+//   port. A step: a file of its folder, its number of arguments, the arguments and its variables; its three streams;
+//   and the socket for its keeper.
 // The entries of both files end in NUL.
 namespace harrier::executors {
 
@@ -21,7 +21,8 @@ inline bool send_descriptors(int socket, const int* descriptors, int count) {
   char byte = 0;
   iovec data{&byte, 1};
   alignas(cmsghdr) char control[CMSG_SPACE(most_passed_descriptors * sizeof(int))] = {};
-  msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = CMSG_SPACE(count * sizeof(int))};
+  msghdr message{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = CMSG_SPACE(count * sizeof(int))};
   cmsghdr* header = CMSG_FIRSTHDR(&message);
   header->cmsg_len = CMSG_LEN(count * sizeof(int));
   header->cmsg_level = SOL_SOCKET;

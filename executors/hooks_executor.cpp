@@ -49,7 +49,8 @@ Json hook_container(const ContainerSpec& spec) {
   for (const std::string& volume : spec.volumes) {
     const std::vector<std::string_view> parts = split(volume, ':');
     const bool has_source = parts.size() > 2 || (parts.size() == 2 && parts[1] != "ro");
-    const container::Mount mount{std::string(has_source ? parts[0] : ""), std::string(parts[has_source ? 1 : 0]), parts.back() == "ro"};
+    const container::Mount mount{std::string(has_source ? parts[0] : ""), std::string(parts[has_source ? 1 : 0]),
+                                 parts.back() == "ro"};
     fields["userMountVolumes"].push_back(hook_volume(mount, volume));
   }
   return fields;
@@ -64,7 +65,8 @@ class HooksExecutor final : public ContainerExecutor {
   HooksExecutor(RunHook run_hook, fs::path response_folder)
       : run_hook_(std::move(run_hook)), response_folder_(std::move(response_folder)) {}
 
-  Task<StartedContainers> start(std::optional<ContainerSpec> job, std::vector<ContainerSpec> services, Report report) override {
+  Task<StartedContainers> start(std::optional<ContainerSpec> job, std::vector<ContainerSpec> services,
+                                Report report) override {
     Json arguments{{"container", job ? hook_container(*job) : Json()}, {"services", Json::array()}};
     for (const ContainerSpec& service : services) arguments["services"].push_back(hook_container(service));
     is_prepared_ = true;
@@ -113,8 +115,9 @@ class HooksExecutor final : public ContainerExecutor {
 
   static void require_success(const Answer& answer, std::string_view command) {
     if (answer.exit_code == 0) return;
-    throw Error("The container hook failed at {}, with exit code {}. Please contact your self hosted runner administrator.",
-                command, answer.exit_code);
+    throw Error(
+        "The container hook failed at {}, with exit code {}. Please contact your self hosted runner administrator.",
+        command, answer.exit_code);
   }
 
   Task<Answer> call(std::string command, Json arguments, OutputSink* sink) {

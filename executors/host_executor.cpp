@@ -10,7 +10,8 @@ namespace {
 
 class HostExecutor final : public Executor {
  public:
-  HostExecutor(const Loop& loop, HostOptions options) : loop_(loop), options_(std::move(options)), trees_(loop, options_.graces) {}
+  HostExecutor(const Loop& loop, HostOptions options)
+      : loop_(loop), options_(std::move(options)), trees_(loop, options_.graces) {}
 
   Task<int> run(StepCommand command, OutputSink* sink) override {
     Task<int> following = trees_.follow(start(command, sink), &command);
@@ -24,7 +25,8 @@ class HostExecutor final : public Executor {
     co_await trees_.wait_for_all();
     for (const std::shared_ptr<ProcessTree>& tree : trees_.living()) {
       for (const ProcessEntry& process : descendants_of(tree->keeper->pid()))
-        lines.push_back(fmt::format("##[warning]Process {} ({}) cannot be killed, and outlives this job.", process.pid, process.name));
+        lines.push_back(fmt::format("##[warning]Process {} ({}) cannot be killed, and outlives this job.", process.pid,
+                                    process.name));
     }
     co_return lines;
   }
@@ -75,7 +77,8 @@ class HostExecutor final : public Executor {
 
   void end_tree(const ProcessTree& tree, std::vector<std::string>& lines) const {
     std::vector<ProcessEntry> doomed = descendants_of(tree.keeper->pid());
-    const bool spares_some = std::erase_if(doomed, [this](const ProcessEntry& process) { return is_spared(process.pid); }) != 0;
+    const bool spares_some =
+        std::erase_if(doomed, [this](const ProcessEntry& process) { return is_spared(process.pid); }) != 0;
     for (const ProcessEntry& process : doomed) {
       lines.push_back(fmt::format("Terminate orphan process: pid ({}) ({})", process.pid, process.name));
       if (spares_some) ::kill(process.pid, SIGKILL);

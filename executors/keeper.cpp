@@ -12,7 +12,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
@@ -42,7 +41,8 @@ void keep_only_planned_descriptors(const KeeperPlan& plan) {
   const int count = socket_descriptor + 1 + plan.v1_door_count;
   std::copy_n(plan.v1_doors, plan.v1_door_count, copies + socket_descriptor + 1);
   for (int target = 0; target < count; ++target) copies[target] = ::fcntl(copies[target], F_DUPFD, count);
-  for (int target = 0; target < count; ++target) ::dup3(copies[target], target, target < socket_descriptor ? 0 : O_CLOEXEC);
+  for (int target = 0; target < count; ++target)
+    ::dup3(copies[target], target, target < socket_descriptor ? 0 : O_CLOEXEC);
   ::closefrom(count);
 }
 
@@ -109,7 +109,8 @@ pid_t fork_into(int cgroup) {
   arguments.flags = CLONE_INTO_CGROUP;
   arguments.exit_signal = SIGCHLD;
   arguments.cgroup = cgroup;
-  if (const long child = ::syscall(SYS_clone3, &arguments, sizeof arguments); child >= 0) return static_cast<pid_t>(child);
+  if (const long child = ::syscall(SYS_clone3, &arguments, sizeof arguments); child >= 0)
+    return static_cast<pid_t>(child);
   // Before Linux 5.7, or under a container's filter of system calls.
   const int door = ::openat(cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC);
   const pid_t child = door < 0 ? -1 : ::fork();

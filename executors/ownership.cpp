@@ -19,11 +19,12 @@ struct Heir {
 
 bool give_entry(int parent, const char* name, const Heir& heir, int depth) {
   constexpr int deepest = 512;
-  struct stat status {};
+  struct stat status{};
   if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return errno == ENOENT;
   if (status.st_dev != heir.disk && S_ISDIR(status.st_mode)) return true;
   if (!S_ISDIR(status.st_mode)) {
-    return status.st_uid == heir.uid || status.st_nlink > 1 || ::fchownat(parent, name, heir.uid, heir.gid, AT_SYMLINK_NOFOLLOW) == 0;
+    return status.st_uid == heir.uid || status.st_nlink > 1 ||
+           ::fchownat(parent, name, heir.uid, heir.gid, AT_SYMLINK_NOFOLLOW) == 0;
   }
   const int folder = depth < deepest ? ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
   DIR* entries = ::fdopendir(folder);
@@ -40,7 +41,7 @@ bool give_entry(int parent, const char* name, const Heir& heir, int depth) {
 }  // namespace
 
 bool give_tree(const char* folder, uid_t uid, gid_t gid) {
-  struct stat top {};
+  struct stat top{};
   return ::lstat(folder, &top) != 0 || give_entry(AT_FDCWD, folder, {uid, gid, top.st_dev}, 0);
 }
 

@@ -1,6 +1,5 @@
 #include "executors/process_table.hpp"
 
-
 #include <algorithm>
 #include <map>
 

@@ -28,8 +28,8 @@ std::string_view read_some(AsyncFd& pipe, std::span<char> buffer, bool& closed) 
   if (report.kind == KeeperReport::Kind::cannot_change_user) reason = "Cannot change to the job user: " + reason;
   if (report.kind == KeeperReport::Kind::cannot_enter_cgroup) reason = "Cannot enter the job's cgroup: " + reason;
   if (report.value == E2BIG) reason += " (Linux takes at most 128 KiB in one variable; pass large values in a file)";
-  throw Error("An error occurred trying to start process '{}' with working directory '{}'. {}", command.program.string(),
-              command.directory.string(), reason);
+  throw Error("An error occurred trying to start process '{}' with working directory '{}'. {}",
+              command.program.string(), command.directory.string(), reason);
 }
 
 Task<> tend_tree(std::shared_ptr<ProcessTree> tree) {

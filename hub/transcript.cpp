@@ -9,7 +9,7 @@
 namespace harrier::hub {
 namespace {
 
-constexpr std::size_t piece_bytes = 256 << 10;
+constexpr std::size_t log_piece_bytes = 256 << 10;
 /// Past these, the feed is ignored and the logs alone are shown.
 constexpr std::size_t max_feed_bytes = 2 << 20;
 constexpr std::size_t max_lines_ahead = 1 << 18;
@@ -146,7 +146,7 @@ void Transcript::show_log(Step& step) {
   if (step.offset < step.size) {
     std::ifstream file(step.file, std::ios::binary);
     file.seekg(static_cast<std::streamoff>(step.offset));
-    std::string buffer(std::min<std::uint64_t>(piece_bytes, step.size - step.offset), '\0');
+    std::string buffer(std::min<std::uint64_t>(log_piece_bytes, step.size - step.offset), '\0');
     while (file && step.offset < step.size) {
       const std::uint64_t wanted = std::min<std::uint64_t>(buffer.size(), step.size - step.offset);
       file.read(buffer.data(), static_cast<std::streamsize>(wanted));
@@ -197,7 +197,7 @@ void Transcript::show_feed(Step& step, bool is_last_chance) {
 void Transcript::put(std::string_view line) {
   output_ += line;
   output_ += '\n';
-  if (output_.size() >= piece_bytes) drain();
+  if (output_.size() >= log_piece_bytes) drain();
 }
 
 void Transcript::drain() {

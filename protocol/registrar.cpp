@@ -3,8 +3,8 @@
 #include "base/encoding.hpp"
 #include "base/host.hpp"
 #include "base/json.hpp"
-#include "protocol/pipelines_client.hpp"
 #include "base/jwt.hpp"
+#include "protocol/pipelines_client.hpp"
 
 namespace harrier::protocol {
 namespace {
@@ -247,7 +247,8 @@ class AdminRegistrar final : public Registrar {
 };
 
 /// GitHub answers a wrong token with 401, 403 or 404, and says little.
-Task<Json> present_token(ServiceClient client, HttpRequest request, std::string attempt, std::string fix, const char* required = "token") {
+Task<Json> present_token(ServiceClient client, HttpRequest request, std::string attempt, std::string fix,
+                         const char* required = "token") {
   try {
     Json reply = co_await client.call_json(std::move(request), std::move(attempt), briefly, required);
     co_return reply;
@@ -264,11 +265,13 @@ Task<std::string> exchange_app_key(Connection connection, GitHubUrl url, AdminTo
   const ServiceClient client(std::move(connection), fixed_credential("Bearer " + assertion));
   const std::string attempt = fmt::format("use the GitHub App {} for {}", app.app_id, url.text);
   const std::string fix = "check its id and key, and that it is installed there and may administer self-hosted runners";
-  HttpRequest finding{.url = fmt::format("{}/{}/installation", url.api, url.scope), .headers = {{"Accept", "application/vnd.github+json"}}};
+  HttpRequest finding{.url = fmt::format("{}/{}/installation", url.api, url.scope),
+                      .headers = {{"Accept", "application/vnd.github+json"}}};
   const Json installation = co_await present_token(client, finding, attempt, fix, "id");
-  HttpRequest asking{.method = "POST",
-                     .url = fmt::format("{}/app/installations/{}/access_tokens", url.api, json_integer(installation, "id")),
-                     .headers = finding.headers};
+  HttpRequest asking{
+      .method = "POST",
+      .url = fmt::format("{}/app/installations/{}/access_tokens", url.api, json_integer(installation, "id")),
+      .headers = finding.headers};
   const Json reply = co_await present_token(client, std::move(asking), attempt, fix);
   co_return json_string(reply, "token");
 }
@@ -295,6 +298,7 @@ Task<std::unique_ptr<Registrar>> Registrar::connect(Connection connection, GitHu
     token.value = json_string(reply, "token");
   }
   const ServiceClient client(connection, fixed_credential("RemoteAuth " + token.value));
+  if (purpose == Purpose::remove_by_admin_flow) co_return std::make_unique<AdminRegistrar>(client, url, "");
   Task<Json> presenting = present_token(
       client,
       rest_request("POST", url.api + "/actions/runner-registration",

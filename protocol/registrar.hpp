@@ -35,7 +35,7 @@ struct RunnerRequest {
 /// Adds and removes runners, through whichever of GitHub's two flows the server chooses.
 class Registrar {
  public:
-  enum class Purpose { add, remove };
+  enum class Purpose { add, remove, remove_by_admin_flow };
 
   /// Throws ServiceError.
   static Task<std::unique_ptr<Registrar>> connect(Connection connection, GitHubUrl url, AdminToken token,

@@ -53,7 +53,8 @@ Registration parse_jit_config(std::string_view encoded) {
   const Json encoded_files = try_parse_json(base64_decode(encoded).value_or("")).value_or(Json());
   if (!encoded_files.is_object()) refuse_jit_config("it is not base64 of a JSON object");
   StringMap files;
-  for (const auto& [name, content] : encoded_files.items()) files[name] = base64_decode(json_text(content)).value_or("");
+  for (const auto& [name, content] : encoded_files.items())
+    files[name] = base64_decode(json_text(content)).value_or("");
   try {
     Registration registration = parse_runner_files(files);
     registration.ephemeral = true;

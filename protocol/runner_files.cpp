@@ -45,20 +45,19 @@ Registration parse_runner_files(const StringMap& files) {
   if (!is_oauth(credentials)) throw Error("its .credentials is not of the OAuth scheme");
   const Json& data = json_object(credentials, "data");
 
-  Registration registration{
-      .github_url = json_string(runner, "gitHubUrl"),
-      .id = json_integer(runner, "agentId"),
-      .name = json_string(runner, "agentName"),
-      .group_id = json_integer(runner, "poolId"),
-      .ephemeral = json_bool(runner, "ephemeral"),
-      .admin_flow = json_bool(runner, "useRunnerAdminFlow"),
-      .pipelines_url = json_string(runner, "serverUrl"),
-      .broker_url = json_bool(runner, "useV2Flow") ? json_string(runner, "serverUrlV2") : "",
-      .client_id = json_string(data, "clientId"),
-      .authorization_url = json_string(data, "authorizationUrl"),
-      .token_url = json_string(data, "oauthEndpointUrl"),
-      .padding = json_bool(data, "requireFipsCryptography") ? RsaPadding::pss : RsaPadding::pkcs1,
-      .key = read_key(required_file(files, ".credentials_rsaparams"))};
+  Registration registration{.github_url = json_string(runner, "gitHubUrl"),
+                            .id = json_integer(runner, "agentId"),
+                            .name = json_string(runner, "agentName"),
+                            .group_id = json_integer(runner, "poolId"),
+                            .ephemeral = json_bool(runner, "ephemeral"),
+                            .admin_flow = json_bool(runner, "useRunnerAdminFlow"),
+                            .pipelines_url = json_string(runner, "serverUrl"),
+                            .broker_url = json_bool(runner, "useV2Flow") ? json_string(runner, "serverUrlV2") : "",
+                            .client_id = json_string(data, "clientId"),
+                            .authorization_url = json_string(data, "authorizationUrl"),
+                            .token_url = json_string(data, "oauthEndpointUrl"),
+                            .padding = json_bool(data, "requireFipsCryptography") ? RsaPadding::pss : RsaPadding::pkcs1,
+                            .key = read_key(required_file(files, ".credentials_rsaparams"))};
   const Json first_credentials = optional_file(files, ".credentials");
   if (!json_member(json_object(first_credentials, "data"), "enableAuthMigrationByDefault").is_null()) {
     registration.migrated_authorization_url = json_string(data, "authorizationUrlV2");

@@ -15,9 +15,9 @@ constexpr std::array order_names{"start", "cancel", "check_lock"};
 
 HARRIER_JSON_RECORD(JobSettings, user, groups_of, shared_tool_cache, started_hook, completed_hook, node, allow_daemons)
 HARRIER_JSON_RECORD(CacheFolder, path, container_path, variables, limit)
-HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder, spool_folder,
-                    action_store, job_record, ends_with_daemon, settings, caches, log_copy, log_copy_limit, lease,
-                    confinement, docker, setup_info)
+HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder,
+                    spool_folder, action_store, job_record, ends_with_daemon, settings, caches, log_copy,
+                    log_copy_limit, lease, confinement, docker, setup_info)
 
 // A line of settings, then the job message untouched.
 std::string encode_assignment(const Assignment& assignment) {
@@ -30,7 +30,8 @@ Assignment decode_assignment(std::string_view text) {
   const auto parts = split_once(text, "\n");
   const Json fields = try_parse_json(parts ? parts->first : "").value_or(Json());
   if (json_integer(fields, "version") != worker_link_version) {
-    throw UsageError("this command is for the daemon's own use: it got no assignment of version {}", worker_link_version);
+    throw UsageError("this command is for the daemon's own use: it got no assignment of version {}",
+                     worker_link_version);
   }
   auto assignment = fields.get<Assignment>();
   assignment.job_message = parts->second;

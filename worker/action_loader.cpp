@@ -13,7 +13,8 @@ constexpr std::size_t downloads_at_once = 6;
 
 /// For an action that is only an image or a Dockerfile.
 std::shared_ptr<const ActionManifest> bare_docker_action(std::string image) {
-  return std::make_shared<const ActionManifest>(ActionManifest{.runs = workflow::DockerAction{.image = std::move(image)}});
+  return std::make_shared<const ActionManifest>(
+      ActionManifest{.runs = workflow::DockerAction{.image = std::move(image)}});
 }
 
 fs::path repository_folder(const JobFolders& folders, const ActionReference& reference) {

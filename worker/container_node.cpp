@@ -1,5 +1,7 @@
 #include "worker/container_node.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 
 namespace harrier::worker {
@@ -44,7 +46,9 @@ std::string describe_program(std::string_view first_bytes) {
   if (first_bytes.size() <= machine_offset || !first_bytes.starts_with("\177ELF")) return {};
   const auto machine = machines.find(first_bytes[machine_offset]);
   return fmt::format("{}, {}", machine == machines.end() ? "another architecture" : machine->second,
-                     contains(first_bytes, "ld-musl") ? "musl" : contains(first_bytes, "ld-linux") ? "glibc" : "static");
+                     contains(first_bytes, "ld-musl")    ? "musl"
+                     : contains(first_bytes, "ld-linux") ? "glibc"
+                                                         : "static");
 }
 
 ContainerNode::ContainerNode(const std::vector<NodeRuntime>& on_host) {
@@ -67,7 +71,8 @@ Task<NodeRuntime> ContainerNode::find(int major, executors::Executor* container)
   const Mutex::Turn turn = co_await trying_.lock();
   std::vector<Candidate*> order;
   for (Candidate& candidate : candidates_) order.push_back(&candidate);
-  std::ranges::stable_partition(order, [major](const Candidate* candidate) { return candidate->inside.major == major; });
+  std::ranges::stable_partition(order,
+                                [major](const Candidate* candidate) { return candidate->inside.major == major; });
   std::optional<NodeRuntime> nearest;
   const std::vector<std::string> arguments{"--version"};
   for (Candidate* candidate : order) {
@@ -78,7 +83,8 @@ Task<NodeRuntime> ContainerNode::find(int major, executors::Executor* container)
       candidate->is_tried = true;
     }
     const int found = candidate->inside.major;
-    if (found >= oldest_usable_node && (!nearest || is_nearer(found, nearest->major, major))) nearest = candidate->inside;
+    if (found >= oldest_usable_node && (!nearest || is_nearer(found, nearest->major, major)))
+      nearest = candidate->inside;
     if (found == major) break;
   }
   if (nearest) co_return *nearest;
@@ -88,16 +94,20 @@ Task<NodeRuntime> ContainerNode::find(int major, executors::Executor* container)
 
 Task<std::string> ContainerNode::explain(executors::Executor* container) const {
   const std::vector<std::string> question{
-      "-c", "l='no C library'; for f in /lib/ld-musl-*; do [ -e $f ] && l=musl; done; "
-            "for f in /lib*/ld-linux*; do [ -e $f ] && l=glibc; done; echo $(uname -m), $l"};
+      "-c",
+      "l='no C library'; for f in /lib/ld-musl-*; do [ -e $f ] && l=musl; done; "
+      "for f in /lib*/ld-linux*; do [ -e $f ] && l=glibc; done; echo $(uname -m), $l"};
   const std::string image = co_await output_in(container, "sh", question);
-  std::string text = fmt::format("This action needs Node, and none of the runner's can run in the job's container ({}).", image);
+  std::string text =
+      fmt::format("This action needs Node, and none of the runner's can run in the job's container ({}).", image);
   for (const Candidate& candidate : candidates_) {
     if (candidate.on_host.empty()) continue;
     const std::string kind = describe_program(read_at(open_for_reading(candidate.on_host).get(), 0, 4096));
-    text += fmt::format(" {} is for {}: {}.", candidate.on_host.string(), kind.empty() ? "this host only" : kind, candidate.failure);
+    text += fmt::format(" {} is for {}: {}.", candidate.on_host.string(), kind.empty() ? "this host only" : kind,
+                        candidate.failure);
   }
-  co_return text + " Install Node in the image, or name a build for its architecture and C library in the runner's docker.node.";
+  co_return text +
+      " Install Node in the image, or name a build for its architecture and C library in the runner's docker.node.";
 }
 
 }  // namespace harrier::worker

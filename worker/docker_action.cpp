@@ -25,11 +25,12 @@ ContainerSpec image_of(const StepNode& node, const JobContainers& containers) {
 }
 
 void set_command(const StepRun& run, const DockerAction& action, const workflow::Scope& scope, ContainerSpec& spec) {
-  spec.entrypoint = run.stage == Stage::pre    ? action.pre_entrypoint
-                    : run.stage == Stage::post ? action.post_entrypoint
+  spec.entrypoint = run.stage == Stage::pre     ? action.pre_entrypoint
+                    : run.stage == Stage::post  ? action.post_entrypoint
                     : action.entrypoint.empty() ? run.inputs["entrypoint"].string()
                                                 : action.entrypoint;
-  spec.arguments = action.args.is_null() ? split_arguments(run.inputs["args"].string()) : workflow::evaluate_strings(action.args, scope);
+  spec.arguments = action.args.is_null() ? split_arguments(run.inputs["args"].string())
+                                         : workflow::evaluate_strings(action.args, scope);
 }
 
 Task<> pull_ahead(executors::ContainerExecutor* executor, ContainerSpec action, container::Say say) {
@@ -53,7 +54,8 @@ Task<bool> run_docker_action(StepRun* run) {
   for (const auto& [folder, inside] :
        {std::pair(job.folders.temp, "/github/runner_temp"), std::pair(job.folders.container_home, "/github/home"),
         std::pair(job.folders.event_file.parent_path(), "/github/workflow"),
-        std::pair(job.folders.command_files, "/github/file_commands"), std::pair(job.folders.workspace, "/github/workspace")}) {
+        std::pair(job.folders.command_files, "/github/file_commands"),
+        std::pair(job.folders.workspace, "/github/workspace")}) {
     spec.mounts.push_back({folder, inside});
     run->paths.add(folder, inside);
   }
@@ -78,7 +80,8 @@ Task<bool> run_docker_action(StepRun* run) {
 
 std::string image_step_name(const StepNode& action) {
   const std::string& image = action.runs<DockerAction>()->image;
-  return names_a_dockerfile(image) ? "Build " + action.reference_text() : fmt::format("Pull {}", container::without_scheme(image));
+  return names_a_dockerfile(image) ? "Build " + action.reference_text()
+                                   : fmt::format("Pull {}", container::without_scheme(image));
 }
 
 Task<> provide_action_images(StepRun* run, std::vector<const StepNode*> actions) {
@@ -87,7 +90,8 @@ Task<> provide_action_images(StepRun* run, std::vector<const StepNode*> actions)
   const container::Say say = report_to(run->log, nullptr).say;
   std::vector<ContainerSpec> images;
   for (const StepNode* action : actions) {
-    if (images.empty() || !names_a_dockerfile(action->runs<DockerAction>()->image)) images.push_back(image_of(*action, containers));
+    if (images.empty() || !names_a_dockerfile(action->runs<DockerAction>()->image))
+      images.push_back(image_of(*action, containers));
   }
   TaskGroup pulls(loop);
   pulls.spawn(containers.executor().provide_image(images.front(), say));

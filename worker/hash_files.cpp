@@ -124,7 +124,8 @@ class Pattern {
     std::vector<bool> places(globs_.size() + 1);
     places[0] = true;
     for (;; ++part) {
-      for (std::size_t i = 0; i < globs_.size(); ++i) places[i + 1] = places[i + 1] || (places[i] && globs_[i] == u"**");
+      for (std::size_t i = 0; i < globs_.size(); ++i)
+        places[i + 1] = places[i + 1] || (places[i] && globs_[i] == u"**");
       if (places.back()) return {.matches = part != path.end() || !folders_only_, .leads_on = true};
       if (part == path.end()) return {.leads_on = std::count(places.begin(), places.end(), true) != 0};
       const std::u16string name = to_utf16(part->native());

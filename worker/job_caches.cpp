@@ -14,7 +14,8 @@ class CacheProvision final : public Provision {
   Task<> provide(JobState* job, StepLog* log) override {
     if (job->assignment.caches.empty()) co_return;
     Task<> taking = run_blocking([this, job](const std::stop_token&) {
-      for (const protocol::CacheFolder& cache : job->assignment.caches) copies_.push_back(take_copy(cache, job->folders.work));
+      for (const protocol::CacheFolder& cache : job->assignment.caches)
+        copies_.push_back(take_copy(cache, job->folders.work));
     });
     co_await std::move(taking);
     for (const Copy& copy : copies_) {
@@ -62,8 +63,8 @@ class CacheProvision final : public Provision {
       copy.lock = try_lock_file(copy.folder.string() + ".lock");
     }
     make_directories(copy.folder, 0700);
-    struct stat work {};
-    struct stat own {};
+    struct stat work{};
+    struct stat own{};
     if (::stat(work_folder.c_str(), &work) == 0 && ::stat(copy.folder.c_str(), &own) == 0 && own.st_uid != work.st_uid)
       executors::give_tree(copy.folder.c_str(), work.st_uid, work.st_gid);
     return copy;

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "base/host.hpp"
 #include "base/proxy.hpp"
 #include "executors/docker_executor.hpp"
@@ -47,7 +49,8 @@ executors::Report report_to(StepLog& log, executors::OutputSink* sink) {
   return {[&log](std::string_view line) { log.write(line); }, sink};
 }
 
-JobContainers::JobContainers(const Loop& loop, JobState* job) : loop_(loop), job_(*job), hook_(job->engine.settings().hooks) {
+JobContainers::JobContainers(const Loop& loop, JobState* job)
+    : loop_(loop), job_(*job), hook_(job->engine.settings().hooks) {
   if (hook_.empty() && job_.message.flag("DistributedTask.AllowRunnerContainerHooks"))
     hook_ = job_.runner_variable("ACTIONS_RUNNER_CONTAINER_HOOKS");
 }
@@ -71,7 +74,8 @@ ContainerSpec JobContainers::read_spec(const Value& definition) const {
   const std::string registry = container::ImageName::parse(spec.image).registry;
   // A login is only for the registry that the workflow named.
   if (registry == container::ImageName::parse(image).registry)
-    spec.credentials = {definition["credentials"]["username"].to_string(), definition["credentials"]["password"].to_string()};
+    spec.credentials = {definition["credentials"]["username"].to_string(),
+                        definition["credentials"]["password"].to_string()};
   const bool is_githubs = iequals(registry, "ghcr.io") || iequals(registry, "containers.pkg.github.com");
   if (spec.credentials.empty() && is_githubs && protocol::GitHubUrl::parse(job_.assignment.github_url).hosted)
     spec.credentials = {Value(job_.github)["actor"].string(), Value(job_.github)["token"].string()};
@@ -92,7 +96,8 @@ void JobContainers::evaluate(StepLog& log) {
   for (const auto& [name, definition] : services.object()) {
     ContainerSpec service = read_spec(definition);
     if (service.image.empty()) {
-      log.write(fmt::format("The service '{}' will not be started because the container definition has an empty image.", name));
+      log.write(fmt::format("The service '{}' will not be started because the container definition has an empty image.",
+                            name));
       continue;
     }
     service.alias = name;
@@ -118,7 +123,8 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
     spec.mounts.push_back({folder, inside});
     paths_.add(folder, inside);
   }
-  for (const fs::path& folder : {folders.temp, folders.command_files, folders.tools, folders.repository_folder, folders.workspace})
+  for (const fs::path& folder :
+       {folders.temp, folders.command_files, folders.tools, folders.repository_folder, folders.workspace})
     ::chmod(folder.c_str(), 0777);
   // The tool cache has links into it.
   if (const fs::path shared = job_.assignment.settings.shared_tool_cache; is_folder(shared))
@@ -137,7 +143,8 @@ void JobContainers::equip(ContainerSpec& spec, const container::PathMap& paths) 
   const fs::path& proxy = job_.engine.passthrough.proxy_socket;
   if (!proxy.empty()) spec.mounts.push_back({proxy, "/var/run/docker.sock"});
   spec.mounts.insert(spec.mounts.end(), job_.container_mounts.begin(), job_.container_mounts.end());
-  for (const auto& [name, value] : job_.container_variables) spec.environment.try_emplace(name, paths.to_container(value));
+  for (const auto& [name, value] : job_.container_variables)
+    spec.environment.try_emplace(name, paths.to_container(value));
   // The hook makes its own containers, so the lease can reach them only as variables.
   if (uses_hooks()) job_.lease.set_variables(devices::View::whole_host, spec.environment);
   add_proxy_variables(job_, spec.environment);
@@ -157,22 +164,24 @@ Task<> JobContainers::lend_files_to(uid_t uid, gid_t gid) const {
 
 executors::ContainerExecutor& JobContainers::executor() {
   if (executor_) return *executor_;
-  executor_ = uses_hooks() ? executors::make_hooks_executor(std::bind_front(&run_container_hook, &job_, hook_),
-                                                            job_.folders.temp / "_runner_hook_responses")
-                           : executors::make_docker_executor(
-                                 loop_, {.engine = &job_.engine,
-                                         .helper_folder = job_.assignment.spool_folder / "helper",
-                                         .workspace = job_.folders.workspace,
-                                         .scratch_folder = job_.folders.work,
-                                         .hub_port = local_hub_port(job_.message),
-                                         .on_secret = [this](std::string_view secret) { job_.masker.add_value(secret); },
-                                         .on_container_user = std::bind_front(&JobContainers::lend_files_to, this)});
+  executor_ = uses_hooks()
+                  ? executors::make_hooks_executor(std::bind_front(&run_container_hook, &job_, hook_),
+                                                   job_.folders.temp / "_runner_hook_responses")
+                  : executors::make_docker_executor(
+                        loop_, {.engine = &job_.engine,
+                                .helper_folder = job_.assignment.spool_folder / "helper",
+                                .workspace = job_.folders.workspace,
+                                .scratch_folder = job_.folders.work,
+                                .hub_port = local_hub_port(job_.message),
+                                .on_secret = [this](std::string_view secret) { job_.masker.add_value(secret); },
+                                .on_container_user = std::bind_front(&JobContainers::lend_files_to, this)});
   return *executor_;
 }
 
 Task<> JobContainers::start(StepRun* run) {
   job_.write_event_file();
-  Task<int> starting = run_with_output(run, [this, run](executors::OutputSink* sink) { return start_with(report_to(run->log, sink)); });
+  Task<int> starting =
+      run_with_output(run, [this, run](executors::OutputSink* sink) { return start_with(report_to(run->log, sink)); });
   co_await std::move(starting);
 }
 
@@ -183,15 +192,17 @@ Task<int> JobContainers::start_with(executors::Report report) {
   Object services;
   for (std::size_t at = 0; at < services_.size(); ++at) {
     const executors::StartedContainer& service = started.services[at];
-    services.set(services_[at].alias,
-                 Object{{"id", service.id}, {"ports", workflow::object_of_strings(service.ports)}, {"network", service.network}});
+    services.set(services_[at].alias, Object{{"id", service.id},
+                                             {"ports", workflow::object_of_strings(service.ports)},
+                                             {"network", service.network}});
   }
   job_.job_context = job_.job_context.with("container", std::move(own)).with("services", std::move(services));
   co_return 0;
 }
 
 Task<> JobContainers::stop(StepRun* run) {
-  Task<int> stopping = run_with_output(run, [this, run](executors::OutputSink* sink) { return stop_with(report_to(run->log, sink)); });
+  Task<int> stopping =
+      run_with_output(run, [this, run](executors::OutputSink* sink) { return stop_with(report_to(run->log, sink)); });
   co_await std::move(stopping);
 }
 

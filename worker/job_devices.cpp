@@ -32,12 +32,14 @@ class DeviceProvision final : public Provision {
     for (const devices::Device& device : leased) log->write(devices::describe_device(device));
     log->write("##[endgroup]");
     records_.resize(leased.size());
-    std::function<void(const std::vector<devices::Reading>&)> record = [this](const std::vector<devices::Reading>& readings) {
-      for (std::size_t at = 0; at < readings.size() && at < records_.size(); ++at) records_[at].add(readings[at]);
-      watching_.set();
-    };
+    std::function<void(const std::vector<devices::Reading>&)> record =
+        [this](const std::vector<devices::Reading>& readings) {
+          for (std::size_t at = 0; at < readings.size() && at < records_.size(); ++at) records_[at].add(readings[at]);
+          watching_.set();
+        };
     if (!job->lease.has(devices::Vendor::nvidia) && !job->lease.has(devices::Vendor::amd)) co_return;
-    tasks_.spawn_isolated("the device record", devices::watch_devices(claim.settings, leased, &job_over_, std::move(record)));
+    tasks_.spawn_isolated("the device record",
+                          devices::watch_devices(claim.settings, leased, &job_over_, std::move(record)));
     // The driver tells of no error from before the watch began.
     co_await watching_.wait_for(claim.settings.health.timeout);
   }
@@ -49,7 +51,8 @@ class DeviceProvision final : public Provision {
     log->write("##[group]Device record");
     for (std::size_t at = 0; at < held_.size(); ++at) log->write(records_[at].summary(held_[at].device));
     log->write("##[endgroup]");
-    for (std::size_t at = 0; at < held_.size(); ++at) tasks_.spawn_isolated("a device's check", hand_over(at, job, log));
+    for (std::size_t at = 0; at < held_.size(); ++at)
+      tasks_.spawn_isolated("a device's check", hand_over(at, job, log));
     co_await tasks_.join();
   }
 
@@ -59,14 +62,17 @@ class DeviceProvision final : public Provision {
     if (const std::string event = records_[at].fatal_event(); !event.empty()) inspector_->condemn(device, event);
     const std::string complaint = co_await inspector_->check(device, std::move(held_[at].hold));
     if (const std::string fault = records_[at].hardware_fault(); !fault.empty()) {
-      log->annotate({.level = job->status() == Conclusion::failed ? Annotation::Level::failure : Annotation::Level::warning,
-                     .message = fmt::format("{} had a hardware fault during this job: {}. That is the host's fault, not "
-                                            "the code's; run the job again.", device.name, fault),
-                     .infrastructure = true});
+      log->annotate(
+          {.level = job->status() == Conclusion::failed ? Annotation::Level::failure : Annotation::Level::warning,
+           .message = fmt::format("{} had a hardware fault during this job: {}. That is the host's fault, not "
+                                  "the code's; run the job again.",
+                                  device.name, fault),
+           .infrastructure = true});
     }
     if (!complaint.empty()) {
       log->annotate({.level = Annotation::Level::warning,
-                     .message = fmt::format("{} failed its check after this job, and is quarantined: {}.", device.name, complaint),
+                     .message = fmt::format("{} failed its check after this job, and is quarantined: {}.", device.name,
+                                            complaint),
                      .infrastructure = true});
     }
   }

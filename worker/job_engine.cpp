@@ -31,7 +31,8 @@ class EngineProvision final : public Provision {
     job->runner_environment.erase("DOCKER_CONTEXT");
     // `sudo docker` drops the variable.
     isolation_.cover(engine.socket(), socket_);
-    proxy_.spawn_isolated("the Docker socket's proxy", container::serve_socket_proxy(std::move(listening), &engine, job->own_folders));
+    proxy_.spawn_isolated("the Docker socket's proxy",
+                          container::serve_socket_proxy(std::move(listening), &engine, job->own_folders));
     co_return;
   }
 
@@ -56,7 +57,7 @@ Task<> give_files_back(JobState* job) {
   }
   Task<> giving = run_blocking([job](const std::stop_token&) {
     const FileAccess own_rights;
-    struct stat work {};
+    struct stat work{};
     if (::stat(job->folders.work.c_str(), &work) != 0) return;
     for (const fs::path& folder : job->own_folders) executors::give_tree(folder.c_str(), work.st_uid, work.st_gid);
   });
@@ -66,7 +67,8 @@ Task<> give_files_back(JobState* job) {
 Task<> remove_from_engine(JobState* job, StepLog* log) {
   co_await job->engine.connect();
   const std::size_t count = co_await job->engine.remove_all();
-  if (count != 0) log->write(fmt::format("Removed {} container(s), network(s) or volume(s) that were left behind", count));
+  if (count != 0)
+    log->write(fmt::format("Removed {} container(s), network(s) or volume(s) that were left behind", count));
 }
 
 }  // namespace

@@ -23,9 +23,16 @@ std::optional<User> job_user(const protocol::JobSettings& settings) {
 std::vector<fs::path> paths_in_use(const JobState& job) {
   const protocol::Assignment& assignment = job.assignment;
   const container::Settings& docker = job.engine.settings();
-  std::vector<fs::path> paths{assignment.work_folder, assignment.spool_folder, assignment.action_store, program_path(),
-                              assignment.settings.shared_tool_cache, assignment.settings.started_hook,
-                              assignment.settings.completed_hook, docker.hooks, job.engine.socket(), job.lease.root};
+  std::vector<fs::path> paths{assignment.work_folder,
+                              assignment.spool_folder,
+                              assignment.action_store,
+                              program_path(),
+                              assignment.settings.shared_tool_cache,
+                              assignment.settings.started_hook,
+                              assignment.settings.completed_hook,
+                              docker.hooks,
+                              job.engine.socket(),
+                              job.lease.root};
   paths.insert(paths.end(), docker.node.begin(), docker.node.end());
   for (const auto& [major, program] : assignment.settings.node) paths.push_back(program);
   for (const devices::Node& node : job.lease.nodes) paths.push_back(node.path);
@@ -41,8 +48,8 @@ std::vector<fs::path> paths_in_use(const JobState& job) {
 
 }  // namespace
 
-JobIsolation::JobIsolation(const Loop& loop, const protocol::Assignment& assignment, const protocol::JobMessage& message,
-                           const StringMap& environment)
+JobIsolation::JobIsolation(const Loop& loop, const protocol::Assignment& assignment,
+                           const protocol::JobMessage& message, const StringMap& environment)
     : user_(job_user(assignment.settings)),
       limits_(executors::Confinement::decode(assignment.confinement)),
       name_(std::string(executors::job_name_prefix) + make_uuid().substr(0, 13)),
@@ -52,7 +59,8 @@ JobIsolation::JobIsolation(const Loop& loop, const protocol::Assignment& assignm
   if (score && std::abs(*score) <= 1000) options.oom_score = static_cast<int>(*score);
   if (assignment.settings.allow_daemons) {
     // With `process.clean` off, no process has the id that is looked for.
-    options.spare_unless_tracked_as = iequals(message.variable("process.clean"), "false") ? "" : environment.at("RUNNER_TRACKING_ID");
+    options.spare_unless_tracked_as =
+        iequals(message.variable("process.clean"), "false") ? "" : environment.at("RUNNER_TRACKING_ID");
   }
   executor_ = executors::make_host_executor(loop, std::move(options));
 }
@@ -101,7 +109,8 @@ void JobIsolation::set_limits(StepLog& log) {
       log.warning(fmt::format("The limit of {} is not enforced on the host: {}.", what, error.what()));
     }
   };
-  if (limits_.memory != 0) apply(format_size(limits_.memory) + " of memory", [this] { cgroup_->limit_memory(limits_.memory); });
+  if (limits_.memory != 0)
+    apply(format_size(limits_.memory) + " of memory", [this] { cgroup_->limit_memory(limits_.memory); });
   if (limits_.cpus != 0) apply(fmt::format("{} CPUs", limits_.cpus), [this] { cgroup_->limit_cpus(limits_.cpus); });
   if (limits_.processes != 0)
     apply(fmt::format("{} processes", limits_.processes), [this] { cgroup_->limit_processes(limits_.processes); });
@@ -120,7 +129,8 @@ View JobIsolation::hide_devices(const devices::Lease& lease, StepLog& log) {
     log.write(fmt::format("The host's other devices are hidden from this job ({})", cgroup_->deny(numbers)));
     return View::lease_only;
   } catch (const Error& error) {
-    log.write(fmt::format("##[warning]Only variables keep this job from the host's other devices, since {}.", error.what()));
+    log.write(
+        fmt::format("##[warning]Only variables keep this job from the host's other devices, since {}.", error.what()));
     return View::whole_host;
   }
 }
@@ -153,13 +163,15 @@ void JobIsolation::explain_limits(StepLog& log, int exit_code, bool in_container
   const std::int64_t kills = cgroup_ ? cgroup_->killed_for_memory() : 0;
   const bool was_killed = std::exchange(killed_for_memory_, kills) != kills;
   if (was_killed || (in_container && exit_code == killed && limits_.memory != 0)) {
-    log.annotate({.level = exit_code == 0 ? Annotation::Level::warning : Annotation::Level::failure,
-                  .message = fmt::format("A process was killed{} because the job ran out of memory: this runner allows it {}.",
-                                         was_killed ? "" : ", most likely", format_size(limits_.memory))});
+    log.annotate(
+        {.level = exit_code == 0 ? Annotation::Level::warning : Annotation::Level::failure,
+         .message = fmt::format("A process was killed{} because the job ran out of memory: this runner allows it {}.",
+                                was_killed ? "" : ", most likely", format_size(limits_.memory))});
   }
   const std::int64_t refusals = cgroup_ ? cgroup_->refused_forks() : 0;
   if (std::exchange(refused_forks_, refusals) != refusals)
-    log.warning(fmt::format("The job could not start a process or thread: this runner allows it {} at once.", limits_.processes));
+    log.warning(fmt::format("The job could not start a process or thread: this runner allows it {} at once.",
+                            limits_.processes));
 }
 
 Task<> JobIsolation::take_back(JobState* job, StepLog* log) {
@@ -172,7 +184,8 @@ Task<> JobIsolation::take_back(JobState* job, StepLog* log) {
   if (!record_lock_) co_return;
   const fs::path record = limits_.records_folder / (name_ + ".json");
   const bool cleared = co_await executors::clear_remains(record, remains_, kill_patience);
-  if (!cleared && !remains_.spared) log->write("##[warning]Some of the job's processes cannot be killed; the runner goes on trying.");
+  if (!cleared && !remains_.spared)
+    log->write("##[warning]Some of the job's processes cannot be killed; the runner goes on trying.");
   record_lock_.close();
 }
 

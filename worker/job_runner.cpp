@@ -4,10 +4,10 @@
 
 #include "base/crypto.hpp"
 #include "base/log.hpp"
-#include "worker/job_setup.hpp"
-#include "worker/step_sequence.hpp"
 #include "worker/job_containers.hpp"
 #include "worker/job_isolation.hpp"
+#include "worker/job_setup.hpp"
+#include "worker/step_sequence.hpp"
 
 namespace harrier::worker {
 namespace {

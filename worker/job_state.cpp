@@ -27,7 +27,8 @@ Object github_context(const protocol::Assignment& assignment, const protocol::Jo
     github.set("api_url", registered_at->origin() + "/api/v3");
     github.set("graphql_url", registered_at->origin() + "/api/graphql");
   }
-  if (message.flag("DistributedTask.UseContainerPathForTemplate")) github.set("host-workspace", folders.workspace.string());
+  if (message.flag("DistributedTask.UseContainerPathForTemplate"))
+    github.set("host-workspace", folders.workspace.string());
   github.set("workspace", folders.workspace.string());
   github.set("event_path", folders.event_file.string());
   return github;
@@ -98,7 +99,8 @@ JobState::JobState(const Services& given, StringMap environment)
       signals(*given.signals),
       folders(assignment.work_folder, message.ticket.repository),
       runner_environment(std::move(environment)),
-      engine(container::decode_access(assignment.docker), runner_environment, container::engine_marker(assignment.spool_folder)),
+      engine(container::decode_access(assignment.docker), runner_environment,
+             container::engine_marker(assignment.spool_folder)),
       job_context(context_of(message, "job")),
       github(github_context(assignment, message, folders)),
       secrets(secrets_context(message)),

@@ -87,7 +87,8 @@ std::vector<fs::path> NodeFinder::on_search_path() const {
     for (const char* name : {"node", "nodejs", "node20", "node24"}) {
       const fs::path program = fs::path(folder) / name;
       std::error_code ignored;
-      if (program.is_absolute() && is_file(program) && seen.insert(fs::canonical(program, ignored)).second) found.push_back(program);
+      if (program.is_absolute() && is_file(program) && seen.insert(fs::canonical(program, ignored)).second)
+        found.push_back(program);
     }
   }
   return found;
@@ -124,7 +125,8 @@ Task<NodeRuntime> NodeFinder::find(int major) {
   }
   if (known.empty())
     throw Error("This action needs Node {}, and the runner has no Node at all. {}", major, how_to_get_node(major));
-  const auto nearest = std::ranges::min_element(known, [major](const auto& left, const auto& right) { return is_nearer(left.first, right.first, major); });
+  const auto nearest = std::ranges::min_element(
+      known, [major](const auto& left, const auto& right) { return is_nearer(left.first, right.first, major); });
   NodeRuntime runtime{nearest->first, nearest->second};
   co_return runtime;
 }

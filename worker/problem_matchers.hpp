@@ -10,8 +10,8 @@
 
 #include "base/files.hpp"
 #include "base/regex.hpp"
-#include "protocol/job_report.hpp"
 #include "container/names.hpp"
+#include "protocol/job_report.hpp"
 
 namespace harrier::worker {
 

@@ -3,9 +3,9 @@
 #include "base/crypto.hpp"
 #include "base/process.hpp"
 #include "base/unicode.hpp"
+#include "worker/job_containers.hpp"
 #include "worker/shell.hpp"
 #include "worker/step_process.hpp"
-#include "worker/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -25,7 +25,8 @@ Shell default_shell(const JobState& job) {
 
 /// Logs the `shell:` line, and ends the header.
 fs::path announce_shell(const StepRun& run, const Shell& shell) {
-  const std::optional<fs::path> program = run.is_in_job_container() ? fs::path(shell.program) : find_shell(run.job, shell.program);
+  const std::optional<fs::path> program =
+      run.is_in_job_container() ? fs::path(shell.program) : find_shell(run.job, shell.program);
   run.log.write(fmt::format("shell: {} {}", program.value_or(shell.program).string(), shell.argument_format));
   end_step_header(run);
   if (!program) throw Error("{}: command not found", shell.program);
@@ -58,7 +59,8 @@ Task<Shell> shell_for_hook(JobState* job, fs::path script) {
   const std::string extension = to_lower(script.extension().string());
   if (extension == ".sh") co_return default_shell(*job);
   if (extension == ".ps1") co_return Shell::parse(find_shell(*job, "pwsh") ? "pwsh" : "powershell");
-  if (extension != ".js") throw Error("The hook {} is of no known kind; its name must end in .sh, .ps1 or .js.", script.string());
+  if (extension != ".js")
+    throw Error("The hook {} is of no known kind; its name must end in .sh, .ps1 or .js.", script.string());
   const NodeRuntime node = co_await job->node.find(20);
   Shell shell{node.program, "{0}"};
   co_return shell;
@@ -82,7 +84,9 @@ Task<bool> run_script(StepRun* run) {
   const JobState& job = run->job;
   const std::string script = run->inputs["script"].string();
   const std::string shell_setting = script_setting(*run, "shell", "shell");
-  const Shell shell = !shell_setting.empty() ? Shell::parse(shell_setting) : run->is_in_job_container() ? Shell::parse("sh") : default_shell(job);
+  const Shell shell = !shell_setting.empty()       ? Shell::parse(shell_setting)
+                      : run->is_in_job_container() ? Shell::parse("sh")
+                                                   : default_shell(job);
   if (run->parent == nullptr) run->log.describe("run", shell_setting.empty() ? "sh" : shell.program);
   write_script_header(*run, script);
   const fs::path program = announce_shell(*run, shell);
@@ -122,7 +126,8 @@ Task<bool> run_node_action(StepRun* run) {
                                                          : action.main;
   const fs::path script = run->node->action_folder / entry;
   if (!is_file(script)) throw Error("File not found: '{}'", script.string());
-  Task<NodeRuntime> finding = run->is_in_job_container() ? run->job.containers->find_node(major) : run->job.node.find(major);
+  Task<NodeRuntime> finding =
+      run->is_in_job_container() ? run->job.containers->find_node(major) : run->job.node.find(major);
   const NodeRuntime node = co_await std::move(finding);
   if (node.major != major) {
     run->log.warning(fmt::format("{} should run on Node {}, which this runner lacks; it runs on Node {} ({}).",

@@ -19,7 +19,8 @@ bool StepNode::has(Stage stage) const {
 std::string StepNode::condition(Stage stage) const {
   if (stage == Stage::main) return step.condition;
   if (const auto* action = runs<workflow::NodeAction>()) return stage == Stage::pre ? action->pre_if : action->post_if;
-  if (const auto* action = runs<workflow::DockerAction>()) return stage == Stage::pre ? action->pre_if : action->post_if;
+  if (const auto* action = runs<workflow::DockerAction>())
+    return stage == Stage::pre ? action->pre_if : action->post_if;
   return "always()";
 }
 

@@ -1,8 +1,8 @@
 #include "worker/step_process.hpp"
 
+#include "worker/job_containers.hpp"
 #include "worker/line_splitter.hpp"
 #include "worker/workflow_commands.hpp"
-#include "worker/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -82,7 +82,8 @@ Task<int> run_step_process(StepRun* run, executors::StepCommand command) {
   executors::Executor& executor = in_container ? job.containers->executor() : job.executor;
   command.directory = run->paths.to_container(command.directory.string());
   if (in_container) command.added_paths = job.added_paths;
-  Task<int> running = run_with_output(run, [&](executors::OutputSink* sink) { return executor.run(std::move(command), sink); });
+  Task<int> running =
+      run_with_output(run, [&](executors::OutputSink* sink) { return executor.run(std::move(command), sink); });
   const int exit_code = co_await std::move(running);
   if (job.on_process_end) job.on_process_end(run->log, exit_code, in_container);
   co_return exit_code;

@@ -59,7 +59,8 @@ void set_unless_empty(StringMap& environment, const char* name, std::string valu
 void add_context_variables(const JobState& job, const Object& github, StringMap& environment) {
   for (const char* key : exported_github_keys) {
     const Value* value = github.find(key);
-    if (value != nullptr && (value->is_string() || value->is_boolean())) environment["GITHUB_" + to_upper(key)] = value->to_string();
+    if (value != nullptr && (value->is_string() || value->is_boolean()))
+      environment["GITHUB_" + to_upper(key)] = value->to_string();
   }
   for (const auto& [key, value] : job.runner.object()) environment["RUNNER_" + to_upper(key)] = value.string();
   environment["GITHUB_ACTIONS"] = "true";
@@ -163,7 +164,8 @@ workflow::Scope StepRun::input_scope() const {
 }
 
 bool StepRun::condition_holds() const {
-  return node == nullptr ? !ends_with_cancellation : workflow::evaluate(workflow::Token::expression(node->condition(stage)), scope()).truthy();
+  return node == nullptr ? !ends_with_cancellation
+                         : workflow::evaluate(workflow::Token::expression(node->condition(stage)), scope()).truthy();
 }
 
 StringMap StepRun::process_environment(ProcessKind kind, const workflow::StringPairs& extra) const {

@@ -4,9 +4,9 @@
 
 #include "base/unicode.hpp"
 #include "worker/action_loader.hpp"
+#include "worker/docker_action.hpp"
 #include "worker/file_commands.hpp"
 #include "worker/step_kinds.hpp"
-#include "worker/docker_action.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -84,7 +84,8 @@ Task<> run_process(StepRun* run, Task<bool> process) {
 
 void evaluate_inputs(StepRun& run) {
   workflow::Object inputs;
-  for (const auto& [name, value] : workflow::evaluate_string_map(run.node->step.inputs, run.input_scope())) inputs.set(name, value);
+  for (const auto& [name, value] : workflow::evaluate_string_map(run.node->step.inputs, run.input_scope()))
+    inputs.set(name, value);
   if (run.node->manifest && run.node->step.reference.kind != ActionReference::Kind::docker) {
     const workflow::Scope scope = run.scope();
     workflow::Object undeclared = inputs;
@@ -131,7 +132,10 @@ void enter_action(StepRun& run) {
   run.github.set("action_ref", is_remote ? reference.ref : "");
   if (run.parent == nullptr && node.manifest) {
     const std::string text = node.reference_text();
-    run.log.describe(node_action != nullptr ? node_action->version : node.runs<workflow::DockerAction>() == nullptr ? "composite" : reference.kind == ActionReference::Kind::docker ? "DockerHub" : "Dockerfile",
+    run.log.describe(node_action != nullptr                            ? node_action->version
+                     : node.runs<workflow::DockerAction>() == nullptr  ? "composite"
+                     : reference.kind == ActionReference::Kind::docker ? "DockerHub"
+                                                                       : "Dockerfile",
                      is_remote ? text.substr(0, text.rfind('@')) : text, reference.ref);
   }
 }

@@ -4,9 +4,9 @@
 
 #include "base/crypto.hpp"
 #include "worker/action_loader.hpp"
-#include "worker/step_runner.hpp"
 #include "worker/docker_action.hpp"
 #include "worker/job_containers.hpp"
+#include "worker/step_runner.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -100,7 +100,8 @@ void StepSequence::list_container_steps() {
                         [due](StepRun* run) { return provide_action_images(run, due); }});
   }
   if (!job_.containers->has_any()) return;
-  entries_.push_back({nullptr, Stage::pre, add_log({.name = "Initialize containers", .type = "runner", .action = "initialize_containers"}),
+  entries_.push_back({nullptr, Stage::pre,
+                      add_log({.name = "Initialize containers", .type = "runner", .action = "initialize_containers"}),
                       std::bind_front(&StepSequence::start_containers, this)});
 }
 

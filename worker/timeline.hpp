@@ -7,9 +7,9 @@
 
 #include "protocol/job_report.hpp"
 #include "worker/live_feed.hpp"
+#include "worker/log_copy.hpp"
 #include "worker/masker.hpp"
 #include "worker/uploader.hpp"
-#include "worker/log_copy.hpp"
 
 namespace harrier::worker {
 

@@ -118,7 +118,8 @@ class Worker {
     co_return report;
   }
 
-  Task<> run_and_finish(JobState::Services services, JobIsolation* isolation, StringMap environment, JobReport* report) {
+  Task<> run_and_finish(JobState::Services services, JobIsolation* isolation, StringMap environment,
+                        JobReport* report) {
     *report = co_await run_job(services, isolation, std::move(environment));
     if (is_debug_switch_on(*services.message, "ACTIONS_RUNNER_DEBUG")) {
       const FileAccess own_rights;

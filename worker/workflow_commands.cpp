@@ -129,7 +129,8 @@ bool CommandInterpreter::interpret(std::string_view line) {
 
 void CommandInterpreter::execute(const WorkflowCommand& command) {
   const std::string& name = command.name;
-  if (is_annotation(name)) return run_.log.annotate(annotation_of(command, run_.paths.to_container(run_.job.folders.workspace.string())));
+  if (is_annotation(name))
+    return run_.log.annotate(annotation_of(command, run_.paths.to_container(run_.job.folders.workspace.string())));
   if (name == "group" || name == "endgroup") return run_.log.write(fmt::format("##[{}]{}", name, command.data));
   if (name == "debug") return run_.log.debug(command.data);
   if (name == "add-mask") return add_mask(command.data);

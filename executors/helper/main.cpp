@@ -24,7 +24,8 @@ namespace {
 int listen_on_loopback(int port) {
   const int listener = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
   const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  if (::bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 && ::listen(listener, SOMAXCONN) == 0)
+  if (::bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+      ::listen(listener, SOMAXCONN) == 0)
     return listener;
   ::close(listener);
   return -1;
@@ -48,7 +49,7 @@ std::string locate(const std::string& program, char* const* environment) {
     const std::string_view folder = folders.substr(0, folders.find(':'));
     folders.remove_prefix(std::min(folder.size() + 1, folders.size()));
     std::string candidate = std::string(folder) + '/' + program;
-    struct stat status {};
+    struct stat status{};
     if (::stat(candidate.c_str(), &status) == 0 && S_ISREG(status.st_mode) && ::access(candidate.c_str(), X_OK) == 0)
       return candidate;
   }
@@ -97,7 +98,7 @@ int serve(std::string_view path, int port) {
 }
 
 int give_back(const char* folder) {
-  struct stat top {};
+  struct stat top{};
   return ::stat(folder, &top) == 0 && give_tree(folder, top.st_uid, top.st_gid) ? 0 : 1;
 }
 

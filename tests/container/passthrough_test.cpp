@@ -14,8 +14,11 @@ devices::Node nvidia_node(const std::string& name, unsigned minor) {
 Passthrough passthrough_in(NvidiaMode mode) {
   devices::Inventory inventory;
   for (const int index : {0, 1}) {
-    inventory.devices.push_back({.name = fmt::format("gpu{}", index), .id = fmt::format("GPU-{}", index), .vendor = devices::Vendor::nvidia,
-                                 .index = index, .nodes = {nvidia_node(fmt::format("nvidia{}", index), index)},
+    inventory.devices.push_back({.name = fmt::format("gpu{}", index),
+                                 .id = fmt::format("GPU-{}", index),
+                                 .vendor = devices::Vendor::nvidia,
+                                 .index = index,
+                                 .nodes = {nvidia_node(fmt::format("nvidia{}", index), index)},
                                  .shared_nodes = {nvidia_node("nvidiactl", 255)}});
   }
   return {.lease = devices::Lease::of({inventory.devices[1]}, inventory),
@@ -42,7 +45,8 @@ Json golden(std::string_view visible, std::string_view host_config) {
 }
 
 TEST(NvidiaPassthrough, ByCdi) {
-  EXPECT_EQ(gpus_all_in(NvidiaMode::cdi), golden("void", R"({"DeviceRequests": [{"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=GPU-1"]}]})"));
+  EXPECT_EQ(gpus_all_in(NvidiaMode::cdi),
+            golden("void", R"({"DeviceRequests": [{"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=GPU-1"]}]})"));
 }
 
 TEST(NvidiaPassthrough, ByDeviceRequest) {
@@ -61,7 +65,9 @@ TEST(NvidiaPassthrough, ByNodesAndLibraries) {
 
 TEST(NvidiaPassthrough, TakesTheBestModeThatTheEngineHas) {
   const devices::Lease lease = passthrough_in(NvidiaMode::nodes).lease;
-  const auto mode = [&lease](std::string_view info) { return mode_name(choose_nvidia_mode(Json::parse(info), lease, "")); };
+  const auto mode = [&lease](std::string_view info) {
+    return mode_name(choose_nvidia_mode(Json::parse(info), lease, ""));
+  };
   EXPECT_EQ(mode(R"({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=GPU-1"}], "Runtimes": {"nvidia": {}}})"), "cdi");
   EXPECT_EQ(mode(R"({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=GPU-7"}], "Runtimes": {"nvidia": {}}})"), "request");
   EXPECT_EQ(mode("{}"), "nodes");

@@ -13,14 +13,37 @@ using ::testing::HasSubstr;
 
 Json request_of(const std::vector<std::string>& words) {
   Json request = Json::object();
-  apply_flags(words, {{{"PASSED", "on"}}, [](const std::string&) { return "# note\r\nA=file\r\nB=file\r\n"; }}, request);
+  apply_flags(words, {{{"PASSED", "on"}}, [](const std::string&) { return "# note\r\nA=file\r\nB=file\r\n"; }},
+              request);
   return request;
 }
 
 TEST(Flags, BecomeWhatTheDockerClientSends) {
-  EXPECT_EQ(request_of({"--gpus", "\"device=0,1\"", "--device=/dev/kfd", "--shm-size", "1.5g", "--ipc=host", "--ulimit",
-                        "memlock=-1", "-itu", "7", "--privileged", "--cap-add=SYS_NICE", "--group-add", "video", "-eA=flag",
-                        "--env-file", "f", "-e", "PASSED", "--health-cmd", "true", "--health-interval", "1m30s", "-p", "127.0.0.1::80/udp"}),
+  EXPECT_EQ(request_of({"--gpus",
+                        "\"device=0,1\"",
+                        "--device=/dev/kfd",
+                        "--shm-size",
+                        "1.5g",
+                        "--ipc=host",
+                        "--ulimit",
+                        "memlock=-1",
+                        "-itu",
+                        "7",
+                        "--privileged",
+                        "--cap-add=SYS_NICE",
+                        "--group-add",
+                        "video",
+                        "-eA=flag",
+                        "--env-file",
+                        "f",
+                        "-e",
+                        "PASSED",
+                        "--health-cmd",
+                        "true",
+                        "--health-interval",
+                        "1m30s",
+                        "-p",
+                        "127.0.0.1::80/udp"}),
             Json::parse(R"({
     "Env": ["A=flag", "B=file", "PASSED=on"], "OpenStdin": true, "Tty": true, "User": "7", "ExposedPorts": {"80/udp": {}},
     "Healthcheck": {"Test": ["CMD-SHELL", "true"], "Interval": 90000000000},
@@ -41,8 +64,9 @@ TEST(Flags, ThatCannotBeHonouredAreRefused) {
 
 TEST(Policy, CoversEveryWayOut) {
   const Settings strict{.allow_privileged = false, .allow_host_mounts = false};
-  for (const char* flag : {"--privileged", "--pid=host", "--cap-add=SYS_ADMIN", "--device=/dev/sda", "--security-opt=seccomp=unconfined",
-                           "--volume=/:/host", "--mount=type=bind,src=/,dst=/host", "--mount=dst=/host,volume-opt=device=/", "--volumes-from=a"}) {
+  for (const char* flag : {"--privileged", "--pid=host", "--cap-add=SYS_ADMIN", "--device=/dev/sda",
+                           "--security-opt=seccomp=unconfined", "--volume=/:/host", "--mount=type=bind,src=/,dst=/host",
+                           "--mount=dst=/host,volume-opt=device=/", "--volumes-from=a"}) {
     EXPECT_THAT(testing::error_of([&] { enforce_policy(strict, request_of({flag})); }), HasSubstr("forbids")) << flag;
   }
   EXPECT_NO_THROW(enforce_policy(strict, request_of({"--gpus=all", "--volume=named:/data", "--shm-size=1g"})));
@@ -72,8 +96,10 @@ TEST(BuildContext, FollowsDockerignoreAndKnowsBuildKitsSyntax) {
 }
 
 TEST(Network, FollowsTheBestDefaultRoute) {
-  EXPECT_EQ(default_interface("wlan0\t00000000\t01\t3\t0\t0\t600\t00000000\nens4\t00000000\t01\t3\t0\t0\t100\t00000000\n"
-                              "docker0\t000011AC\t00\t1\t0\t0\t0\t0000FFFF\n"), "ens4");
+  EXPECT_EQ(
+      default_interface("wlan0\t00000000\t01\t3\t0\t0\t600\t00000000\nens4\t00000000\t01\t3\t0\t0\t100\t00000000\n"
+                        "docker0\t000011AC\t00\t1\t0\t0\t0\t0000FFFF\n"),
+      "ens4");
 }
 
 }  // namespace

@@ -18,7 +18,11 @@ std::vector<Device> eight_gpus(Vendor vendor = Vendor::nvidia) {
   std::vector<Device> gpus;
   for (int index = 0; index < 8; ++index) {
     const std::string name = fmt::format("gpu{}", index);
-    gpus.push_back({.name = name, .id = name, .vendor = vendor, .index = index, .numa_node = index / 4,
+    gpus.push_back({.name = name,
+                    .id = name,
+                    .vendor = vendor,
+                    .index = index,
+                    .numa_node = index / 4,
                     .links = {{fmt::format("gpu{}", index ^ 1), 120}}});
   }
   return gpus;
@@ -65,7 +69,8 @@ Task<> play_job(Traffic* traffic, int count, int turns) {
   Claimant claimant{"owner", "runner"};
   std::function<void(std::string_view)> ignore = [](std::string_view) {};
   std::vector<HeldDevice> held = co_await acquire_devices(&traffic->inspector, request, claimant, ignore);
-  for (const HeldDevice& each : held) traffic->most_holders = std::max(traffic->most_holders, ++traffic->holders[each.device.id]);
+  for (const HeldDevice& each : held)
+    traffic->most_holders = std::max(traffic->most_holders, ++traffic->holders[each.device.id]);
   for (int turn = 0; turn < turns; ++turn) co_await yield_now();
   for (HeldDevice& each : held) {
     --traffic->holders[each.device.id];

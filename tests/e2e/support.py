@@ -36,9 +36,10 @@ def shared(name):
 def wait_for(condition, what="the condition", patience=PATIENCE):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + patience
+    pause = 0.03
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause := min(pause * 1.3, 0.5))
     return value
 
 

@@ -85,7 +85,7 @@ def test_migrated_files_come_first_unless_they_are_damaged(harrier, official):
                         (".credentials", {"scheme": "OAuth", "data": {"clientId": "stale"}})):
         shutil.copy(official / name, official / f"{name}_migrated")
         save(official / name, stale)
-    config = harrier.write("harrier.toml", '[[pool]]\nname = "gpu"\n')
+    config = harrier.write("harrier.toml", '[[pool]]\nname = "gpu"\nrunners = 0\n')
     harrier.call("import", official, "--replace", "--config", config, "--pool", "GPU")
     harrier.start("serve", "--config", config)
     assert harrier.wait_for_states("idle")[0]["pool"] == "gpu"

@@ -118,7 +118,7 @@ def test_workspaces_logs_and_caches_keep_to_their_limits(harrier, hub):
         run = harrier.submit(hub, script.format(size))
         assert run.wait() == 0
         outputs.append(run.output())
-    assert [output.split("found [")[2][0] for output in outputs] == ["0", "2", "0"]
+    assert [output.rpartition("found [")[2][0] for output in outputs] == ["0", "2", "0"]
     assert "past its limit of 2 MiB, and was emptied" in outputs[1] and "\n9000\n" in outputs[2]
     assert harrier.call("logs").stdout.endswith("only on the server (disk.logs_limit).\n")
 

@@ -9,7 +9,8 @@ namespace {
 TEST(JobCgroup, WritesTheLimitsOfVersion2) {
   const testing::ScratchFolder tree;
   tree.write("scope/cgroup.controllers", "cpu memory pids");
-  for (const char* file : {"cgroup.procs", "cgroup.subtree_control", "job/memory.max", "job/memory.swap.max", "job/cpu.max", "job/pids.max"})
+  for (const char* file : {"cgroup.procs", "cgroup.subtree_control", "job/memory.max", "job/memory.swap.max",
+                           "job/cpu.max", "job/pids.max"})
     tree.write(fs::path("scope") / file, "");
   tree.write("scope/job/cgroup.type", "domain\n");
   tree.write("scope/job/memory.events", "oom 2\noom_kill 1\n");
@@ -21,7 +22,8 @@ TEST(JobCgroup, WritesTheLimitsOfVersion2) {
   cgroup.limit_cpus(1.5);
   cgroup.limit_processes(40);
   std::vector<std::string> written;
-  for (const char* file : {"memory.max", "memory.swap.max", "cpu.max", "pids.max"}) written.push_back(read_file(tree.path() / "scope/job" / file));
+  for (const char* file : {"memory.max", "memory.swap.max", "cpu.max", "pids.max"})
+    written.push_back(read_file(tree.path() / "scope/job" / file));
   EXPECT_THAT(written, ::testing::ElementsAre("1073741824", "0", "150000 100000", "40"));
   EXPECT_EQ(cgroup.killed_for_memory(), 1);
 }

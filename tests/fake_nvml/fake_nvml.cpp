@@ -71,19 +71,45 @@ struct EventSet {
 
 extern "C" {
 
-int nvmlInit_v2() { return state_of(0); }
-const char* nvmlErrorString(int code) { return code == 15 ? "GPU is lost" : "Unknown Error"; }
-int nvmlSystemGetDriverVersion(char* buffer, unsigned size) { return give_text(0, "driver", buffer, size); }
-int nvmlSystemGetCudaDriverVersion_v2(int* version) { return give<std::int32_t>(0, "cuda", version); }
-int nvmlDeviceGetCount_v2(unsigned* count) { return give<std::uint32_t>(0, "count", count); }
-int nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* device) { return state_of(*device = index + 1); }
-int nvmlDeviceGetUUID(Handle device, char* buffer, unsigned size) { return give_text(device, "uuid", buffer, size); }
-int nvmlDeviceGetName(Handle device, char* buffer, unsigned size) { return give_text(device, "name", buffer, size); }
-int nvmlDeviceGetMinorNumber(Handle device, unsigned* minor) { return give<std::uint32_t>(device, "minor", minor); }
-int nvmlDeviceGetUtilizationRates(Handle device, void* rates) { return give<std::uint64_t>(device, "busy", rates); }
-int nvmlDeviceGetMaxMigDeviceCount(Handle device, unsigned* count) { return give<std::uint32_t>(device, "slots", count); }
-int nvmlDeviceGetGpuInstanceId(Handle device, unsigned* id) { return give<std::uint32_t>(device, "gi", id); }
-int nvmlDeviceGetComputeInstanceId(Handle device, unsigned* id) { return give<std::uint32_t>(device, "ci", id); }
+int nvmlInit_v2() {
+  return state_of(0);
+}
+const char* nvmlErrorString(int code) {
+  return code == 15 ? "GPU is lost" : "Unknown Error";
+}
+int nvmlSystemGetDriverVersion(char* buffer, unsigned size) {
+  return give_text(0, "driver", buffer, size);
+}
+int nvmlSystemGetCudaDriverVersion_v2(int* version) {
+  return give<std::int32_t>(0, "cuda", version);
+}
+int nvmlDeviceGetCount_v2(unsigned* count) {
+  return give<std::uint32_t>(0, "count", count);
+}
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle* device) {
+  return state_of(*device = index + 1);
+}
+int nvmlDeviceGetUUID(Handle device, char* buffer, unsigned size) {
+  return give_text(device, "uuid", buffer, size);
+}
+int nvmlDeviceGetName(Handle device, char* buffer, unsigned size) {
+  return give_text(device, "name", buffer, size);
+}
+int nvmlDeviceGetMinorNumber(Handle device, unsigned* minor) {
+  return give<std::uint32_t>(device, "minor", minor);
+}
+int nvmlDeviceGetUtilizationRates(Handle device, void* rates) {
+  return give<std::uint64_t>(device, "busy", rates);
+}
+int nvmlDeviceGetMaxMigDeviceCount(Handle device, unsigned* count) {
+  return give<std::uint32_t>(device, "slots", count);
+}
+int nvmlDeviceGetGpuInstanceId(Handle device, unsigned* id) {
+  return give<std::uint32_t>(device, "gi", id);
+}
+int nvmlDeviceGetComputeInstanceId(Handle device, unsigned* id) {
+  return give<std::uint32_t>(device, "ci", id);
+}
 
 int nvmlDeviceGetHandleByUUID(const char* uuid, Handle* device) {
   for (Handle slot = 0; slot < 8; ++slot) {
@@ -123,7 +149,9 @@ int nvmlDeviceGetMigDeviceHandleByIndex(Handle device, unsigned slot, Handle* in
   return text(*instance, "uuid").empty() ? not_found : success;
 }
 
-int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Handle instance, Handle* device) { return state_of(*device = instance % 100); }
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Handle instance, Handle* device) {
+  return state_of(*device = instance % 100);
+}
 
 int nvmlDeviceGetAttributes_v2(Handle instance, void* attributes) {
   put<std::uint32_t>(attributes, 24, number(instance, "slices"));
