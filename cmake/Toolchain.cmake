@@ -5,6 +5,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 # Where a preset compiles several sources as one, Asio and nlohmann/json are instantiated once for all of them. So the
 # names in the unnamed namespaces of one folder must differ.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
+if(CMAKE_UNITY_BUILD)
+  # GCC takes each source of a batch for a header.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 
 add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wshadow=local> -Wnon-virtual-dtor)
 # Only with the compiler that the code is kept clean for: another one's new warning must not stop a user's build.

@@ -179,7 +179,7 @@ class TokenService {
 
 void add_token_service(Router& router, const HubParts& hub) {
   const auto service = std::make_shared<TokenService>(hub);
-  const std::string well_known = std::string(issuer_path) + "/.well-known/";
+  const std::string well_known = fmt::format("{}/.well-known/", issuer_path);
   router.add("POST", token_path, service, &TokenService::runner_token);
   router.add("GET", "/run/idtoken/{plan}/{job}", service, &TokenService::id_token);
   router.add("GET", well_known + "openid-configuration", service, &TokenService::openid_configuration);

@@ -5,6 +5,7 @@
 #include "devices/claim.hpp"
 #include "devices/cpu.hpp"
 #include "devices/device_record.hpp"
+#include "base/error.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::devices {

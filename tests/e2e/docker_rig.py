@@ -34,10 +34,10 @@ REGISTRY_PROGRAM = CACHE / "unpacked/usr/bin/docker-registry"
 # The engine sees the machine's files, but what it would change outside its folder is covered over.
 SANDBOX = """
 ip link set lo up
-for place in /run /dev/shm /etc/docker /var/lib/containers /var/lib/cni; do
+for place in /run /etc/docker /var/lib/containers /var/lib/cni; do
   if [ -d $place ]; then mount -t tmpfs none $place; fi
 done
-if [ -n "$CGROUP" ]; then mount -t cgroup2 none /sys/fs/cgroup; fi
+if [ -n "$CGROUP" ]; then mount -t cgroup2 none /sys/fs/cgroup; mount -t tmpfs none /dev/shm; fi
 echo 1000000 > maxkeys && mount --bind maxkeys /proc/sys/kernel/keys/root_maxkeys
 "$REGISTRY_PROGRAM" serve open.json > registry.log 2>&1 &
 "$REGISTRY_PROGRAM" serve private.json > private-registry.log 2>&1 &

@@ -64,7 +64,8 @@ def test_prometheus_scrapes_what_the_dashboard_and_the_alerts_ask_for(harrier, h
 
     assert wait_for(lambda: query("harrier_job_start_time_seconds{job_name!='build'}"), "a scrape")[0]["metric"]["job_name"] == name
     assert query('harrier_jobs_total{pool="gpu",result="succeeded"}')[0]["value"][1] == "1"
-    assert wait_for(lambda: query('ALERTS{alertname="HarrierDeviceQuarantined"}'), "the alert")[0]["metric"]["device"] == "gpu1"
+    rules = dict(re.findall(r"alert: (\w+)\n +expr: (.*)", (MONITORING / "alerts.yml").read_text()))
+    assert [name for name, expression in rules.items() if query(expression) and "Disk" not in name] == ["HarrierDeviceQuarantined"]
     text = wait_for(lambda: "device_utilization" in (text := get(f"http://{address}/metrics")[1]) and text, "a reading")
     promtool("check", "metrics", text=text)
     promtool("check", "rules", MONITORING / "alerts.yml")

@@ -5,11 +5,14 @@ import select
 import socket
 import stat
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-from fake_github import b64
+from fake_github import b64, unb64url
 
 JOB = "on: push\njobs:\n  build:\n    runs-on: gpu\n    steps:\n      - run: echo \"on $RUNNER_NAME\"\n"
 
@@ -145,3 +148,22 @@ def test_everything_goes_through_a_proxy_with_a_password(harrier, github):
         proxy.shutdown()
     assert f"http://user:***@{address}" in github.log_of(job)
     assert github.feed and Proxy.hosts == {"api", "tokens", "broker", "run", "results"}
+
+
+def test_a_github_app_registers_through_its_installation(harrier, github):
+    key = rsa.generate_private_key(65537, 2048)
+    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL,
+                            serialization.NoEncryption())
+    (harrier.scratch / "app.pem").write_bytes(pem.replace(b"\n", b"\r\n"))
+    answers = {"/repos/acme/kernels/installation": {"id": 77}, "/app/installations/77/access_tokens": {"token": "ghs_1"}}
+    github.fault = lambda request: request.path in answers and (200, answers[request.path])
+    config = harrier.config(f'[github]\nurl = "{github.url}"\napp_id = 42\napp_key_file = "app.pem"\n[[pool]]\nname = "a"')
+    harrier.call("register", "--config", config)
+
+    signed, _, signature = github.calls("access_tokens")[0].headers["authorization"].removeprefix("Bearer ").rpartition(".")
+    key.public_key().verify(unb64url(signature), signed.encode(), padding.PKCS1v15(), hashes.SHA256())
+    claims = json.loads(unb64url(signed.partition(".")[2]))
+    assert claims["iss"] == "42" and claims["iat"] < time.time() < claims["exp"] <= claims["iat"] + 600
+    assert github.calls("registration-token")[0].headers["authorization"] == "basic " + b64(b"github:ghs_1")
+    github.fault = lambda request: request.name == "installation" and (404, {"message": "Not Found"})
+    assert "that it is installed there" in harrier.call("register", "--config", config, "--replace", expect=1).stderr

@@ -1,5 +1,6 @@
 #include "executors/job_cgroup.hpp"
 
+#include "base/error.hpp"
 #include "tests/support/harness.hpp"
 
 // A host with only the second version's controllers, as a tree of plain files.

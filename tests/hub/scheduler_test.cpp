@@ -10,9 +10,9 @@ namespace {
 using ::testing::HasSubstr;
 
 /// A hub with two runners and one queued job. Time passes by moving the job's own times back.
-class Bench {
+class SchedulerBench {
  public:
-  explicit Bench(const Loop& loop) : tasks(loop), scheduler(options, runners, tasks) {
+  explicit SchedulerBench(const Loop& loop) : tasks(loop), scheduler(options, runners, tasks) {
     for (const char* name : {"first", "second"}) runners.store({.name = name, .labels = {{"gpu", "user"}}});
     FolderWorkflowSource source(folder.path(), {});
     const char* text = "on: push\njobs: {a: {runs-on: gpu, timeout-minutes: 2, steps: [{run: make}]}}";
@@ -42,14 +42,14 @@ Task<> settle(std::shared_ptr<Job> job) {
   }
 }
 
-Task<> on_a_bench(Task<> (*test)(Bench*)) {
+Task<> on_a_bench(Task<> (*test)(SchedulerBench*)) {
   const Loop loop = co_await current_loop;
-  Bench bench(loop);
+  SchedulerBench bench(loop);
   Task<> testing = test(&bench);
   co_await bench.tasks.run(std::move(testing));
 }
 
-Task<> overstay(Bench* bench) {
+Task<> overstay(SchedulerBench* bench) {
   const std::shared_ptr<Job> job = bench->scheduler.offer_to(*bench->runners.find(1));
   bench->scheduler.start_job(job, *bench->runners.find(1), Transcript::Feed::exact);
   job->started_at -= std::chrono::minutes(1);
@@ -69,7 +69,7 @@ TEST(Scheduler, CancelsAJobThatOverstaysAndEndsItIfItsRunnerDoesNot) {
   testing::run_task(on_a_bench(overstay));
 }
 
-Task<> let_offers_lapse(Bench* bench) {
+Task<> let_offers_lapse(SchedulerBench* bench) {
   const std::shared_ptr<Job> job = bench->scheduler.offer_to(*bench->runners.find(1));
   EXPECT_EQ(bench->scheduler.offer_to(*bench->runners.find(2)), nullptr);
   job->offer_lapses = SteadyClock::now();
