@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 
 std::shared_ptr<Enrolment> enrolment_for(Site* site, const GitHubSettings& github) {
   std::optional<protocol::AdminToken> token = configured_admin_token(github);
-  if (!token) return nullptr;
+  // A credential of systemd's may be there before the file is filled in.
+  if (!token || (github.url.empty() && github.token_file.empty() && github.app_id.empty())) return nullptr;
   if (github.url.empty()) throw UsageError("an access token or an App needs github.url; add it to the configuration");
   return std::make_shared<Enrolment>(site, github.url, std::move(*token));
 }

@@ -16,8 +16,12 @@ BUILD = ROOT / "build/lint"
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "harrier/lint"
 TIDY = "clang-tidy-19"
 # GCC's own warning flags mean nothing to clang.
-TIDY_FLAGS = ["--quiet", f"--config-file={ROOT}/.clang-tidy",
-              "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-ignored-optimization-argument"]
+TIDY_FLAGS = [
+    "--quiet",
+    f"--config-file={ROOT}/.clang-tidy",
+    "--extra-arg=-Wno-unknown-warning-option",
+    "--extra-arg=-Wno-ignored-optimization-argument",
+]
 LIBRARIES = ["libstdc++-*-dev", "libboost1*-dev", "nlohmann-json3-dev", "libfmt-dev", "libgtest-dev", TIDY]
 
 
@@ -57,11 +61,15 @@ def passes(file: Path, receipt: Path) -> bool:
 
 def main(names: list[str]) -> int:
     output_of(["cmake", "--preset", "lint"])
-    commands = {Path(entry["file"]): entry["command"]
-                for entry in json.loads((BUILD / "compile_commands.json").read_text())}
+    commands = {
+        Path(entry["file"]): entry["command"] for entry in json.loads((BUILD / "compile_commands.json").read_text())
+    }
     chosen = [Path(name).resolve() for name in names]
-    files = [file for file in commands
-             if not chosen or any(each in (part, *part.parents) for each in chosen for part in [file, *includes_of(file)])]
+    files = [
+        file
+        for file in commands
+        if not chosen or any(each in (part, *part.parents) for each in chosen for part in [file, *includes_of(file)])
+    ]
     if not files:
         print("no source file matches", file=sys.stderr)
         return 2

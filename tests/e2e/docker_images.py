@@ -42,8 +42,14 @@ def digest(content):
 
 def busybox_layer():
     programs = subprocess.check_output(["/bin/busybox", "--list"], text=True).split()
-    return layer({"bin/busybox": Path("/bin/busybox").read_bytes(), "etc/passwd": b"root:x:0:0::/root:/bin/sh\n",
-                  "etc/group": b"root:x:0:\n"}, {f"bin/{name}": "busybox" for name in programs if name != "busybox"})
+    return layer(
+        {
+            "bin/busybox": Path("/bin/busybox").read_bytes(),
+            "etc/passwd": b"root:x:0:0::/root:/bin/sh\n",
+            "etc/group": b"root:x:0:\n",
+        },
+        {f"bin/{name}": "busybox" for name in programs if name != "busybox"},
+    )
 
 
 @functools.cache
@@ -54,12 +60,29 @@ def debian_layer():
     with (CACHE / "debian.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not checksum.exists():
-            unused = ["/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/man/*", "/usr/share/perl/*",
-                      "/usr/lib/*/gconv/*", "/usr/lib/*/perl/*", "/usr/lib/*/libperl*"]
+            unused = [
+                "/usr/share/doc/*",
+                "/usr/share/locale/*",
+                "/usr/share/man/*",
+                "/usr/share/perl/*",
+                "/usr/lib/*/gconv/*",
+                "/usr/lib/*/perl/*",
+                "/usr/lib/*/libperl*",
+            ]
             plain = subprocess.run(
-                ["mmdebstrap", "--quiet", "--variant=essential", "--include=busybox,libstdc++6,git,ca-certificates",
-                 "--customize-hook=" + "rm -rf " + " ".join('"$1"' + path for path in unused), "bookworm", "-"],
-                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, check=True).stdout
+                [
+                    "mmdebstrap",
+                    "--quiet",
+                    "--variant=essential",
+                    "--include=busybox,libstdc++6,git,ca-certificates",
+                    "--customize-hook=" + "rm -rf " + " ".join('"$1"' + path for path in unused),
+                    "bookworm",
+                    "-",
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                check=True,
+            ).stdout
             packed.write_bytes(gzip.compress(plain, 1, mtime=0))
             checksum.write_text(digest(plain))
     return packed.read_bytes(), checksum.read_text()
@@ -79,12 +102,20 @@ def push(registry, name, layers, architecture=ARCHITECTURE, **config):
         send("PUT", f"{place}&digest={digest(content)}", content)
         return {"mediaType": f"application/vnd.docker.{kind}", "size": len(content), "digest": digest(content)}
 
-    description = {"architecture": architecture, "os": "linux", "created": "2024-01-01T00:00:00Z",
-                   "config": {"Env": [PATH], "Cmd": ["sh"], **config}, "history": [{} for _ in layers],
-                   "rootfs": {"type": "layers", "diff_ids": [plain for _, plain in layers]}}
+    description = {
+        "architecture": architecture,
+        "os": "linux",
+        "created": "2024-01-01T00:00:00Z",
+        "config": {"Env": [PATH], "Cmd": ["sh"], **config},
+        "history": [{} for _ in layers],
+        "rootfs": {"type": "layers", "diff_ids": [plain for _, plain in layers]},
+    }
     kind = "application/vnd.docker.distribution.manifest.v2+json"
-    manifest = {"schemaVersion": 2, "mediaType": kind,
-                "config": upload(json.dumps(description).encode(), "container.image.v1+json"),
-                "layers": [upload(packed, "image.rootfs.diff.tar.gzip") for packed, _ in layers]}
+    manifest = {
+        "schemaVersion": 2,
+        "mediaType": kind,
+        "config": upload(json.dumps(description).encode(), "container.image.v1+json"),
+        "layers": [upload(packed, "image.rootfs.diff.tar.gzip") for packed, _ in layers],
+    }
     send("PUT", f"http://{registry}/v2/{name}/manifests/latest", json.dumps(manifest).encode(), kind)
     return f"{registry}/{name}:latest"

@@ -72,18 +72,42 @@ class Engine:
         self.socket = self.folder / "engine.sock"
         self.host = f"unix://{self.socket}"
         self.write_registry_files()
-        environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin:" + os.environ["PATH"], "HOME": str(self.folder),
-                       "REGISTRY_PROGRAM": str(REGISTRY_PROGRAM)}
+        environment = {
+            "PATH": "/usr/sbin:/usr/bin:/sbin:/bin:" + os.environ["PATH"],
+            "HOME": str(self.folder),
+            "REGISTRY_PROGRAM": str(REGISTRY_PROGRAM),
+        }
         command = self.docker_command() if kind == "docker" else self.podman_command(environment)
         # crun refuses a host that has both versions of cgroups, so Podman sees a second-version one of its own alone.
         in_cgroup = ["sh", "-ec", 'mkdir "$CGROUP"; echo $$ > "$CGROUP/cgroup.procs"; exec unshare --cgroup "$@"', "sh"]
         with (self.folder / "engine.log").open("wb") as log:
             # All of it ends with the first process of its PID namespace, and that with pytest.
             self.process = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", *(in_cgroup if kind == "podman" else ["unshare"]), "--net",
-                 "--mount", "--propagation", "slave", "--pid", "--fork", "--mount-proc", "--kill-child",
-                 "sh", "-ec", SANDBOX, "sh", *map(str, command)],
-                cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                [
+                    "setpriv",
+                    "--pdeathsig",
+                    "KILL",
+                    *(in_cgroup if kind == "podman" else ["unshare"]),
+                    "--net",
+                    "--mount",
+                    "--propagation",
+                    "slave",
+                    "--pid",
+                    "--fork",
+                    "--mount-proc",
+                    "--kill-child",
+                    "sh",
+                    "-ec",
+                    SANDBOX,
+                    "sh",
+                    *map(str, command),
+                ],
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
 
     def write_registry_files(self):
         (self.folder / "htpasswd").write_text(f"{USERNAME}:{PASSWORD_HASH}\n")
@@ -91,13 +115,24 @@ class Engine:
         login = {"htpasswd": {"realm": "rig", "path": str(self.folder / "htpasswd")}}
         (self.folder / "open.json").write_text(json.dumps({**common, "http": {"addr": REGISTRY}}))
         (self.folder / "private.json").write_text(
-            json.dumps({**common, "http": {"addr": PRIVATE_REGISTRY}, "auth": login}))
+            json.dumps({**common, "http": {"addr": PRIVATE_REGISTRY}, "auth": login})
+        )
 
     def docker_command(self):
         (self.folder / "daemon.json").write_text("{}")
-        return ["dockerd", "--config-file", self.folder / "daemon.json", "--host", self.host,
-                "--data-root", self.folder / "data", "--exec-opt", "native.cgroupdriver=cgroupfs",
-                "--cgroup-parent", "/" + self.folder.name]
+        return [
+            "dockerd",
+            "--config-file",
+            self.folder / "daemon.json",
+            "--host",
+            self.host,
+            "--data-root",
+            self.folder / "data",
+            "--exec-opt",
+            "native.cgroupdriver=cgroupfs",
+            "--cgroup-parent",
+            "/" + self.folder.name,
+        ]
 
     def podman_command(self, environment):
         mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
@@ -108,9 +143,11 @@ class Engine:
             '[containers]\ncgroups = "disabled"\ndefault_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]\n'
             'log_driver = "k8s-file"\n[network]\nnetwork_backend = "netavark"\n'
             f'network_config_dir = "{self.folder}/networks"\n'
-            '[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\nruntime = "crun"\n')
+            '[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\nruntime = "crun"\n'
+        )
         (self.folder / "registries.conf").write_text(
-            "".join(f'[[registry]]\nlocation = "{name}"\ninsecure = true\n' for name in (REGISTRY, PRIVATE_REGISTRY)))
+            "".join(f'[[registry]]\nlocation = "{name}"\ninsecure = true\n' for name in (REGISTRY, PRIVATE_REGISTRY))
+        )
         return ["podman", "--root", self.folder / "data", "system", "service", "--time", "0", self.host]
 
     def wait_until_ready(self):
@@ -119,6 +156,7 @@ class Engine:
             with contextlib.suppress(OSError):
                 self.api("GET", "/version")
                 return True
+
         wait_for(answers, self.kind)
 
     def stop(self):
@@ -143,8 +181,12 @@ class Engine:
     def api(self, method, path, body=None):
         """The reply to one call of the Engine API, parsed if it is JSON."""
         with contextlib.closing(UnixConnection(self.socket)) as connection:
-            connection.request(method, "/v1.41" + path if self.kind == "podman" else path,
-                               body and json.dumps(body), {"Content-Type": "application/json"})
+            connection.request(
+                method,
+                "/v1.41" + path if self.kind == "podman" else path,
+                body and json.dumps(body),
+                {"Content-Type": "application/json"},
+            )
             reply = connection.getresponse()
             text = reply.read().decode(errors="replace")
         assert reply.status < 400, text
@@ -158,8 +200,11 @@ class Engine:
 
     def networks(self):
         """Apart from the engine's own."""
-        return [network for network in self.api("GET", "/networks")
-                if network["Name"] not in ("bridge", "host", "none", "podman")]
+        return [
+            network
+            for network in self.api("GET", "/networks")
+            if network["Name"] not in ("bridge", "host", "none", "podman")
+        ]
 
     def volumes(self):
         return self.api("GET", "/volumes")["Volumes"] or []
@@ -176,9 +221,11 @@ class Engine:
 
     def push(self, name, layers, **config):
         """Puts an image into the registry, and not into the engine; see docker_images."""
+
         def listens():
             with socket.socket() as probe:
                 return probe.connect_ex(("127.0.0.1", 5000)) == 0
+
         with self.network():
             wait_for(listens, "the registry")
             return docker_images.push(REGISTRY, name, layers, **config)
@@ -199,7 +246,9 @@ class Engine:
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
                 upstream = http.client.HTTPConnection(REGISTRY)
-                upstream.request(self.command, self.path, headers={"Accept": ", ".join(self.headers.get_all("Accept", []))})
+                upstream.request(
+                    self.command, self.path, headers={"Accept": ", ".join(self.headers.get_all("Accept", []))}
+                )
                 reply = upstream.getresponse()
                 body = reply.read()
                 self.send_response(reply.status)

@@ -36,13 +36,18 @@ def write_certificate(folder):
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Test authority")])
     now = datetime.datetime.now(datetime.timezone.utc)
-    certificate = (x509.CertificateBuilder(name, name, key.public_key(), 1, now - datetime.timedelta(1),
-                                           now + datetime.timedelta(1))
-                   .add_extension(x509.SubjectAlternativeName([x509.DNSName("*.github.localhost")]), False)
-                   .add_extension(x509.BasicConstraints(True, None), True).sign(key, hashes.SHA256()))
+    certificate = (
+        x509.CertificateBuilder(
+            name, name, key.public_key(), 1, now - datetime.timedelta(1), now + datetime.timedelta(1)
+        )
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("*.github.localhost")]), False)
+        .add_extension(x509.BasicConstraints(True, None), True)
+        .sign(key, hashes.SHA256())
+    )
     (folder / "github-ca.pem").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
-    (folder / "github-key.pem").write_bytes(key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+    (folder / "github-key.pem").write_bytes(
+        key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
     return folder / "github-ca.pem", folder / "github-key.pem"
 
 
@@ -108,8 +113,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def read_feed(self, headers):
         digest = hashlib.sha1((headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11").encode()).digest()
-        self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n"
-                         b"Sec-WebSocket-Accept: " + b64(digest).encode() + b"\r\n\r\n")
+        self.wfile.write(
+            b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n"
+            b"Sec-WebSocket-Accept: " + b64(digest).encode() + b"\r\n\r\n"
+        )
         message = b""
         while len(head := self.rfile.read(2)) == 2 and head[0] & 15 != 8:
             size = head[1] & 127
@@ -161,17 +168,40 @@ class Server:
         self.key = rsa.generate_private_key(65537, 2048)
         self.public_key = self.key.public_key()
         secret = self.key.private_numbers()
-        numbers = dict(modulus=secret.public_numbers.n, exponent=65537, d=secret.d, p=secret.p, q=secret.q,
-                       dp=secret.dmp1, dq=secret.dmq1, inverseQ=secret.iqmp)
+        numbers = dict(
+            modulus=secret.public_numbers.n,
+            exponent=65537,
+            d=secret.d,
+            p=secret.p,
+            q=secret.q,
+            dp=secret.dmp1,
+            dq=secret.dmq1,
+            inverseQ=secret.iqmp,
+        )
         port = self.http.server_port
-        files = {".runner": {"AgentId": "7", "AgentName": "jit-7", "PoolId": "1", "UseV2Flow": "True",
-                             "ServerUrl": f"https://pipelines.github.localhost:{port}/",
-                             "ServerUrlV2": f"https://broker.github.localhost:{port}/", **(runner or {})},
-                 ".credentials": {"Scheme": "OAuth", "Data": {
-                     "ClientId": "client-1", "AuthorizationUrl": f"https://tokens.github.localhost:{port}/token",
-                     "RequireFipsCryptography": "True", **(credentials or {})}},
-                 ".credentials_rsaparams": {name: b64(number.to_bytes((number.bit_length() + 7) // 8, "big"))
-                                            for name, number in numbers.items()}}
+        files = {
+            ".runner": {
+                "AgentId": "7",
+                "AgentName": "jit-7",
+                "PoolId": "1",
+                "UseV2Flow": "True",
+                "ServerUrl": f"https://pipelines.github.localhost:{port}/",
+                "ServerUrlV2": f"https://broker.github.localhost:{port}/",
+                **(runner or {}),
+            },
+            ".credentials": {
+                "Scheme": "OAuth",
+                "Data": {
+                    "ClientId": "client-1",
+                    "AuthorizationUrl": f"https://tokens.github.localhost:{port}/token",
+                    "RequireFipsCryptography": "True",
+                    **(credentials or {}),
+                },
+            },
+            ".credentials_rsaparams": {
+                name: b64(number.to_bytes((number.bit_length() + 7) // 8, "big")) for name, number in numbers.items()
+            },
+        }
         return b64({name: b64(b"\xef\xbb\xbf" + json.dumps(content).encode()) for name, content in files.items()})
 
     def calls(self, name):
@@ -188,31 +218,57 @@ class FakeGitHub(Server):
         self.blobs = {}
         self.results = {}
         self.public_key = None
-        self.authorization = {"authorization_url": "https://tokens.github.localhost/token", "client_id": "client-1",
-                              "server_url": "https://broker.github.localhost/"}
+        self.authorization = {
+            "authorization_url": "https://tokens.github.localhost/token",
+            "client_id": "client-1",
+            "server_url": "https://broker.github.localhost/",
+        }
 
     def send(self, kind, body):
-        self.messages.put({"messageId": 2 ** 62 + 1, "messageType": kind, "body": json.dumps(body)})
+        self.messages.put({"messageId": 2**62 + 1, "messageType": kind, "body": json.dumps(body)})
 
     def offer(self, job):
-        self.send("RunnerJobRequest", {"runner_request_id": job, "run_service_url": "https://run.github.localhost/7/",
-                                       "should_acknowledge": True})
+        self.send(
+            "RunnerJobRequest",
+            {
+                "runner_request_id": job,
+                "run_service_url": "https://run.github.localhost/7/",
+                "should_acknowledge": True,
+            },
+        )
 
     def add_job(self, *scripts, variables=None, **fields):
         """Makes a job of `run` steps and offers it."""
         job = str(uuid.uuid4())
-        steps = [{"type": "action", "id": str(uuid.uuid4()), "name": f"__run_{number}", "condition": "success()",
-                  "reference": {"type": "script"}, "inputs": {"type": 2, "map": [{"key": "script", "value": script}]}}
-                 for number, script in enumerate(scripts)]
-        endpoint = {"name": "SystemVssConnection", "url": "https://run.github.localhost/7/",
-                    "authorization": {"parameters": {"AccessToken": JOB_TOKEN}},
-                    "data": {"FeedStreamUrl": "wss://results.github.localhost/feed"}}
+        steps = [
+            {
+                "type": "action",
+                "id": str(uuid.uuid4()),
+                "name": f"__run_{number}",
+                "condition": "success()",
+                "reference": {"type": "script"},
+                "inputs": {"type": 2, "map": [{"key": "script", "value": script}]},
+            }
+            for number, script in enumerate(scripts)
+        ]
+        endpoint = {
+            "name": "SystemVssConnection",
+            "url": "https://run.github.localhost/7/",
+            "authorization": {"parameters": {"AccessToken": JOB_TOKEN}},
+            "data": {"FeedStreamUrl": "wss://results.github.localhost/feed"},
+        }
         variables = {"system.github.results_endpoint": "https://results.github.localhost/", **(variables or {})}
-        self.jobs[job] = {"messageType": "RunnerJobRequest", "plan": {"planId": job}, "jobId": job, "steps": steps,
-                          "jobDisplayName": "build", "resources": {"endpoints": [endpoint]},
-                          "variables": {name: {"value": value} for name, value in variables.items()},
-                          "contextData": {"github": {"t": 2, "d": [{"k": "repository", "v": "acme/kernels"}]}},
-                          **fields}
+        self.jobs[job] = {
+            "messageType": "RunnerJobRequest",
+            "plan": {"planId": job},
+            "jobId": job,
+            "steps": steps,
+            "jobDisplayName": "build",
+            "resources": {"endpoints": [endpoint]},
+            "variables": {name: {"value": value} for name, value in variables.items()},
+            "contextData": {"github": {"t": 2, "d": [{"k": "repository", "v": "acme/kernels"}]}},
+            **fields,
+        }
         self.offer(job)
         return job
 
@@ -252,10 +308,15 @@ class FakeGitHub(Server):
             owner = request.json.get("step_backend_id", request.json["workflow_job_run_backend_id"])
             url = f"https://blobs.github.localhost/{owner}/{'log' if kind == 'logs' else kind}?sig=signature-77"
             return 200, {f"{kind}_url": url, "blob_storage_type": "BLOB_STORAGE_TYPE_AZURE"}
-        return 200, {"runner-registration": {"url": "https://pipelines.github.localhost/", "token": "tenant-token",
-                                             "use_v2_flow": True},
-                     "runner-groups": {"runner_groups": [{"id": 1, "name": "Default", "default": True}]},
-                     "session": {"sessionId": str(uuid.uuid4())}}.get(name, {"ok": True})
+        return 200, {
+            "runner-registration": {
+                "url": "https://pipelines.github.localhost/",
+                "token": "tenant-token",
+                "use_v2_flow": True,
+            },
+            "runner-groups": {"runner_groups": [{"id": 1, "name": "Default", "default": True}]},
+            "session": {"sessionId": str(uuid.uuid4())},
+        }.get(name, {"ok": True})
 
     def store(self, request):
         operation = request.query.get("comp")

@@ -55,12 +55,27 @@ class FakeHost:
         self.write("nvml", count=count, driver=DRIVER, cuda=12060)
         for index in range(count):
             bus = f"0000:{0x10 + index:02x}:00.0"
-            self.write(f"nvml/{index}", uuid=uuid_of(index), name="NVIDIA H100 80GB HBM3", minor=minor_of(index),
-                       bus=0x10 + index, memory=80 << 30, capability=90, numa=index // 4, island=index // 2, busy=0, ecc=0)
+            self.write(
+                f"nvml/{index}",
+                uuid=uuid_of(index),
+                name="NVIDIA H100 80GB HBM3",
+                minor=minor_of(index),
+                bus=0x10 + index,
+                memory=80 << 30,
+                capability=90,
+                numa=index // 4,
+                island=index // 2,
+                busy=0,
+                ecc=0,
+            )
             (self.nvml / str(index)).chmod(0o777)
             self.write(f"sys/bus/pci/devices/{bus}", vendor="0x10de", numa_node=index // 4, **{"class": "0x030200"})
-            self.write(f"proc/driver/nvidia/gpus/{bus}", information=(
-                f"Model: \t\t NVIDIA H100 80GB HBM3\nGPU UUID: \t {uuid_of(index)}\nDevice Minor: \t {minor_of(index)}\n"))
+            self.write(
+                f"proc/driver/nvidia/gpus/{bus}",
+                information=(
+                    f"Model: \t\t NVIDIA H100 80GB HBM3\nGPU UUID: \t {uuid_of(index)}\nDevice Minor: \t {minor_of(index)}\n"
+                ),
+            )
             self.node(f"nvidia{minor_of(index)}", 195, minor_of(index))
         self.node("nvidiactl", 195, 255)
         self.node("nvidia-uvm", 509, 0)
@@ -75,9 +90,13 @@ class FakeHost:
         nodes = "sys/class/kfd/kfd/topology/nodes"
         self.write(f"{nodes}/0", properties="cpu_cores_count 64\nsimd_count 0\n")
         for index, number in enumerate([2, 10]):
-            self.write(f"{nodes}/{number}", properties=(
-                f"simd_count 1216\ngfx_target_version 90402\ndevice_id 29857\nlocation_id {(0x63 + index) << 8}\n"
-                f"domain 0\ndrm_render_minor {128 + index}\nunique_id {0xf901ead3a2ecd4a6 + index}\n"))
+            self.write(
+                f"{nodes}/{number}",
+                properties=(
+                    f"simd_count 1216\ngfx_target_version 90402\ndevice_id 29857\nlocation_id {(0x63 + index) << 8}\n"
+                    f"domain 0\ndrm_render_minor {128 + index}\nunique_id {0xf901ead3a2ecd4a6 + index}\n"
+                ),
+            )
             self.write(f"{nodes}/{number}/mem_banks/0", properties=f"size_in_bytes {192 << 30}\n")
             self.write(f"{nodes}/{number}/io_links/1", properties=f"type 11\nnode_to {12 - number}\n")
             self.write(f"sys/bus/pci/devices/0000:{0x63 + index:x}:00.0", vendor="0x1002", mem_info_vram_used=1 << 20)
@@ -102,5 +121,6 @@ class FakeHost:
 
 def pools_of(*sizes):
     """A pool `gN` for each number of devices, with as many runners as eight GPUs can serve."""
-    return "".join(f'[[pool]]\nname = "g{size}"\nlabels = ["g{size}"]\nrunners = {8 // size}\ndevices = {size}\n'
-                   for size in sizes)
+    return "".join(
+        f'[[pool]]\nname = "g{size}"\nlabels = ["g{size}"]\nrunners = {8 // size}\ndevices = {size}\n' for size in sizes
+    )

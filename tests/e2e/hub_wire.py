@@ -70,8 +70,9 @@ class Wire:
         self.tls.verify_flags |= ssl.VERIFY_X509_STRICT
 
     def connect(self):
-        return http.client.HTTPSConnection(urllib.parse.urlsplit(self.hub.url).netloc, context=self.tls,
-                                           timeout=PATIENCE)
+        return http.client.HTTPSConnection(
+            urllib.parse.urlsplit(self.hub.url).netloc, context=self.tls, timeout=PATIENCE
+        )
 
     def call(self, method, url, body=None, token=None, scheme="Bearer", headers=None, expect=None):
         """`url` is a path, or a URL on the hub. A dictionary is sent as JSON."""
@@ -93,14 +94,20 @@ class Wire:
 
     def tenant_token(self, path="acme", event="register"):
         request = {"url": f"{self.hub.url}/{path}", "runner_event": event}
-        return self.call("POST", "/api/v3/actions/runner-registration", request, self.hub.token, "RemoteAuth",
-                         expect=200).json["token"]
+        return self.call(
+            "POST", "/api/v3/actions/runner-registration", request, self.hub.token, "RemoteAuth", expect=200
+        ).json["token"]
 
     def add_agent(self, name="node", labels=("gpu",), token=None, pool=1, **fields):
-        agent = {"name": name, "labels": [{"name": label, "type": "user"} for label in labels],
-                 "authorization": {"publicKey": {"exponent": "AQAB", "modulus": b64(key().modulus)}}, **fields}
-        return self.call("POST", AGENTS.replace("/1/", f"/{pool}/"), agent, token or self.tenant_token(),
-                         headers=API_VERSION)
+        agent = {
+            "name": name,
+            "labels": [{"name": label, "type": "user"} for label in labels],
+            "authorization": {"publicKey": {"exponent": "AQAB", "modulus": b64(key().modulus)}},
+            **fields,
+        }
+        return self.call(
+            "POST", AGENTS.replace("/1/", f"/{pool}/"), agent, token or self.tenant_token(), headers=API_VERSION
+        )
 
     def runner(self, *arguments, **fields):
         """A registered runner with a session."""
@@ -130,8 +137,11 @@ class Wire:
         return events
 
     def job_results(self, run):
-        return [(event["conclusion"], event.get("message", "")) for event in self.events(run)
-                if event["type"] == "job_finished"]
+        return [
+            (event["conclusion"], event.get("message", ""))
+            for event in self.events(run)
+            if event["type"] == "job_finished"
+        ]
 
 
 class Runner:
@@ -145,16 +155,30 @@ class Runner:
 
     def assertion(self, algorithm="PS256", signer=None, salt="32", clock=0, **changes):
         now = int(time.time()) + clock
-        claims = {"iss": self.client_id, "sub": self.client_id, "aud": self.token_url, "jti": str(uuid.uuid4()),
-                  "nbf": now, "exp": now + 300, **changes}
+        claims = {
+            "iss": self.client_id,
+            "sub": self.client_id,
+            "aud": self.token_url,
+            "jti": str(uuid.uuid4()),
+            "nbf": now,
+            "exp": now + 300,
+            **changes,
+        }
         signed = ".".join(b64url(json.dumps(part).encode()) for part in ({"typ": "JWT", "alg": algorithm}, claims))
         return f"{signed}.{b64url((signer or key()).sign(signed.encode(), algorithm, salt))}"
 
     def exchange(self, assertion):
-        form = {"grant_type": "client_credentials", "client_assertion": assertion,
-                "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"}
-        return self.wire.call("POST", self.token_url, urllib.parse.urlencode(form),
-                              headers={"Content-Type": "application/x-www-form-urlencoded"})
+        form = {
+            "grant_type": "client_credentials",
+            "client_assertion": assertion,
+            "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
+        }
+        return self.wire.call(
+            "POST",
+            self.token_url,
+            urllib.parse.urlencode(form),
+            headers={"Content-Type": "application/x-www-form-urlencoded"},
+        )
 
     def create_session(self, path="/broker/session"):
         return self.wire.call("POST", path, {"ownerName": "test", "agent": {"id": self.id}}, self.token)
@@ -196,9 +220,14 @@ class Job:
         return self.wire.call("POST", path, {**ids, **fields}, self.token)
 
     def step_log_url(self):
-        return self.twirp(RECEIVER + "GetStepLogsSignedBlobURL",
-                          step_backend_id=self.message["steps"][0]["id"]).json["logs_url"]
+        return self.twirp(RECEIVER + "GetStepLogsSignedBlobURL", step_backend_id=self.message["steps"][0]["id"]).json[
+            "logs_url"
+        ]
 
     def resolve(self, name, ref):
-        return self.wire.call("POST", "/actions/build/{planId}/jobs/{jobId}/runnerresolve/actions".format(**self.ids),
-                              {"actions": [{"action": name, "version": ref}]}, self.token)
+        return self.wire.call(
+            "POST",
+            "/actions/build/{planId}/jobs/{jobId}/runnerresolve/actions".format(**self.ids),
+            {"actions": [{"action": name, "version": ref}]},
+            self.token,
+        )

@@ -59,18 +59,40 @@ class OfficialRunner:
         self.environment = {**harrier.environment, "SSL_CERT_FILE": str(hub.ca_file), "RUNNER_ALLOW_RUNASROOT": "1"}
 
     def config(self, *arguments):
-        done = subprocess.run(["bash", self.root / "config.sh", *arguments], cwd=self.root, env=self.environment,
-                              stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run(
+            ["bash", self.root / "config.sh", *arguments],
+            cwd=self.root,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
         assert done.returncode == 0, done.stdout + done.stderr
 
     def register(self, *flags):
-        self.config("--unattended", "--url", f"{self.hub.url}/acme/app", "--pat", self.hub.token, "--name", "peer",
-                    "--labels", "official", "--disableupdate", *flags)
+        self.config(
+            "--unattended",
+            "--url",
+            f"{self.hub.url}/acme/app",
+            "--pat",
+            self.hub.token,
+            "--name",
+            "peer",
+            "--labels",
+            "official",
+            "--disableupdate",
+            *flags,
+        )
 
     def listen(self, *flags):
-        listener = Background([self.root / "bin/Runner.Listener", "run", *flags], self.root / "listener.log",
-                              cwd=self.root, env=self.environment,
-                              preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        listener = Background(
+            [self.root / "bin/Runner.Listener", "run", *flags],
+            self.root / "listener.log",
+            cwd=self.root,
+            env=self.environment,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
         self.harrier.started.append(listener)
         listener.wait_for_output("Listening for Jobs")
         return listener
@@ -88,15 +110,22 @@ def registered(hub):
     return Wire(hub).call("GET", "/api/v3/repos/acme/app/actions/runners", token=hub.token).json["runners"]
 
 
-@pytest.mark.parametrize("flags", [[], ["--registration-flow", "runner-admin"], ["--broker-migration"]],
-                         ids=["pipelines", "runner-admin", "broker-migration"])
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--registration-flow", "runner-admin"], ["--broker-migration"]],
+    ids=["pipelines", "runner-admin", "broker-migration"],
+)
 def test_it_registers_runs_jobs_and_is_removed(harrier, scratch, flags):
-    harrier.write("acme/greet/action.yml", """
+    harrier.write(
+        "acme/greet/action.yml",
+        """
         runs:
           using: composite
           steps:
             - {run: "echo greeted-$((6 * 7))", shell: bash}
-    """, scratch / "actions")
+    """,
+        scratch / "actions",
+    )
     hub = start_on_443(harrier, "--actions", scratch / "actions", *flags)
     runner = OfficialRunner(harrier, hub)
     runner.register()
@@ -144,8 +173,11 @@ def test_a_cancelled_job_runs_its_always_step(harrier):
     assert "tidied-42" in run.output() and "Run result: cancelled" in run.output()
 
 
-@pytest.mark.parametrize("flags", [[], ["--registration-flow", "runner-admin"], ["--broker-migration"]],
-                         ids=["pipelines", "runner-admin", "broker-migration"])
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--registration-flow", "runner-admin"], ["--broker-migration"]],
+    ids=["pipelines", "runner-admin", "broker-migration"],
+)
 def test_harrier_takes_over_its_registration(harrier, flags):
     hub = start_on_443(harrier, *flags)
     runner = OfficialRunner(harrier, hub)

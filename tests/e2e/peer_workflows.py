@@ -30,23 +30,32 @@ case $1 in
 esac
 """
 IN_THE_IMAGE = {
-    "usr/local/bin/dnf": SAYS_ITS_CALL, "usr/local/bin/javac": SAYS_ITS_CALL, "opt/python/cp312-cp312/bin/python": SAYS_ITS_CALL,
+    "usr/local/bin/dnf": SAYS_ITS_CALL,
+    "usr/local/bin/javac": SAYS_ITS_CALL,
+    "opt/python/cp312-cp312/bin/python": SAYS_ITS_CALL,
     "usr/local/bin/curl": """#!/bin/sh
         mkdir -p /tmp/r/top/python/private /tmp/r/toolchains; touch /tmp/r/top/python/private/toolchains_repo.bzl /tmp/r/toolchains/BUILD
         tar -czf "$2" -C /tmp/r top toolchains""",
     "usr/local/bin/unzip": "#!/bin/sh\necho 'mkdir output; cp /opt/bazel output/; echo bootstrapped-$((6 * 7))' > compile.sh\n",
     "usr/local/bin/auditwheel": "#!/bin/sh\necho wheel > /work/wheelhouse/xprof-2.23.1-py3-none-manylinux_2_39_riscv64.whl\n",
-    "opt/bazel": BAZEL}
+    "opt/bazel": BAZEL,
+}
 
 
 def commit_all(folder, tag="v0"):
-    for command in "init -qb main", "add -A", "-c user.name=Test -c user.email=test@example.invalid commit -qm Start", f"tag {tag}":
+    for command in (
+        "init -qb main",
+        "add -A",
+        "-c user.name=Test -c user.email=test@example.invalid commit -qm Start",
+        f"tag {tag}",
+    ):
         subprocess.run(["git", "-C", folder, *command.split()], check=True)
 
 
 @pytest.fixture
 def project(harrier):
     """Fills the repository and the folder of actions, and returns that folder."""
+
     def prepare(**versions):
         if not os.environ.get("HARRIER_STOCK_ACTIONS"):
             pytest.skip("HARRIER_STOCK_ACTIONS must name a folder of GitHub's actions")
@@ -59,6 +68,7 @@ def project(harrier):
         harrier.write("patches/xprof/2.23.1/a.patch", "--- /dev/null\n+++ b/patched\n@@ -0,0 +1 @@\n+yes\n")
         commit_all(harrier.repository)
         return harrier.scratch / "actions"
+
     return prepare
 
 
@@ -79,10 +89,13 @@ def node_for_all(harrier):
 def test_jax_builds_in_its_container_and_is_cancelled_cleanly(harrier, docker, project):
     actions = project(checkout="v3")
     image = "us-central1-docker.pkg.dev/tensorflow-sigs/tensorflow/ml-build:702526224"
-    run = harrier.start("run", ".github/workflows/jax-build.yml", "--actions", actions, "--image", f"{image}={docker.debian}")
+    run = harrier.start(
+        "run", ".github/workflows/jax-build.yml", "--actions", actions, "--image", f"{image}={docker.debian}"
+    )
 
     def sleepers():
         return subprocess.run(["pgrep", "-fx", "sleep 500"], capture_output=True).stdout.split()
+
     wait_for(lambda: len(sleepers()) == 2 or run.process.poll() is not None, "both jobs")
     start = time.monotonic()
     assert run.stop(signal.SIGINT) == 1
@@ -95,28 +108,52 @@ def test_jax_builds_in_its_container_and_is_cancelled_cleanly(harrier, docker, p
 def test_zarr_runs_on_a_gpu(harrier, docker, project):
     hub = harrier.start_hub("--actions", project(checkout="v4", setup_python="v5"))
     gpus = FakeHost(harrier).add_nvidia()
-    stand_ins = write_programs(harrier, "bin", sudo=SUDO, **dict.fromkeys(["wget", "dpkg", "apt_get", "nvcc"], SAYS_ITS_CALL))
+    stand_ins = write_programs(
+        harrier, "bin", sudo=SUDO, **dict.fromkeys(["wget", "dpkg", "apt_get", "nvcc"], SAYS_ITS_CALL)
+    )
     write_programs(harrier, "tools/Python/3.11.9/x64/bin", python=SAYS_ITS_CALL, hatch=SAYS_ITS_CALL, pip=PIP)
     (harrier.scratch / "tools/Python/3.11.9/x64.complete").touch()
-    config = gpus.config(f'{node_for_all(harrier)}[jobs]\ntool_cache = "tools"\n'
-                         '[[pool]]\nname = "gpu"\nlabels = ["gpu-runner"]\ndevices = 1', hub)
+    config = gpus.config(
+        f'{node_for_all(harrier)}[jobs]\ntool_cache = "tools"\n'
+        '[[pool]]\nname = "gpu"\nlabels = ["gpu-runner"]\ndevices = 1',
+        hub,
+    )
     harrier.start("serve", "--config", config, env={"PATH": f"{stand_ins}:{gpus.root}/usr/bin:/usr/bin:/bin"})
     harrier.wait_for_states("idle")
     first, second = (harrier.call("run", ".github/workflows/zarr-gpu.yml", *hub.run_flags).stdout for _ in range(2))
-    assert_in_order(first, "stand-in: apt-get -y install cuda-toolkit-12-6", "GPU 0: NVIDIA H100 (UUID: GPU-00", "\n/usr/local/cuda/bin:",
-                    "\n/usr/local/cuda/extras/CUPTI/lib64:", "Successfully set up CPython (3.11.9)",
-                    "stand-in: hatch env run --env gputest.py3.11-2.1-minimal run-coverage", "Cache saved", "Device record")
+    assert_in_order(
+        first,
+        "stand-in: apt-get -y install cuda-toolkit-12-6",
+        "GPU 0: NVIDIA H100 (UUID: GPU-00",
+        "\n/usr/local/cuda/bin:",
+        "\n/usr/local/cuda/extras/CUPTI/lib64:",
+        "Successfully set up CPython (3.11.9)",
+        "stand-in: hatch env run --env gputest.py3.11-2.1-minimal run-coverage",
+        "Cache saved",
+        "Device record",
+    )
     assert "Cache restored" in second
 
 
 def test_xprof_goes_through_all_five_jobs_twice(harrier, docker, project):
     actions = project(checkout="v7", cache="*", upload_artifact="*", download_artifact="*")
-    harrier.write("jlumbroso/free-disk-space/action.yml", "runs: {using: composite, steps: [{run: df ., shell: sh}]}", actions)
+    harrier.write(
+        "jlumbroso/free-disk-space/action.yml", "runs: {using: composite, steps: [{run: df ., shell: sh}]}", actions
+    )
     commit_all(harrier.write("openxla/xprof/README", "xprof", actions).parent, "xprof-v2.23.1")
     hub = harrier.start_hub("--actions", actions)
-    image = docker.push("manylinux", [docker_images.debian_layer(), docker_images.layer({name: text.encode() for name, text in IN_THE_IMAGE.items()})])
-    stand_ins = write_programs(harrier, "bin", sudo=SUDO.replace('exec "${0%/*}/$@"', 'echo "stand-in: sudo $*"'), bazel=BAZEL)
-    config = harrier.config(f"""{node_for_all(harrier)}
+    image = docker.push(
+        "manylinux",
+        [
+            docker_images.debian_layer(),
+            docker_images.layer({name: text.encode() for name, text in IN_THE_IMAGE.items()}),
+        ],
+    )
+    stand_ins = write_programs(
+        harrier, "bin", sudo=SUDO.replace('exec "${0%/*}/$@"', 'echo "stand-in: sudo $*"'), bazel=BAZEL
+    )
+    config = harrier.config(
+        f"""{node_for_all(harrier)}
         [docker]
         rewrite = {{ "quay.io/pypa/manylinux_2_39_riscv64" = "{image}" }}
         [[pool]]
@@ -125,12 +162,17 @@ def test_xprof_goes_through_all_five_jobs_twice(harrier, docker, project):
         [[pool]]
         name = "x64"
         labels = ["ubuntu-24.04"]
-    """, hub)
+    """,
+        hub,
+    )
     harrier.start("serve", "--config", config, env={"PATH": f"{stand_ins}:/usr/bin:/bin"})
     harrier.wait_for_states("idle", "idle")
     first, second = (harrier.call("run", ".github/workflows/xprof-riscv.yml", *hub.run_flags).stdout for _ in range(2))
     for output in first, second:
-        assert output.rpartition("JOB ")[2].count(" success ") == 5 + 1 and "riscv64.whl\n" in output.rpartition("find wheels")[2]
+        assert (
+            output.rpartition("JOB ")[2].count(" success ") == 5 + 1
+            and "riscv64.whl\n" in output.rpartition("find wheels")[2]
+        )
     assert "\nbootstrapped-42" in first and "\nbootstrapped-42" not in second and "Cache restored" in second
 
 

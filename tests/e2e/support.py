@@ -74,8 +74,9 @@ class Background:
     def __init__(self, command, log, **options):
         self.log = log
         with log.open("wb") as output:
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output,
-                                            stderr=subprocess.STDOUT, **options)
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT, **options
+            )
         self.pid = self.process.pid
 
     def output(self):
@@ -106,10 +107,15 @@ class Hub:
         self.run_flags = ["--hub", self.url, "--hub-token-file", self.folder / "token", "--ca-file", self.ca_file]
 
     def call(self, method, path):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(
-            context=ssl.create_default_context(cafile=self.ca_file)))
-        request = urllib.request.Request(f"{self.url}/api/v3/orgs/acme/actions/{path}", method=method,
-                                         headers={"Authorization": f"token {self.token}"})
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}),
+            urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=self.ca_file)),
+        )
+        request = urllib.request.Request(
+            f"{self.url}/api/v3/orgs/acme/actions/{path}",
+            method=method,
+            headers={"Authorization": f"token {self.token}"},
+        )
         with opener.open(request, timeout=PATIENCE) as reply:
             return json.loads(reply.read() or "null")
 
@@ -133,9 +139,13 @@ class Harrier:
         self.repository.mkdir()
         self.started = []
         self.files = 0
-        self.environment = {name: value for name, value in os.environ.items()
-                            if not name.lower().endswith("_proxy")
-                            and not name.startswith(("GITHUB_", "RUNNER_", "ACTIONS_")) and name != "CI"}
+        self.environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.lower().endswith("_proxy")
+            and not name.startswith(("GITHUB_", "RUNNER_", "ACTIONS_"))
+            and name != "CI"
+        }
         # No test may reach an engine that the machine has.
         self.environment["DOCKER_HOST"] = f"unix://{scratch}/no-engine.sock"
 
@@ -145,17 +155,27 @@ class Harrier:
 
     def call(self, *arguments, expect=0, env=None, cwd=None):
         """Runs to the end and checks the exit code, unless `expect` is None."""
-        done = subprocess.run(self.command(arguments), cwd=cwd or self.repository, stdin=subprocess.DEVNULL,
-                              env={**self.environment, **(env or {})}, capture_output=True, text=True,
-                              errors="replace", timeout=3 * PATIENCE)
+        done = subprocess.run(
+            self.command(arguments),
+            cwd=cwd or self.repository,
+            stdin=subprocess.DEVNULL,
+            env={**self.environment, **(env or {})},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=3 * PATIENCE,
+        )
         assert_no_sanitizer_report(done.stderr)
         assert expect is None or done.returncode == expect, done.stdout[-8000:] + done.stderr
         return done
 
     def start(self, *arguments, env=None, cwd=None):
         log = self.scratch / f"{arguments[0]}-{len(self.started)}.log"
-        self.started.append(Background(self.command(arguments), log, cwd=cwd or self.repository,
-                                       env={**self.environment, **(env or {})}))
+        self.started.append(
+            Background(
+                self.command(arguments), log, cwd=cwd or self.repository, env={**self.environment, **(env or {})}
+            )
+        )
         return self.started[-1]
 
     def stop_all(self):
@@ -184,8 +204,11 @@ class Harrier:
     def config(self, text, hub=None):
         """A new configuration file. With a hub, the daemon registers its pools there by itself."""
         self.files += 1
-        github = "" if hub is None else (
-            f'[github]\nurl = "{hub.url}/acme"\ntoken_file = "{hub.folder}/token"\nca_file = "{hub.ca_file}"\n')
+        github = (
+            ""
+            if hub is None
+            else (f'[github]\nurl = "{hub.url}/acme"\ntoken_file = "{hub.folder}/token"\nca_file = "{hub.ca_file}"\n')
+        )
         return self.write(f"harrier-{self.files}.toml", github + text, self.scratch)
 
     def job_workflow(self, script, label="self-hosted", **job):
@@ -216,10 +239,18 @@ class Harrier:
         shutil.copy(self.repository / self.steps_workflow(steps), home / "ci.yml")
         (home / "harrier.toml").write_text(config.read_text().replace(str(BINARY.parent), str(home)) if config else "")
         shutil.chown(home, "nobody")
-        done = subprocess.run([home / "harrier", "run", "ci.yml", "--config", "harrier.toml", "--state-dir", "state"],
-                              cwd=home, user="nobody", group="nogroup", extra_groups=[], stdin=subprocess.DEVNULL,
-                              env={**self.environment, "HOME": str(home), "PATH": "/usr/local/bin:/usr/bin:/bin"},
-                              capture_output=True, text=True, timeout=PATIENCE)
+        done = subprocess.run(
+            [home / "harrier", "run", "ci.yml", "--config", "harrier.toml", "--state-dir", "state"],
+            cwd=home,
+            user="nobody",
+            group="nogroup",
+            extra_groups=[],
+            stdin=subprocess.DEVNULL,
+            env={**self.environment, "HOME": str(home), "PATH": "/usr/local/bin:/usr/bin:/bin"},
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
         assert done.returncode == expect, done.stdout + done.stderr
         return done.stdout
 
@@ -229,8 +260,17 @@ class Harrier:
         return Hub(self.start("hub", "--listen", listen, "--state-dir", state, *flags), state)
 
     def register(self, hub, *flags, scope="acme", expect=0):
-        return self.call("register", "--url", f"{hub.url}/{scope}", "--pat", hub.token, "--ca-file", hub.ca_file,
-                         *flags, expect=expect)
+        return self.call(
+            "register",
+            "--url",
+            f"{hub.url}/{scope}",
+            "--pat",
+            hub.token,
+            "--ca-file",
+            hub.ca_file,
+            *flags,
+            expect=expect,
+        )
 
     def status(self):
         return json.loads(self.call("status", "--json").stdout)
@@ -240,7 +280,9 @@ class Harrier:
 
     def wait_for_states(self, *states):
         """Until the runners are in these states, in any order."""
+
         def reached():
             runners = self.runners()
             return sorted(runner["state"] for runner in runners) == sorted(states) and runners
+
         return wait_for(reached, f"the states {states}")

@@ -12,8 +12,17 @@ from pathlib import Path
 from support import PATIENCE, ROOT, remove_cgroups, wait_for
 
 # They would reach for the machine's own settings.
-MASKED = ["systemd-sysctl.service", "systemd-binfmt.service", "proc-sys-fs-binfmt_misc.automount", "console-getty.service",
-          "systemd-modules-load.service", "getty.target", "apt-daily.timer", "apt-daily-upgrade.timer", "fstrim.timer"]
+MASKED = [
+    "systemd-sysctl.service",
+    "systemd-binfmt.service",
+    "proc-sys-fs-binfmt_misc.automount",
+    "console-getty.service",
+    "systemd-modules-load.service",
+    "getty.target",
+    "apt-daily.timer",
+    "apt-daily-upgrade.timer",
+    "fstrim.timer",
+]
 
 # nspawn needs a tree of cgroups of the second version alone.
 BOOT = """
@@ -26,7 +35,9 @@ wait $!
 
 
 def children_of(pid):
-    return [int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+    return [
+        int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()
+    ]
 
 
 class Guest:
@@ -40,12 +51,30 @@ class Guest:
         self.process = None
 
     def boot(self):
-        tree = next(line.split()[1] for line in Path("/proc/mounts").read_text().splitlines() if line.split()[2] == "cgroup2")
+        tree = next(
+            line.split()[1] for line in Path("/proc/mounts").read_text().splitlines() if line.split()[2] == "cgroup2"
+        )
         enter = 'mkdir "$0"; echo $$ > "$0/cgroup.procs"; exec unshare --cgroup --mount --pid --fork --mount-proc --kill-child "$@"'
         with (self.folder / "console.log").open("ab") as log:
             self.process = subprocess.Popen(
-                ["setpriv", "--pdeathsig", "KILL", "sh", "-ec", enter, f"{tree}/{self.folder.name}", "sh", "-ec", BOOT, "sh", self.root],
-                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                [
+                    "setpriv",
+                    "--pdeathsig",
+                    "KILL",
+                    "sh",
+                    "-ec",
+                    enter,
+                    f"{tree}/{self.folder.name}",
+                    "sh",
+                    "-ec",
+                    BOOT,
+                    "sh",
+                    self.root,
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
         self.init = wait_for(self.find_init, "the guest's systemd")
         wait_for(lambda: self.run("systemctl is-system-running || true").strip() in ("running", "degraded"), "the boot")
 
@@ -70,12 +99,29 @@ class Guest:
         shutil.rmtree(self.folder)
 
     def command(self, script):
-        return ["nsenter", "--target", str(self.init), "--all", "env", "-i", "PATH=/usr/sbin:/usr/bin", "HOME=/root",
-                "sh", "-ec", script]
+        return [
+            "nsenter",
+            "--target",
+            str(self.init),
+            "--all",
+            "env",
+            "-i",
+            "PATH=/usr/sbin:/usr/bin",
+            "HOME=/root",
+            "sh",
+            "-ec",
+            script,
+        ]
 
     def run(self, script):
         """The script's output, both streams."""
-        done = subprocess.run(self.command(script), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                              stderr=subprocess.STDOUT, text=True, timeout=PATIENCE)
+        done = subprocess.run(
+            self.command(script),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=PATIENCE,
+        )
         assert done.returncode == 0, f"{shlex.quote(script)}\n{done.stdout}"
         return done.stdout

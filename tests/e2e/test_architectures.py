@@ -28,13 +28,32 @@ def test_it_pulls_a_job_over_https_and_runs_a_shell_step_and_a_node_action(harri
     harrier.write("acme/js/main.js", "console.log(`node on ${process.arch}`)", scratch / "actions")
     hub = harrier.start_hub("--actions", scratch / "actions")
     config = harrier.config('[[pool]]\nname = "board"\nlabels = ["board"]', hub)
-    command = ["unshare", "-Urm", "sh", "-ec", EMULATED, QEMU_NAMES[arch], "env", f"PATH={sysroot}/usr/bin:{sysroot}/bin",
-               program, "serve", "--config", config, "--state-dir", harrier.state]
-    harrier.started.append(Background(command, scratch / "emulated.log", env={**harrier.environment, "QEMU_LD_PREFIX": sysroot}))
+    command = [
+        "unshare",
+        "-Urm",
+        "sh",
+        "-ec",
+        EMULATED,
+        QEMU_NAMES[arch],
+        "env",
+        f"PATH={sysroot}/usr/bin:{sysroot}/bin",
+        program,
+        "serve",
+        "--config",
+        config,
+        "--state-dir",
+        harrier.state,
+    ]
+    harrier.started.append(
+        Background(command, scratch / "emulated.log", env={**harrier.environment, "QEMU_LD_PREFIX": sysroot})
+    )
     harrier.started[-1].wait_for_output("listening for jobs")
     assert arch.upper() in harrier.runners()[0]["labels"]
 
-    output = harrier.call("run", harrier.workflow("""
+    output = harrier.call(
+        "run",
+        harrier.workflow(
+            """
         on: push
         jobs:
           build:
@@ -42,5 +61,8 @@ def test_it_pulls_a_job_over_https_and_runs_a_shell_step_and_a_node_action(harri
             steps:
               - run: echo "$RUNNER_ARCH $(uname -m) $HOSTTYPE"
               - uses: acme/js@v1
-    """), *hub.run_flags).stdout
+    """
+        ),
+        *hub.run_flags,
+    ).stdout
     assert f"\n{arch.upper()} {QEMU_NAMES[arch]} {QEMU_NAMES[arch]}\n" in output and f"\nnode on {arch}\n" in output

@@ -15,9 +15,18 @@ from support import shared, wait_for
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 TIME = re.compile(r"20\d\d-\d\d-\d\dT[\d:.]+Z")
 # Where Harrier differs on purpose; docs/protocol.md gives the reasons.
-HEADERS_NOT_COMPARED = {"host", "user-agent", "content-length", "accept-encoding", "expect", "sec-websocket-key",
-                        "x-ms-version", "x-ms-client-request-id", "x-ms-return-client-request-id",
-                        "x-ms-blob-condition-appendpos"}
+HEADERS_NOT_COMPARED = {
+    "host",
+    "user-agent",
+    "content-length",
+    "accept-encoding",
+    "expect",
+    "sec-websocket-key",
+    "x-ms-version",
+    "x-ms-client-request-id",
+    "x-ms-return-client-request-id",
+    "x-ms-blob-condition-appendpos",
+}
 FIELDS_OF_THIS_HOST = {"ownerName", "osDescription", "modulus", "public_key", "change_order"}
 
 
@@ -31,7 +40,9 @@ class Recording(Server):
             self.official_feed = [entry["websocket"] for entry in entries if "websocket" in entry]
             self.official, self.official_messages, replies = [], [], {}
             for entry in filter(lambda entry: "url" in entry, entries):
-                self.official.append(Request(entry["method"], entry["url"], entry["headers"], encode(entry.get("body"))))
+                self.official.append(
+                    Request(entry["method"], entry["url"], entry["headers"], encode(entry.get("body")))
+                )
                 replies.setdefault(route(self.official[-1]), []).append((entry.get("status"), entry.get("reply")))
                 if self.official[-1].name == "message" and entry.get("status") == 200:
                     self.official_messages.append(entry["reply"])
@@ -39,9 +50,22 @@ class Recording(Server):
         self.job = self.replies["POST", "https://run.github.localhost/42/acquirejob"][0][1]
 
     def offer_job(self):
-        self.messages.put(json.dumps({"messageId": 1, "messageType": "RunnerJobRequest", "body": json.dumps({
-            "runner_request_id": self.job["jobId"], "run_service_url": "https://run.github.localhost/42/",
-            "billing_owner_id": "O_acme", "should_acknowledge": True})}))
+        self.messages.put(
+            json.dumps(
+                {
+                    "messageId": 1,
+                    "messageType": "RunnerJobRequest",
+                    "body": json.dumps(
+                        {
+                            "runner_request_id": self.job["jobId"],
+                            "run_service_url": "https://run.github.localhost/42/",
+                            "billing_owner_id": "O_acme",
+                            "should_acknowledge": True,
+                        }
+                    ),
+                }
+            )
+        )
 
     def answer(self, request):
         if request.name == "message":
@@ -67,8 +91,11 @@ def route(request):
 def scrub(value):
     """Without what differs from run to run, or from host to host."""
     if isinstance(value, dict):
-        return {name: "*" if name in FIELDS_OF_THIS_HOST else scrub(item) for name, item in value.items()
-                if name != "telemetry"}
+        return {
+            name: "*" if name in FIELDS_OF_THIS_HOST else scrub(item)
+            for name, item in value.items()
+            if name != "telemetry"
+        }
     if isinstance(value, list):
         return [scrub(item) for item in value]
     if isinstance(value, str):
@@ -86,16 +113,25 @@ def describe(request):
         body = {**form, **head, **claims, "exp": claims["exp"] - claims["nbf"], "nbf": 0}
     elif body.startswith("{"):
         body = request.json
-    headers = {name: value.lower() if name in ("connection", "upgrade") else value
-               for name, value in request.headers.items() if name not in HEADERS_NOT_COMPARED}
+    headers = {
+        name: value.lower() if name in ("connection", "upgrade") else value
+        for name, value in request.headers.items()
+        if name not in HEADERS_NOT_COMPARED
+    }
     return json.dumps(scrub([request.method, request.url, headers, body]), sort_keys=True, ensure_ascii=False)
 
 
 def assert_same_requests(server, compared=lambda request: True):
-    ours, official = ({describe(request) for request in requests if compared(request)}
-                      for requests in (server.requests, server.official))
-    assert ours and ours == official, "\n".join([*(f"ours: {each}" for each in sorted(ours - official)),
-                                                 *(f"official: {each}" for each in sorted(official - ours))])
+    ours, official = (
+        {describe(request) for request in requests if compared(request)}
+        for requests in (server.requests, server.official)
+    )
+    assert ours and ours == official, "\n".join(
+        [
+            *(f"ours: {each}" for each in sorted(ours - official)),
+            *(f"official: {each}" for each in sorted(official - ours)),
+        ]
+    )
 
 
 def final_steps(requests):
@@ -118,14 +154,24 @@ def play(harrier, scratch):
         servers.append(Recording(scratch, name))
         harrier.environment.update(SSL_CERT_FILE=str(servers[-1].ca_file), PATH=path)
         return servers[-1]
+
     yield start
     for server in servers:
         server.close()
 
 
 def register(harrier, server):
-    harrier.call("register", "--url", server.url, "--token", "AREGISTRATIONTOKEN0000000001", "--name", "node-1",
-                 "--labels", "gpu-runner")
+    harrier.call(
+        "register",
+        "--url",
+        server.url,
+        "--token",
+        "AREGISTRATIONTOKEN0000000001",
+        "--name",
+        "node-1",
+        "--labels",
+        "gpu-runner",
+    )
 
 
 def test_registering_running_and_removing_make_the_official_requests(harrier, play):
@@ -141,7 +187,8 @@ def test_registering_running_and_removing_make_the_official_requests(harrier, pl
     assert_same_requests(server, is_comparable)
     assert final_steps(server.requests) == final_steps(server.official)
     assert [line for message in server.feed for line in scrub(message["value"])] == [
-        line for message in server.official_feed for line in scrub(message["value"])]
+        line for message in server.official_feed for line in scrub(message["value"])
+    ]
     assert {frozenset(message) for message in server.feed} == {frozenset(server.official_feed[0])}
 
 
@@ -184,6 +231,7 @@ def test_a_long_log_is_stored_through_the_official_blob_calls(harrier, play):
 
     def blob_calls(requests):
         return [describe(replace(request, body=b"")) for request in requests if request.name == "job.txt"]
+
     assert blob_calls(server.requests) == blob_calls(server.official)
 
 

@@ -10,8 +10,12 @@ from support import BINARY, ROOT, assert_no_sanitizer_report, once, shared
 
 
 def run_cases(harrier, *arguments):
-    done = subprocess.run([sys.executable, shared("conformance/run"), "--harrier", BINARY, "--verbose", *arguments],
-                          env=harrier.environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, shared("conformance/run"), "--harrier", BINARY, "--verbose", *arguments],
+        env=harrier.environment,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     print(done.stdout)
 

@@ -66,7 +66,9 @@ def test_a_job_finishes_with_no_daemon(harrier, hub, meeting):
     assert run.wait() == 0 and "finished-42" in run.output()
 
 
-@pytest.mark.parametrize("number, reason", [(signal.SIGKILL, "killed by signal 9"), (signal.SIGTERM, "shutdown signal")])
+@pytest.mark.parametrize(
+    "number, reason", [(signal.SIGKILL, "killed by signal 9"), (signal.SIGTERM, "shutdown signal")]
+)
 def test_a_worker_that_is_stopped_fails_its_job_and_leaves_no_process(harrier, hub, meeting, number, reason):
     harrier.register(hub)
     harrier.start("serve")
@@ -83,9 +85,12 @@ def test_a_step_cannot_reach_the_daemons_secrets(harrier, hub):
     harrier.register(hub, "--name", "one")
     daemon = harrier.start("serve")
     key = harrier.state / "runners/one/registration.json"
-    run = harrier.submit(hub, f"""test "$(id -u)" != 0 && test -w "$HOME" && echo to-stderr > /dev/stderr
+    run = harrier.submit(
+        hub,
+        f"""test "$(id -u)" != 0 && test -w "$HOME" && echo to-stderr > /dev/stderr
         for file in {key} /proc/{daemon.pid}/environ /proc/$PPID/environ; do cat $file && exit 1; done
-        echo "::add-matcher::{key}"; ln -sf {key} "$GITHUB_STEP_SUMMARY"; echo all-$((6 * 7))""")
+        echo "::add-matcher::{key}"; ln -sf {key} "$GITHUB_STEP_SUMMARY"; echo all-$((6 * 7))""",
+    )
     assert run.wait() == 1
     output = run.output()
     assert "all-42" in output and "Could not find file" in output and "is not a plain file" in output
@@ -122,7 +127,9 @@ def test_the_daemon_waits_for_a_server_that_is_down(harrier, hub):
 
 
 def pool_config(harrier, hub, more="", token_file=None):
-    return harrier.write("harrier.toml", f"""
+    return harrier.write(
+        "harrier.toml",
+        f"""
         [github]
         url = "{hub.url}/acme"
         token_file = "{token_file or hub.folder / 'token'}"
@@ -130,14 +137,18 @@ def pool_config(harrier, hub, more="", token_file=None):
         [[pool]]
         name = "gpu"
         {more}
-    """, harrier.scratch)
+    """,
+        harrier.scratch,
+    )
 
 
 def test_an_ephemeral_pool_registers_anew_for_each_job(harrier, hub):
     harrier.start("serve", "--config", pool_config(harrier, hub, "ephemeral = true"))
     ids = set()
     for _ in range(2):
-        wait_for(lambda: [runner for runner in harrier.runners() if runner["state"] == "idle" and runner["id"] not in ids])
+        wait_for(
+            lambda: [runner for runner in harrier.runners() if runner["state"] == "idle" and runner["id"] not in ids]
+        )
         ids.add(harrier.runners()[0]["id"])
         assert harrier.submit(hub, "test ! -e left-over && touch left-over").wait() == 0
 

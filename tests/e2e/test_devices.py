@@ -29,8 +29,10 @@ def device_states(harrier):
 
 
 def wait_for_device(harrier, name, state):
-    return wait_for(lambda: (device := device_states(harrier).get(name, {})).get("state") == state and device,
-                    f"{name} to be {state}")
+    return wait_for(
+        lambda: (device := device_states(harrier).get(name, {})).get("state") == state and device,
+        f"{name} to be {state}",
+    )
 
 
 def hold_until(file):
@@ -41,12 +43,24 @@ def test_nvidia_gpus_and_mig_instances_are_described(harrier, gpus):
     gpus.write("nvml/7", slots=3)
     for slot in 0, 2:
         gpus.write(f"nvml/7/{slot}", uuid=f"MIG-{slot}", slices=3, memory=40192 << 20, gi=slot + 1, ci=0)
-    gpus.write("proc/driver/nvidia-caps", **{"mig-minors": "gpu2/gi3/access 30\ngpu2/gi3/ci0/access 31\ngpu2/gi3/ci1/access 32"})
+    gpus.write(
+        "proc/driver/nvidia-caps",
+        **{"mig-minors": "gpu2/gi3/access 30\ngpu2/gi3/ci0/access 31\ngpu2/gi3/ci1/access 32"},
+    )
     gpus.write("nvml/6", code=4)
     devices = survey(harrier, gpus.config(""))["devices"]
     assert [device["name"] for device in devices] == [*(f"gpu{n}" for n in range(6)), "gpu7-mig0", "gpu7-mig2"]
-    assert devices[4].items() >= {"id": uuid_of(4), "driver": DRIVER, "numa_node": 1, "nodes": ["/dev/nvidia7"],
-                                  "memory_bytes": 80 << 30, "bus_id": "0000:14:00.0"}.items()
+    assert (
+        devices[4].items()
+        >= {
+            "id": uuid_of(4),
+            "driver": DRIVER,
+            "numa_node": 1,
+            "nodes": ["/dev/nvidia7"],
+            "memory_bytes": 80 << 30,
+            "bus_id": "0000:14:00.0",
+        }.items()
+    )
     assert devices[0]["labels"] == ["gpu", "nvidia", "cuda", "h100", "sm_90", "cuda-12", "cuda-12.6"]
     assert [devices[0]["links"][uuid_of(n)] for n in (1, 2, 4)] == [120, 20, 10]
     assert devices[7]["nodes"] == ["/dev/nvidia2", "/dev/nvidia-caps/nvidia-cap30", "/dev/nvidia-caps/nvidia-cap31"]
@@ -57,9 +71,14 @@ def test_nvidia_gpus_and_mig_instances_are_described(harrier, gpus):
 def test_rocm_gpus_and_tpus_are_described(harrier):
     devices = survey(harrier, FakeHost(harrier).add_rocm().add_tpus().config(""))["devices"]
     assert [(device["name"], device["nodes"]) for device in devices] == [
-        ("rocm0", ["/dev/dri/renderD128"]), ("rocm1", ["/dev/dri/renderD129"]),
-        *((f"tpu{n}", [f"/dev/vfio/{n}"]) for n in range(4))]
-    assert (devices[0]["id"], devices[0]["labels"]) == ("GPU-f901ead3a2ecd4a6", ["gpu", "amd", "rocm", "gfx942", "mi300x"])
+        ("rocm0", ["/dev/dri/renderD128"]),
+        ("rocm1", ["/dev/dri/renderD129"]),
+        *((f"tpu{n}", [f"/dev/vfio/{n}"]) for n in range(4)),
+    ]
+    assert (devices[0]["id"], devices[0]["labels"]) == (
+        "GPU-f901ead3a2ecd4a6",
+        ["gpu", "amd", "rocm", "gfx942", "mi300x"],
+    )
     assert devices[0]["links"] == {devices[1]["id"]: 100}
     assert (devices[2]["labels"], devices[2]["bus_id"]) == (["tpu", "tpu-v5e"], "0000:00:05.0")
 
@@ -109,7 +128,9 @@ def test_a_job_that_slips_in_waits_in_line_and_says_why(harrier, hub, gpus, meet
         time.sleep(1)
     finally:
         os.kill(daemon.pid, signal.SIGCONT)
-    wait_for(lambda: any("Waiting for 8 device(s), first in line. gpu0, gpu1" in run.output() for run in runs), "the wait")
+    wait_for(
+        lambda: any("Waiting for 8 device(s), first in line. gpu0, gpu1" in run.output() for run in runs), "the wait"
+    )
     assert sum("has gpu0" in run.output() for run in runs) <= 1
     (meeting / "go").touch()
     assert [run.wait() for run in runs] == [0, 0]
@@ -117,8 +138,17 @@ def test_a_job_that_slips_in_waits_in_line_and_says_why(harrier, hub, gpus, meet
 
 def test_harriers_with_different_state_folders_never_share_a_device(harrier, gpus, meeting):
     def start(folder):
-        return harrier.start("run", harrier.job_workflow(hold_until(meeting / "go")), "--config", gpus.config(""),
-                             "--devices", 4, "--state-dir", harrier.scratch / folder)
+        return harrier.start(
+            "run",
+            harrier.job_workflow(hold_until(meeting / "go")),
+            "--config",
+            gpus.config(""),
+            "--devices",
+            4,
+            "--state-dir",
+            harrier.scratch / folder,
+        )
+
     first = start("one")
     first.wait_for_output("has gpu0,gpu1,gpu2,gpu3.")
     second = start("two")
@@ -139,8 +169,10 @@ def test_a_failing_and_a_hanging_gpu_are_quarantined_and_the_rest_work_on(harrie
     daemon.stop()
     harrier.start("serve", "--config", config)
     harrier.wait_for_states(*["idle"] * 6, "waiting", "waiting")
-    script = f'touch {meeting}/$HARRIER_DEVICES; while [ $(ls {meeting} | wc -l) -lt 6 ]; do sleep 0.2; done\n' \
-             f'{OPENABLE} test $(open_ones {gpus.root} | wc -c) = 1'
+    script = (
+        f"touch {meeting}/$HARRIER_DEVICES; while [ $(ls {meeting} | wc -l) -lt 6 ]; do sleep 0.2; done\n"
+        f"{OPENABLE} test $(open_ones {gpus.root} | wc -c) = 1"
+    )
     runs = [harrier.submit(hub, script, "g1") for _ in range(6)]
     assert [run.wait() for run in runs] == [0] * 6
     assert sorted(file.name for file in meeting.iterdir()) == [f"gpu{n}" for n in (0, 1, 3, 4, 6, 7)]
@@ -177,7 +209,8 @@ def test_a_fatal_xid_is_the_hosts_fault_and_lasts_until_resume(harrier, hub):
 def test_the_operators_probe_and_reset_and_a_foreign_holder(harrier, hub, scratch):
     host = FakeHost(harrier)
     host.node("card0", 1, 7)
-    config = host.config(f"""
+    config = host.config(
+        f"""
         [health]
         settle = "200ms"
         interval = "300ms"
@@ -190,7 +223,9 @@ def test_the_operators_probe_and_reset_and_a_foreign_holder(harrier, hub, scratc
         [[pool]]
         name = "cards"
         devices = 1
-    """, hub)
+    """,
+        hub,
+    )
     (scratch / "sick").touch()
     harrier.start("serve", "--config", config)
     wait_for(lambda: not (scratch / "sick").exists(), "the reset")
@@ -208,7 +243,9 @@ def test_the_operators_probe_and_reset_and_a_foreign_holder(harrier, hub, scratc
 def test_a_killed_worker_leaves_its_gpu_clean(harrier, hub, meeting):
     gpus = FakeHost(harrier).add_nvidia(1)
     harrier.start("serve", "--config", gpus.config('[[pool]]\nname = "one"\ndevices = 1', hub))
-    run = harrier.submit(hub, f"touch /tmp/mine /dev/shm/mine; echo $$ > {gpus.nvml}/0/processes; " + hold_until(meeting / "go"))
+    run = harrier.submit(
+        hub, f"touch /tmp/mine /dev/shm/mine; echo $$ > {gpus.nvml}/0/processes; " + hold_until(meeting / "go")
+    )
     run.wait_for_output("has gpu0.")
     os.kill(harrier.runners()[0]["job"]["worker_pid"], signal.SIGKILL)
     assert run.wait() == 1
@@ -235,13 +272,19 @@ def test_a_restarted_daemon_adopts_the_lease_and_a_device_can_be_drained(harrier
 
 
 def test_a_pool_that_asks_for_too_much_is_refused(harrier, hub, gpus):
-    for keys, complaint in [("devices = 9", "asks for 9 device(s) for each job, and this host has 8"),
-                            ('devices = 1\nselect = { model = "a100" }', "this host has 0"),
-                            ('devices = 1\nselect = { memory = "96G" }', "this host has 0")]:
+    for keys, complaint in [
+        ("devices = 9", "asks for 9 device(s) for each job, and this host has 8"),
+        ('devices = 1\nselect = { model = "a100" }', "this host has 0"),
+        ('devices = 1\nselect = { memory = "96G" }', "this host has 0"),
+    ]:
         config = gpus.config(f'[[pool]]\nname = "big"\n{keys}', hub)
         assert complaint in harrier.call("serve", "--config", config, expect=2).stderr
-    fitting = gpus.config('[[pool]]\nname = "a"\ndevices = "all"\nselect = { vendor = "NVIDIA", model = "h100", memory = "80G" }')
-    assert "gpu0,gpu1,gpu2,gpu3,gpu4,gpu5,gpu6,gpu7\n" in harrier.run_steps("- run: echo $HARRIER_DEVICES", "--config", fitting)
+    fitting = gpus.config(
+        '[[pool]]\nname = "a"\ndevices = "all"\nselect = { vendor = "NVIDIA", model = "h100", memory = "80G" }'
+    )
+    assert "gpu0,gpu1,gpu2,gpu3,gpu4,gpu5,gpu6,gpu7\n" in harrier.run_steps(
+        "- run: echo $HARRIER_DEVICES", "--config", fitting
+    )
 
 
 def test_a_mismatched_driver_withdraws_only_the_gpu_pools(harrier, hub, gpus):
@@ -251,14 +294,20 @@ def test_a_mismatched_driver_withdraws_only_the_gpu_pools(harrier, hub, gpus):
     assert "mismatch in version" in harrier.wait_for_states("idle", "withdrawn")[1]["reason"]
     assert harrier.submit(hub, "true", "cpu").wait() == 0
     (gpus.nvml / "code").unlink()
-    wait_for(lambda: [runner for runner in harrier.runners() if "h100" in runner["labels"] and runner["state"] == "idle"])
-    cpu = harrier.submit(hub, f'{OPENABLE} test "[$(open_ones {gpus.root})$HARRIER_DEVICES${{CUDA_VISIBLE_DEVICES-unset}}]" = []', "cpu")
+    wait_for(
+        lambda: [runner for runner in harrier.runners() if "h100" in runner["labels"] and runner["state"] == "idle"]
+    )
+    cpu = harrier.submit(
+        hub, f'{OPENABLE} test "[$(open_ones {gpus.root})$HARRIER_DEVICES${{CUDA_VISIBLE_DEVICES-unset}}]" = []', "cpu"
+    )
     assert cpu.wait() == 0
 
 
 def test_a_registration_keeps_its_number_of_devices(harrier, hub, gpus):
     config = gpus.config("")
-    harrier.call("register", "--url", f"{hub.url}/acme", "--pat", hub.token, "--ca-file", hub.ca_file, "--devices", 2, expect=2)
+    harrier.call(
+        "register", "--url", f"{hub.url}/acme", "--pat", hub.token, "--ca-file", hub.ca_file, "--devices", 2, expect=2
+    )
     harrier.call("register", "--config", gpus.config(pools_of(2), hub))
     harrier.start("serve", "--config", config)
     run = harrier.submit(hub, 'echo "has $HARRIER_DEVICES."', "h100")
@@ -266,6 +315,8 @@ def test_a_registration_keeps_its_number_of_devices(harrier, hub, gpus):
 
 
 def test_without_root_only_variables_hold_and_the_log_says_so(harrier, gpus):
-    output = harrier.run_steps_as_nobody('- run: echo "has $HARRIER_DEVICES as $CUDA_VISIBLE_DEVICES."',
-                                         gpus.config('[[pool]]\nname = "a"\ndevices = 1\nselect = { names = ["gpu5"] }'))
+    output = harrier.run_steps_as_nobody(
+        '- run: echo "has $HARRIER_DEVICES as $CUDA_VISIBLE_DEVICES."',
+        gpus.config('[[pool]]\nname = "a"\ndevices = 1\nselect = { names = ["gpu5"] }'),
+    )
     assert "has gpu5 as 5." in output and "Only variables keep this job" in output and "not root" in output

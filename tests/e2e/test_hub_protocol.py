@@ -22,14 +22,21 @@ def wire(harrier):
 
 def test_registration_tokens_are_for_one_scope_and_one_purpose(wire):
     def tenant(token, path, event):
-        return wire.call("POST", "/api/v3/actions/runner-registration",
-                         {"url": f"{wire.hub.url}/{path}", "runner_event": event}, token, "RemoteAuth").status
+        return wire.call(
+            "POST",
+            "/api/v3/actions/runner-registration",
+            {"url": f"{wire.hub.url}/{path}", "runner_event": event},
+            token,
+            "RemoteAuth",
+        ).status
 
     for scope, path in (("repos/acme/app", "Acme/App"), ("orgs/acme", "acme"), ("enterprises/big", "enterprises/big")):
         base = f"/api/v3/{scope}/actions/runners/"
         wire.call("POST", base + "registration-token", token="wrong", expect=401)
-        register, remove = (wire.call("POST", base + kind, token=wire.hub.token, expect=201).json["token"]
-                            for kind in ("registration-token", "remove-token"))
+        register, remove = (
+            wire.call("POST", base + kind, token=wire.hub.token, expect=201).json["token"]
+            for kind in ("registration-token", "remove-token")
+        )
         assert (tenant(register, path, "register"), tenant(remove, path, "remove")) == (200, 200)
         assert (tenant(register, "other", "register"), tenant(remove, path, "register")) == (404, 404)
         assert wire.add_agent(token=register).status == 401
@@ -108,8 +115,11 @@ def test_a_job_is_offered_until_it_is_acquired_and_then_never_again(wire):
     wire.call("DELETE", f"{AGENTS}/{second.id}", token=wire.tenant_token(), headers=API_VERSION, expect=400)
     assert job.complete("cancelled").status == 400
     assert job.complete().status == 204
-    assert job.complete().json == {"source": "actions-run-service", "statusCode": 404,
-                                   "errorMessage": "The job has ended, or its lock has expired."}
+    assert job.complete().json == {
+        "source": "actions-run-service",
+        "statusCode": 404,
+        "errorMessage": "The job has ended, or its lock has expired.",
+    }
     assert wire.job_results(run) == [("success", "")]
 
 
@@ -117,8 +127,11 @@ def test_a_poll_whose_client_has_gone_gets_no_job(harrier):
     wire = Wire(harrier.start_hub("--session-seconds", 3))
     runner = wire.runner()
     connection = wire.connect()
-    connection.request("GET", f"/broker/message?sessionId={runner.session}&status=Online",
-                       headers={"Authorization": f"Bearer {runner.token}"})
+    connection.request(
+        "GET",
+        f"/broker/message?sessionId={runner.session}&status=Online",
+        headers={"Authorization": f"Bearer {runner.token}"},
+    )
     connection.close()
     # An open poll would keep the session for 50 seconds.
     wait_for(lambda: runner.create_session().status == 201, "the session to expire", patience=30)
@@ -190,7 +203,9 @@ def test_broker_migration_sends_a_legacy_poll_on(harrier):
     assert runner.create_session(pool + "sessions").json["typeKey"] == "TaskAgentSessionConflictException"
     message = wire.call("GET", f"{pool}messages?sessionId={runner.session}", token=runner.token).json
     assert (message["messageType"], json.loads(message["body"])) == (
-        "BrokerMigration", {"brokerBaseUrl": f"{wire.hub.url}/broker/"})
+        "BrokerMigration",
+        {"brokerBaseUrl": f"{wire.hub.url}/broker/"},
+    )
     stale = wire.call("GET", f"{pool}messages?sessionId=stale", token=runner.token)
     assert stale.json["typeKey"] == "TaskAgentSessionExpiredException"
 
@@ -229,14 +244,18 @@ def test_a_restart_keeps_the_authority_the_token_and_the_runners(harrier):
     assert hub.token not in hub.process.output()
 
 
-@pytest.mark.parametrize("request_bytes, status", [
-    (b"nonsense\r\n\r\n", 400),
-    (b"GET / HTTP/1.1\r\nX: " + b"x" * 100_000 + b"\r\n\r\n", 431),
-    (b"POST /run/acquirejob HTTP/1.1\r\nContent-Length: 999999999999\r\n\r\n", 413),
-    (b"POST /run/acquirejob HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", 400),
-    (b"POST /run/acquirejob HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n", 100),
-    (b"GET /nothing HTTP/1.1\r\n\r\n", 404),
-], ids=["not-http", "long-head", "long-body", "bad-chunk", "continue", "no-route"])
+@pytest.mark.parametrize(
+    "request_bytes, status",
+    [
+        (b"nonsense\r\n\r\n", 400),
+        (b"GET / HTTP/1.1\r\nX: " + b"x" * 100_000 + b"\r\n\r\n", 431),
+        (b"POST /run/acquirejob HTTP/1.1\r\nContent-Length: 999999999999\r\n\r\n", 413),
+        (b"POST /run/acquirejob HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n", 400),
+        (b"POST /run/acquirejob HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n", 100),
+        (b"GET /nothing HTTP/1.1\r\n\r\n", 404),
+    ],
+    ids=["not-http", "long-head", "long-body", "bad-chunk", "continue", "no-route"],
+)
 def test_odd_requests_are_answered_before_they_are_read_whole(wire, request_bytes, status):
     connection = wire.connect()
     connection.connect()
@@ -245,10 +264,13 @@ def test_odd_requests_are_answered_before_they_are_read_whole(wire, request_byte
     connection.close()
 
 
-@pytest.mark.parametrize("flags, text", [
-    (["--listen", "nowhere"], "as in 127.0.0.1:8470"),
-    (["--registration-flow", "v3"], "pipelines or runner-admin"),
-    (["--actions", "missing"], "missing is not a folder"),
-])
+@pytest.mark.parametrize(
+    "flags, text",
+    [
+        (["--listen", "nowhere"], "as in 127.0.0.1:8470"),
+        (["--registration-flow", "v3"], "pipelines or runner-admin"),
+        (["--actions", "missing"], "missing is not a folder"),
+    ],
+)
 def test_bad_flags_name_their_fix(harrier, flags, text):
     assert text in harrier.call("hub", *flags, expect=2).stderr

@@ -102,8 +102,12 @@ def test_an_artifacts_blocks_are_joined_in_the_lists_order(wire, job):
         wire.call("PUT", f"{url}&comp=block&blockid={block}", data, expect=201)
     wire.call("PUT", url + "&comp=blocklist", "<BlockList><Latest>Qw==</Latest></BlockList>", expect=400)
     for _ in range(2):
-        wire.call("PUT", url + "&comp=blocklist", "<BlockList><Latest>QQ==</Latest><Latest>Qg==</Latest></BlockList>",
-                  expect=201)
+        wire.call(
+            "PUT",
+            url + "&comp=blocklist",
+            "<BlockList><Latest>QQ==</Latest><Latest>Qg==</Latest></BlockList>",
+            expect=201,
+        )
     assert job.twirp(ARTIFACTS + "FinalizeArtifact", name="wheels", size="10").status == 400
     assert job.twirp(ARTIFACTS + "FinalizeArtifact", name="wheels", size="11").json["ok"]
     assert job.twirp(ARTIFACTS + "CreateArtifact", name="wheels").json["code"] == "already_exists"

@@ -38,18 +38,46 @@ def official(harrier, hub):
     (folder / "bin").mkdir(parents=True)
     harrier.register(hub, "--name", "old", "--labels", "gpu", "--state-dir", elsewhere)
     stored = load(elsewhere / "runners/old/registration.json")
-    save(folder / ".runner", {"agentId": stored["id"], "agentName": "old", "poolId": stored["group_id"],
-                              "serverUrl": stored["pipelines_url"], "gitHubUrl": stored["github_url"],
-                              "workFolder": "_work", "useV2Flow": True, "serverUrlV2": stored["broker_url"]})
-    save(folder / ".credentials", {"scheme": "OAuth", "data": {
-        "clientId": stored["client_id"], "authorizationUrl": stored["authorization_url"],
-        "requireFipsCryptography": "True"}})
+    save(
+        folder / ".runner",
+        {
+            "agentId": stored["id"],
+            "agentName": "old",
+            "poolId": stored["group_id"],
+            "serverUrl": stored["pipelines_url"],
+            "gitHubUrl": stored["github_url"],
+            "workFolder": "_work",
+            "useV2Flow": True,
+            "serverUrlV2": stored["broker_url"],
+        },
+    )
+    save(
+        folder / ".credentials",
+        {
+            "scheme": "OAuth",
+            "data": {
+                "clientId": stored["client_id"],
+                "authorizationUrl": stored["authorization_url"],
+                "requireFipsCryptography": "True",
+            },
+        },
+    )
     key = load_pem_private_key(stored["private_key"].encode(), None).private_numbers()
     # .NET pads each number to a fixed length.
-    numbers = dict(d=(key.d, 256), dp=(key.dmp1, 128), dq=(key.dmq1, 128), exponent=(65537, 3), inverseQ=(key.iqmp, 128),
-                   modulus=(key.public_numbers.n, 256), p=(key.p, 128), q=(key.q, 128))
-    save(folder / ".credentials_rsaparams",
-         {name: b64(number.to_bytes(length, "big")) for name, (number, length) in numbers.items()})
+    numbers = dict(
+        d=(key.d, 256),
+        dp=(key.dmp1, 128),
+        dq=(key.dmq1, 128),
+        exponent=(65537, 3),
+        inverseQ=(key.iqmp, 128),
+        modulus=(key.public_numbers.n, 256),
+        p=(key.p, 128),
+        q=(key.q, 128),
+    )
+    save(
+        folder / ".credentials_rsaparams",
+        {name: b64(number.to_bytes(length, "big")) for name, (number, length) in numbers.items()},
+    )
     harrier.environment["SSL_CERT_FILE"] = str(hub.ca_file)
     return folder
 
@@ -70,7 +98,9 @@ def test_an_imported_runner_takes_jobs_in_its_old_environment(harrier, hub, offi
     assert contents(official) == before
 
     daemon = harrier.start("serve")
-    assert "\nold|/opt/java $x|C.UTF-8||/opt/first\n" in harrier.call("run", harrier.workflow(JOB), *hub.run_flags).stdout
+    assert (
+        "\nold|/opt/java $x|C.UTF-8||/opt/first\n" in harrier.call("run", harrier.workflow(JOB), *hub.run_flags).stdout
+    )
     assert daemon.stop() == 0
     harrier.call("unregister", "--pat", hub.token)
     assert "does not accept old any more" in harrier.call("import", official, expect=1).stderr
@@ -81,8 +111,10 @@ def test_migrated_files_come_first_unless_they_are_damaged(harrier, official):
     (official / ".runner_migrated").write_text('{"agentId": ')
     (official / ".credentials_migrated").write_text("")
     harrier.call("import", official)
-    for name, stale in ((".runner", {"agentName": "old", "serverUrl": "https://127.0.0.1:1/"}),
-                        (".credentials", {"scheme": "OAuth", "data": {"clientId": "stale"}})):
+    for name, stale in (
+        (".runner", {"agentName": "old", "serverUrl": "https://127.0.0.1:1/"}),
+        (".credentials", {"scheme": "OAuth", "data": {"clientId": "stale"}}),
+    ):
         shutil.copy(official / name, official / f"{name}_migrated")
         save(official / name, stale)
     config = harrier.write("harrier.toml", '[[pool]]\nname = "gpu"\nrunners = 0\n')
@@ -95,6 +127,7 @@ def test_a_folder_that_cannot_be_imported_is_refused_with_the_cause(harrier, hub
     def refusal(folder=official, *flags, expect=2, **options):
         [line] = harrier.call("import", folder, *flags, expect=expect, **options).stderr.splitlines()
         return line
+
     assert "has no .runner" in refusal(official / "bin")
     assert "is not a folder" in refusal(official / "none")
     assert "no pool named 'tpu'" in refusal(official, "--pool", "tpu")

@@ -11,16 +11,22 @@ def test_tmp_is_the_jobs_own_apart_from_what_the_runner_needs(harrier, scratch):
     outside = Path(f"{scratch}-outside")
     outside.touch()
     try:
-        steps = f"- run: touch /tmp/{scratch.name}-inside; test -d {harrier.state}; ls {outside} || echo hidden-$((6 * 7))"
+        steps = (
+            f"- run: touch /tmp/{scratch.name}-inside; test -d {harrier.state}; ls {outside} || echo hidden-$((6 * 7))"
+        )
         assert "hidden-42" in harrier.run_steps(steps)
         assert not Path(f"{scratch}-inside").exists()
-        assert "hidden-42" not in harrier.run_steps(steps, "--config", harrier.config(f'[isolation]\nshared_paths = ["{outside}"]'))
+        assert "hidden-42" not in harrier.run_steps(
+            steps, "--config", harrier.config(f'[isolation]\nshared_paths = ["{outside}"]')
+        )
     finally:
         outside.unlink()
 
 
 def test_a_greedy_job_dies_alone_and_its_log_says_why(harrier, hub, meeting):
-    config = harrier.config('[[pool]]\nname = "small"\nrunners = 2\nisolation = { memory = "128M", processes = 40, cpus = 1.5 }', hub)
+    config = harrier.config(
+        '[[pool]]\nname = "small"\nrunners = 2\nisolation = { memory = "128M", processes = 40, cpus = 1.5 }', hub
+    )
     harrier.start("serve", "--config", config)
     modest = harrier.submit(hub, f"echo begun-$((6 * 7)); while [ ! -e {meeting}/go ]; do sleep 0.2; done")
     modest.wait_for_output("begun-42")
@@ -34,9 +40,13 @@ def test_a_greedy_job_dies_alone_and_its_log_says_why(harrier, hub, meeting):
 
 def test_limits_reach_containers(harrier, docker):
     config = harrier.config('[isolation]\nmemory = "64M"\nprocesses = 50\ncpus = 0.5')
-    output = harrier.run_steps(f"""
+    output = harrier.run_steps(
+        f"""
         - run: |
             id=$(docker create --memory 1g {docker.busybox})
             docker inspect -f '{{{{.HostConfig.Memory}}}} {{{{.HostConfig.PidsLimit}}}} {{{{.HostConfig.CpuQuota}}}}' $id
-    """, "--config", config)
+    """,
+        "--config",
+        config,
+    )
     assert f"{64 << 20} 50 50000\n" in output

@@ -15,7 +15,9 @@ from support import CACHE, ROOT, Background, needs_root, wait_for
 
 PROGRAMS = CACHE / "unpacked/usr/bin"
 MONITORING = ROOT / "packaging/monitoring"
-pytestmark = pytest.mark.skipif(not (PROGRAMS / "promtool").exists(), reason="needs Prometheus, which ./dev test fetches")
+pytestmark = pytest.mark.skipif(
+    not (PROGRAMS / "promtool").exists(), reason="needs Prometheus, which ./dev test fetches"
+)
 
 
 def get(url):
@@ -34,18 +36,36 @@ def promtool(*arguments, text=None):
 
 
 def start_prometheus(harrier, target):
-    config = harrier.write("prometheus.yml", json.dumps({
-        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": [str(MONITORING / "alerts.yml")],
-        "scrape_configs": [{"job_name": "harrier", "static_configs": [{"targets": [target]}]}]}), harrier.scratch)
+    config = harrier.write(
+        "prometheus.yml",
+        json.dumps(
+            {
+                "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+                "rule_files": [str(MONITORING / "alerts.yml")],
+                "scrape_configs": [{"job_name": "harrier", "static_configs": [{"targets": [target]}]}],
+            }
+        ),
+        harrier.scratch,
+    )
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
-    harrier.started.append(Background([PROGRAMS / "prometheus", f"--config.file={config}", f"--web.listen-address={address}",
-                                       f"--storage.tsdb.path={harrier.scratch}/tsdb"], harrier.scratch / "prometheus.log"))
+    harrier.started.append(
+        Background(
+            [
+                PROGRAMS / "prometheus",
+                f"--config.file={config}",
+                f"--web.listen-address={address}",
+                f"--storage.tsdb.path={harrier.scratch}/tsdb",
+            ],
+            harrier.scratch / "prometheus.log",
+        )
+    )
 
     def query(expression):
         status, text = get(f"http://{address}/api/v1/query?query={urllib.parse.quote(expression)}")
         assert status in (0, 200, 503), text
         return json.loads(text)["data"]["result"] if status == 200 else []
+
     return query
 
 
@@ -53,7 +73,9 @@ def start_prometheus(harrier, target):
 def test_prometheus_scrapes_what_the_dashboard_and_the_alerts_ask_for(harrier, hub, meeting):
     gpus = FakeHost(harrier).add_nvidia(2)
     gpus.write("nvml/1", ecc=1)
-    config = gpus.config('[metrics]\nlisten = "127.0.0.1:0"\n[health]\ninterval = "1s"\n[[pool]]\nname = "gpu"\ndevices = 1', hub)
+    config = gpus.config(
+        '[metrics]\nlisten = "127.0.0.1:0"\n[health]\ninterval = "1s"\n[[pool]]\nname = "gpu"\ndevices = 1', hub
+    )
     daemon = harrier.start("serve", "--config", config)
     harrier.wait_for_states("idle")
     address = re.search(r"http://(\S+)/metrics", daemon.output())[1]
@@ -62,10 +84,17 @@ def test_prometheus_scrapes_what_the_dashboard_and_the_alerts_ask_for(harrier, h
     name = 'a "job" \\ with {marks}'
     run = harrier.submit(hub, f"while [ ! -e {meeting}/go ]; do sleep 0.2; done", name=name)
 
-    assert wait_for(lambda: query("harrier_job_start_time_seconds{job_name!='build'}"), "a scrape")[0]["metric"]["job_name"] == name
+    assert (
+        wait_for(lambda: query("harrier_job_start_time_seconds{job_name!='build'}"), "a scrape")[0]["metric"][
+            "job_name"
+        ]
+        == name
+    )
     assert query('harrier_jobs_total{pool="gpu",result="succeeded"}')[0]["value"][1] == "1"
     rules = dict(re.findall(r"alert: (\w+)\n +expr: (.*)", (MONITORING / "alerts.yml").read_text()))
-    assert [name for name, expression in rules.items() if query(expression) and "Disk" not in name] == ["HarrierDeviceQuarantined"]
+    assert [name for name, expression in rules.items() if query(expression) and "Disk" not in name] == [
+        "HarrierDeviceQuarantined"
+    ]
     text = wait_for(lambda: "device_utilization" in (text := get(f"http://{address}/metrics")[1]) and text, "a reading")
     promtool("check", "metrics", text=text)
     promtool("check", "rules", MONITORING / "alerts.yml")

@@ -91,17 +91,27 @@ def test_logs_follows_the_masked_log(harrier, hub, meeting):
     harrier.register(hub, "--name", "one")
     harrier.start("serve")
     follower = harrier.start("logs", "-f", "one")
-    run = harrier.submit(hub, "echo ::add-mask::$((9000 * 9000 + 1)); echo key $((9000 * 9000 + 1)); " + wait_in_job(meeting))
+    run = harrier.submit(
+        hub, "echo ::add-mask::$((9000 * 9000 + 1)); echo key $((9000 * 9000 + 1)); " + wait_in_job(meeting)
+    )
     follower.wait_for_output("begun-42")
     (meeting / "go").touch()
     assert (run.wait(), follower.wait()) == (0, 0)
-    assert "key ***" in follower.output() and "81000001" not in follower.output() and "Cleaning up orphan" in follower.output()
+    assert (
+        "key ***" in follower.output()
+        and "81000001" not in follower.output()
+        and "Cleaning up orphan" in follower.output()
+    )
     assert harrier.call("logs").stdout == follower.output()
     assert "no runner named 'two'" in harrier.call("logs", "two", expect=2).stderr
 
 
 def test_workspaces_logs_and_caches_keep_to_their_limits(harrier, hub):
-    harrier.start("serve", "--config", harrier.config("""
+    harrier.start(
+        "serve",
+        "--config",
+        harrier.config(
+            """
         [disk]
         workspace_limit = "2M"
         logs_limit = "40K"
@@ -111,7 +121,10 @@ def test_workspaces_logs_and_caches_keep_to_their_limits(harrier, hub):
         name = "cc-cache"
         variable = "CCACHE_DIR"
         limit = "2M"
-    """, hub))
+    """,
+            hub,
+        ),
+    )
     script = 'echo "found [$(ls . $CCACHE_DIR | grep -c kept)]"; head -c {} /dev/zero | tee kept > $HARRIER_CACHE_CC_CACHE/kept; seq 9000'
     outputs = []
     for size in "1M", "3M", "1M":

@@ -11,16 +11,24 @@ import pytest
 from support import BINARY, ROOT, Background, needs_root, once, wait_for
 from systemd_rig import Guest
 
-pytestmark = [once, needs_root,
-              pytest.mark.skipif(not (shutil.which("systemd-nspawn") and shutil.which("lintian")),
-                                 reason="needs systemd-nspawn and lintian, which ./dev test installs")]
+pytestmark = [
+    once,
+    needs_root,
+    pytest.mark.skipif(
+        not (shutil.which("systemd-nspawn") and shutil.which("lintian")),
+        reason="needs systemd-nspawn and lintian, which ./dev test installs",
+    ),
+]
 ARCH = subprocess.getoutput("dpkg --print-architecture")
 HUB_FLAGS = "--hub https://127.0.0.1:8470 --state-dir /srv/hub"
 
 
 def package(folder, version):
-    subprocess.run([ROOT / "scripts/package.sh", BINARY.parent, ARCH, "/", folder], check=True,
-                   env={**os.environ, "HARRIER_PACKAGE_VERSION": version})
+    subprocess.run(
+        [ROOT / "scripts/package.sh", BINARY.parent, ARCH, "/", folder],
+        check=True,
+        env={**os.environ, "HARRIER_PACKAGE_VERSION": version},
+    )
     return folder / f"harrier_{version}_{ARCH}.deb"
 
 
@@ -44,9 +52,15 @@ class Host:
     def submit(self, script):
         name = f"job-{len(self.jobs)}.yml"
         (self.guest.root / "srv/ci").mkdir(exist_ok=True)
-        (self.guest.root / "srv/ci" / name).write_text(json.dumps({"on": "push", "jobs": {"a": {"runs-on": "self-hosted", "steps": [{"run": script}]}}}))
-        self.jobs.append(Background(self.guest.command(f"cd /srv/ci; exec /srv/harrier-1.0/bin/harrier run {name} {HUB_FLAGS}"),
-                                    self.scratch / f"{name}.log"))
+        (self.guest.root / "srv/ci" / name).write_text(
+            json.dumps({"on": "push", "jobs": {"a": {"runs-on": "self-hosted", "steps": [{"run": script}]}}})
+        )
+        self.jobs.append(
+            Background(
+                self.guest.command(f"cd /srv/ci; exec /srv/harrier-1.0/bin/harrier run {name} {HUB_FLAGS}"),
+                self.scratch / f"{name}.log",
+            )
+        )
         return self.jobs[-1]
 
 
@@ -62,15 +76,20 @@ def host(scratch):
 
 
 def test_lintian_finds_no_error_and_completion_and_the_man_page_know_every_command(scratch):
-    done = subprocess.run(["lintian", "--allow-root", "--fail-on", "error", package(scratch, "1.0")], capture_output=True, text=True)
+    done = subprocess.run(
+        ["lintian", "--allow-root", "--fail-on", "error", package(scratch, "1.0")], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
     def complete(*words):
         script = f'source {ROOT}/packaging/harrier.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _harrier "$1"; echo "${{COMPREPLY[@]}}"'
         return subprocess.check_output(["bash", "-c", script, "bash", BINARY, *words], text=True).split()
+
     assert complete("register", "--r") == ["--runnergroup", "--replace", "--runner-version"]
     commands = complete("")
-    assert "doctor" in commands and all(f".B {name}\n" in (ROOT / "packaging/harrier.1").read_text() for name in commands)
+    assert "doctor" in commands and all(
+        f".B {name}\n" in (ROOT / "packaging/harrier.1").read_text() for name in commands
+    )
 
 
 def test_install_restart_upgrade_and_purge(host):
@@ -79,11 +98,15 @@ def test_install_restart_upgrade_and_purge(host):
     assert host.run("systemd-analyze verify --man=no harrier.service") == ""
     assert "No runner is registered" in host.run("systemctl status harrier")
     host.start_hub()
-    host.run("harrier register --url https://127.0.0.1:8470/acme --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem")
+    host.run(
+        "harrier register --url https://127.0.0.1:8470/acme --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem"
+    )
     wait_for(lambda: host.states() == ["idle"], "the runner")
 
-    job = host.submit('echo "user $(id -un) in $(cat /proc/self/cgroup)"; n=0\n'
-                      'until [ -e /srv/go ]; do echo "line $((n += 1))"; sleep 0.01; done; echo "last $n"')
+    job = host.submit(
+        'echo "user $(id -un) in $(cat /proc/self/cgroup)"; n=0\n'
+        'until [ -e /srv/go ]; do echo "line $((n += 1))"; sleep 0.01; done; echo "last $n"'
+    )
     job.wait_for_output("line 1\n")
     assert "user harrier-job-" in job.output() and "/harrier-worker-" in job.output()
     pids = {host.run("systemctl show -P MainPID harrier")}
@@ -103,27 +126,37 @@ def test_install_restart_upgrade_and_purge(host):
     doomed.wait_for_output("begun-42")
     host.run("dpkg --purge harrier")
     assert doomed.wait() == 1 and "shutdown signal" in doomed.output()
-    assert host.run(list_all) == "" and host.run("systemctl list-units -q --all 'harrier*'; pgrep -x sleep || true") == ""
+    assert (
+        host.run(list_all) == "" and host.run("systemctl list-units -q --all 'harrier*'; pgrep -x sleep || true") == ""
+    )
 
 
 def test_secrets_users_sudo_and_the_watchdog(host):
     host.start_hub()
-    host.run(f"""install -D -m 600 /srv/hub/hub/token /etc/credstore/github-token
+    host.run(
+        f"""install -D -m 600 /srv/hub/hub/token /etc/credstore/github-token
         echo '%harrier-job ALL=(ALL) NOPASSWD: /usr/bin/id' > /etc/sudoers.d/jobs
         mkdir /etc/systemd/system/harrier.service.d
         printf '[Service]\\nWatchdogSec=3\\n' > /etc/systemd/system/harrier.service.d/quick.conf
         dpkg -i /srv/{host.deb.name}
         printf '[github]\\nurl = "https://127.0.0.1:8470/acme"\\nca_file = "/srv/hub/hub/ca.pem"\\n[[pool]]\\nname = "a"\\nrunners = 2' \\
           >> /etc/harrier/harrier.toml
-        systemctl reload harrier""")
+        systemctl reload harrier"""
+    )
     wait_for(lambda: host.states() == ["idle", "idle"], "the runners")
     token = (host.guest.root / "srv/hub/hub/token").read_text().strip()
-    first = host.submit('echo neighbours-$((6 * 7)) | tee note; until [ -e /srv/go ]; do sleep 0.2; done')
+    first = host.submit("echo neighbours-$((6 * 7)) | tee note; until [ -e /srv/go ]; do sleep 0.2; done")
     first.wait_for_output("neighbours-42")
-    paths = host.run("find /var/lib/harrier /run/credentials /etc/credstore /etc/harrier -type f; "
-                     "for pid in $(pgrep '^harrier|^exe'); do echo /proc/$pid/environ /proc/$pid/cmdline /proc/$pid/fd/0; done").split()
-    assert any(path.endswith("registration.json") for path in paths) and any("harrier.service/github-token" in path for path in paths)
-    spy = host.submit(f"cat {' '.join(paths)} 2>/dev/null | tr -d '\\0' || true; env; sudo id -un; harrier drain || echo refused-$((6 * 7))")
+    paths = host.run(
+        "find /var/lib/harrier /run/credentials /etc/credstore /etc/harrier -type f; "
+        "for pid in $(pgrep '^harrier|^exe'); do echo /proc/$pid/environ /proc/$pid/cmdline /proc/$pid/fd/0; done"
+    ).split()
+    assert any(path.endswith("registration.json") for path in paths) and any(
+        "harrier.service/github-token" in path for path in paths
+    )
+    spy = host.submit(
+        f"cat {' '.join(paths)} 2>/dev/null | tr -d '\\0' || true; env; sudo id -un; harrier drain || echo refused-$((6 * 7))"
+    )
     assert spy.wait() == 0 and "\nroot\n" in spy.output() and "refused-42" in spy.output()
     assert not [secret for secret in (token, "PRIVATE KEY", "neighbours-42") if secret in spy.output()]
 
@@ -138,7 +171,9 @@ def test_a_job_that_a_power_cut_ends_is_reported_and_cleaned_up(host):
     """The hub would go down with the guest, so only what the daemon does is seen."""
     host.run(f"dpkg -i /srv/{host.deb.name}")
     host.start_hub()
-    host.run("harrier register --url https://127.0.0.1:8470/acme --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem")
+    host.run(
+        "harrier register --url https://127.0.0.1:8470/acme --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem"
+    )
     host.submit("echo begun-$((6 * 7)); sleep 600").wait_for_output("begun-42")
     host.guest.cut_power()
     (host.guest.root / "srv/hub/hub/url").unlink()

@@ -39,13 +39,35 @@ def plan(harrier, *arguments, **options):
 
 
 def test_lists_jobs_with_their_pools(harrier):
-    flags = ["--config", harrier.write("h.toml", CONFIG), "--var", "BUILDER=big", "--event=workflow_dispatch",
-             "--input", "shards=[7]"]
+    flags = [
+        "--config",
+        harrier.write("h.toml", CONFIG),
+        "--var",
+        "BUILDER=big",
+        "--event=workflow_dispatch",
+        "--input",
+        "shards=[7]",
+    ]
     assert plan(harrier, harrier.workflow(WORKFLOW), *flags) == [
-        {"id": "build", "name": f"build ({arch})", "labels": ["big"], "needs": [], "matrix": {"arch": arch},
-         "pool": None} for arch in ("x86_64", "arm64")
-    ] + [{"id": "test", "name": "Tést 7", "labels": ["self-hosted", "GPU-runner"], "needs": ["build"],
-          "matrix": {"shard": 7}, "pool": "gpu"}]
+        {
+            "id": "build",
+            "name": f"build ({arch})",
+            "labels": ["big"],
+            "needs": [],
+            "matrix": {"arch": arch},
+            "pool": None,
+        }
+        for arch in ("x86_64", "arm64")
+    ] + [
+        {
+            "id": "test",
+            "name": "Tést 7",
+            "labels": ["self-hosted", "GPU-runner"],
+            "needs": ["build"],
+            "matrix": {"shard": 7},
+            "pool": "gpu",
+        }
+    ]
     assert not harrier.state.exists()
 
 

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from fake_github import b64, unb64url
 
-JOB = "on: push\njobs:\n  build:\n    runs-on: gpu\n    steps:\n      - run: echo \"on $RUNNER_NAME\"\n"
+JOB = 'on: push\njobs:\n  build:\n    runs-on: gpu\n    steps:\n      - run: echo "on $RUNNER_NAME"\n'
 
 
 def free_port():
@@ -27,15 +27,25 @@ def one_line(done):
     return line
 
 
-@pytest.mark.parametrize("flags, scope", [([], "acme/kernels"), (["--registration-flow", "runner-admin"], "acme"),
-                                          (["--broker-migration"], "Enterprises/big")])
+@pytest.mark.parametrize(
+    "flags, scope",
+    [
+        ([], "acme/kernels"),
+        (["--registration-flow", "runner-admin"], "acme"),
+        (["--broker-migration"], "Enterprises/big"),
+    ],
+)
 def test_a_runner_registers_runs_a_job_and_is_removed(harrier, flags, scope):
     hub = harrier.start_hub(*flags)
     harrier.register(hub, "--name", "node 1", "--labels", "gpu, LINUX", scope=scope)
     [file] = harrier.state.glob("runners/*/registration.json")
     assert stat.S_IMODE(file.stat().st_mode) == 0o600 and stat.S_IMODE(file.parent.stat().st_mode) == 0o700
     [runner] = harrier.runners()
-    assert runner["state"] == "stopped" and runner["labels"][:2] + runner["labels"][3:] == ["self-hosted", "Linux", "gpu"]
+    assert runner["state"] == "stopped" and runner["labels"][:2] + runner["labels"][3:] == [
+        "self-hosted",
+        "Linux",
+        "gpu",
+    ]
 
     daemon = harrier.start("serve")
     assert "on node 1" in harrier.call("run", harrier.workflow(JOB), *hub.run_flags).stdout
@@ -58,7 +68,9 @@ def test_a_taken_name_needs_replace(harrier, flow):
 
 def test_each_runner_has_its_own_key_and_a_files_pools_register_once(harrier):
     hub = harrier.start_hub("--runner-group", "Lab")
-    config = harrier.write("harrier.toml", f"""
+    config = harrier.write(
+        "harrier.toml",
+        f"""
         [github]
         url = "{hub.url}/acme"
         token_file = "{hub.folder}/token"
@@ -69,7 +81,8 @@ def test_each_runner_has_its_own_key_and_a_files_pools_register_once(harrier):
         runner_group = "lab"
         [[pool]]
         name = "cpu"
-    """)
+    """,
+    )
     harrier.call("register", "--config", config, "--pool", "GPU")
     assert harrier.call("register", "--config", config).stdout.count("registered already") == 2
     stored = [json.loads(file.read_text()) for file in harrier.state.glob("runners/*/registration.json")]
@@ -92,8 +105,16 @@ def test_each_bad_input_gives_one_message_with_its_fix(harrier, hub):
         ([*trusting, "--tokn=wrong-token-1"], 2, "the nearest is --token"),
         (trusting, 2, "a token is needed"),
         (["--url", url, "--token", "wrong-token-1"], 1, "name that CA's file in SSL_CERT_FILE or --ca-file"),
-        (["--url", url.replace("127.0.0.1", "other.localhost"), "--ca-file", hub.ca_file, "--token", "t"], 1, "is not trusted"),
-        (["--url", f"https://127.0.0.1:{free_port()}/acme", "--token", "wrong-token-1"], 1, "check the URL, the network"),
+        (
+            ["--url", url.replace("127.0.0.1", "other.localhost"), "--ca-file", hub.ca_file, "--token", "t"],
+            1,
+            "is not trusted",
+        ),
+        (
+            ["--url", f"https://127.0.0.1:{free_port()}/acme", "--token", "wrong-token-1"],
+            1,
+            "check the URL, the network",
+        ),
         (["--url", hub.url, "--token", "t"], 2, "give one such as https://github.com/OWNER/REPO"),
         (["--url", url, "--token", "t", "--ca-file", config], 2, "holds no certificate"),
         (["--url", url, "--token", "t", "--name", "a/b"], 2, "the name 'a/b' is not usable"),
@@ -109,12 +130,14 @@ def test_a_private_ca_is_found_through_either_variable(harrier, hub):
     folder.mkdir()
     (folder / "any name.crt").write_bytes(b"\xef\xbb\xbf" + hub.ca_file.read_bytes().replace(b"\n", b"\r\n"))
     for variable, value in [("SSL_CERT_FILE", hub.ca_file), ("SSL_CERT_DIR", f"/nowhere:{folder}")]:
-        harrier.call("register", "--url", f"{hub.url}/acme", "--token", hub.token, "--name", variable,
-                     env={variable: str(value)})
+        harrier.call(
+            "register", "--url", f"{hub.url}/acme", "--token", hub.token, "--name", variable, env={variable: str(value)}
+        )
 
 
 class Proxy(BaseHTTPRequestHandler):
     """Tunnels to the port that is asked for, always on loopback."""
+
     hosts = set()
 
     def log_message(self, *arguments):
@@ -152,15 +175,23 @@ def test_everything_goes_through_a_proxy_with_a_password(harrier, github):
 
 def test_a_github_app_registers_through_its_installation(harrier, github):
     key = rsa.generate_private_key(65537, 2048)
-    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL,
-                            serialization.NoEncryption())
+    pem = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    )
     (harrier.scratch / "app.pem").write_bytes(pem.replace(b"\n", b"\r\n"))
-    answers = {"/repos/acme/kernels/installation": {"id": 77}, "/app/installations/77/access_tokens": {"token": "ghs_1"}}
+    answers = {
+        "/repos/acme/kernels/installation": {"id": 77},
+        "/app/installations/77/access_tokens": {"token": "ghs_1"},
+    }
     github.fault = lambda request: request.path in answers and (200, answers[request.path])
-    config = harrier.config(f'[github]\nurl = "{github.url}"\napp_id = 42\napp_key_file = "app.pem"\n[[pool]]\nname = "a"')
+    config = harrier.config(
+        f'[github]\nurl = "{github.url}"\napp_id = 42\napp_key_file = "app.pem"\n[[pool]]\nname = "a"'
+    )
     harrier.call("register", "--config", config)
 
-    signed, _, signature = github.calls("access_tokens")[0].headers["authorization"].removeprefix("Bearer ").rpartition(".")
+    signed, _, signature = (
+        github.calls("access_tokens")[0].headers["authorization"].removeprefix("Bearer ").rpartition(".")
+    )
     key.public_key().verify(unb64url(signature), signed.encode(), padding.PKCS1v15(), hashes.SHA256())
     claims = json.loads(unb64url(signed.partition(".")[2]))
     assert claims["iss"] == "42" and claims["iat"] < time.time() < claims["exp"] <= claims["iat"] + 600

@@ -42,13 +42,14 @@ def one_job(script, labels="self-hosted"):
 
 
 def table_of(output):
-    rows = output[output.rindex("\nJOB ") + 1:].split("\n\n")[0].splitlines()[1:]
+    rows = output[output.rindex("\nJOB ") + 1 :].split("\n\n")[0].splitlines()[1:]
     return dict(row.split()[:2] for row in rows)
 
 
 def test_jobs_get_runners_for_their_labels_and_end_in_a_table(harrier):
-    output = harrier.call("run", harrier.workflow(TWO_JOBS), "--input", "count=21", "--var=PLACE=a=b",
-                          "--secret", "KEY=hush-hush").stdout
+    output = harrier.call(
+        "run", harrier.workflow(TWO_JOBS), "--input", "count=21", "--var=PLACE=a=b", "--secret", "KEY=hush-hush"
+    ).stdout
     assert "\ngot 42 in a=b with ***\n" in output
     assert "hush-hush" not in output and "\x1b" not in output
     assert table_of(output) == {"build": "success", "report": "success", "never": "skipped"}
@@ -66,15 +67,18 @@ def test_a_failed_job_exits_with_1(harrier):
     assert table_of(output) == {"test": "failure"}
 
 
-@pytest.mark.parametrize("flags, text", [
-    ([], "count"),
-    (["--input", "count=1", "--job", "biuld"], "build"),
-    (["--event", "release"], "workflow_dispatch"),
-    (["--secret", "hush-hush"], "--secret takes NAME=VALUE"),
-    (["--hub", "http://127.0.0.1:1"], "as in https://"),
-    (["--hub", "https://127.0.0.1:1"], "--hub-token-file"),
-    (["--ca-file", "ca.pem"], "need --hub"),
-])
+@pytest.mark.parametrize(
+    "flags, text",
+    [
+        ([], "count"),
+        (["--input", "count=1", "--job", "biuld"], "build"),
+        (["--event", "release"], "workflow_dispatch"),
+        (["--secret", "hush-hush"], "--secret takes NAME=VALUE"),
+        (["--hub", "http://127.0.0.1:1"], "as in https://"),
+        (["--hub", "https://127.0.0.1:1"], "--hub-token-file"),
+        (["--ca-file", "ca.pem"], "need --hub"),
+    ],
+)
 def test_bad_usage_exits_with_2(harrier, flags, text):
     done = harrier.call("run", harrier.workflow(TWO_JOBS), *flags, expect=2)
     assert text in done.stderr and "hush-hush" not in done.stderr
@@ -107,10 +111,12 @@ def test_lines_are_shown_while_their_step_runs(harrier, scratch):
 
 
 def test_a_flood_of_lines_is_shown_whole_and_in_order(harrier):
-    output = harrier.run_steps("""
+    output = harrier.run_steps(
+        """
         - run: seq -f 'n %.0f' 1 150000; printf 'n 150001 %05000d\\n' 7
         - run: seq -f 'n %.0f' 150002 150010
-    """)
+    """
+    )
     lines = [line.split() for line in output.splitlines() if line.startswith("n ")]
     assert [int(line[1]) for line in lines] == list(range(1, 150011))
     assert lines[150000][2] == "7".zfill(5000)
@@ -133,7 +139,10 @@ def test_a_50_mb_log_is_shown_with_flat_memory(harrier, scratch):
 
 
 def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier):
-    run = harrier.start("run", harrier.workflow("""
+    run = harrier.start(
+        "run",
+        harrier.workflow(
+            """
         on: push
         jobs:
           work:
@@ -146,7 +155,9 @@ def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier
             runs-on: self-hosted
             steps:
               - run: echo "tidying-$((6 * 7))"; sleep 300
-    """))
+    """
+        ),
+    )
     run.wait_for_output("working-42")
     run.process.send_signal(signal.SIGINT)
     run.wait_for_output("tidying-42")
@@ -156,8 +167,14 @@ def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier
 
 def test_a_closed_pipe_cancels_the_run(harrier):
     command = harrier.command(["run", harrier.workflow(one_job("while sleep 0.1; do echo tick; done"))])
-    with subprocess.Popen(command, cwd=harrier.repository, env=harrier.environment, text=True, stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        command,
+        cwd=harrier.repository,
+        env=harrier.environment,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as process:
         assert "tick\n" in process.stdout
         process.stdout.close()
         assert "the run was cancelled" in process.stderr.read()
@@ -167,8 +184,12 @@ def test_a_closed_pipe_cancels_the_run(harrier):
 def test_a_terminal_gets_colours_and_progress_but_no_other_escapes(harrier):
     script = r'''printf '\033[31mred\033[0m \033]0;title\007\033[2Jplain\n'; echo "::warning::careful"'''
     controller, terminal = pty.openpty()
-    process = subprocess.Popen(harrier.command(["run", harrier.workflow(one_job(script))]), cwd=harrier.repository,
-                               env={**harrier.environment, "TERM": "xterm", "NO_COLOR": ""}, stdout=terminal)
+    process = subprocess.Popen(
+        harrier.command(["run", harrier.workflow(one_job(script))]),
+        cwd=harrier.repository,
+        env={**harrier.environment, "TERM": "xterm", "NO_COLOR": ""},
+        stdout=terminal,
+    )
     os.close(terminal)
     shown = b""
     with pytest.raises(OSError):
@@ -184,7 +205,7 @@ def test_a_terminal_gets_colours_and_progress_but_no_other_escapes(harrier):
 
 def test_runs_share_a_state_folder(harrier, scratch):
     # Each waits for the other two, so all three must run at once.
-    script = f'touch {scratch}/id-$GITHUB_RUN_ID; until [ $(ls {scratch}/id-* | wc -l) = 3 ]; do sleep 0.1; done'
+    script = f"touch {scratch}/id-$GITHUB_RUN_ID; until [ $(ls {scratch}/id-* | wc -l) = 3 ]; do sleep 0.1; done"
     workflow = harrier.workflow(one_job(script))
     runs = [harrier.start("run", workflow) for _ in range(3)]
     assert [run.wait() for run in runs] == [0, 0, 0]

@@ -130,7 +130,9 @@ def test_other_repositories_are_cloned_and_their_workflows_called(harrier, scrat
     for place, name in (("actions", "near"), ("upstream", "far")):
         folder = scratch / place / "acme" / name
         harrier.write("name", name, folder)
-        harrier.write(".github/workflows/called.yml", f"""
+        harrier.write(
+            ".github/workflows/called.yml",
+            f"""
             on: workflow_call
             jobs:
               clone:
@@ -140,16 +142,20 @@ def test_other_repositories_are_cloned_and_their_workflows_called(harrier, scrat
                       server="https://x:${{{{ github.token }}}}@${{GITHUB_SERVER_URL#https://}}"
                       git clone -q "$server/acme/{name}" {name}
                       echo "cloned $(cat {name}/name)"
-        """, folder)
+        """,
+            folder,
+        )
     git(folder, "init", "-qb", "trunk")
     git(folder, "add", ".")
     git(folder, "commit", "-qm", "Start")
-    workflow = harrier.workflow("""
+    workflow = harrier.workflow(
+        """
         on: push
         jobs:
           near: {uses: acme/near/.github/workflows/called.yml@v1}
           far: {uses: acme/far/.github/workflows/called.yml@trunk}
-    """)
+    """
+    )
     flags = ["run", workflow, "--actions-url", f"file://{scratch}/upstream"]
     output = harrier.call(*flags, "--actions", scratch / "actions").stdout
     assert "\ncloned near\n" in output and "\ncloned far\n" in output

@@ -49,36 +49,69 @@ def runs(command):
 
 
 def test_steps_pass_on_variables_paths_outputs_and_exit_codes(place):
-    output = place.run([
-        {"id": "first", "run": """mkdir -p "sub dir" tools; printf '#!/bin/sh\\necho tool-$((6 * 7))' > tools/tool; chmod +x tools/tool
-            echo "$PWD/tools" >> $GITHUB_PATH; printf 'TEXT<<E\\na "b"\\n$c\\nE\\n' >> $GITHUB_ENV; echo n=42 >> $GITHUB_OUTPUT"""},
-        {"run": 'tool; echo "[$TEXT] ${{ steps.first.outputs.n }} ${PWD##*/} $CI"; echo err-$((6 * 7)) > /dev/stderr',
-         "working-directory": "sub dir"},
-        {"run": 'test "${{ github.workspace }} ${{ runner.temp }}" = "$PWD $RUNNER_TEMP"; echo "::warning file=$PWD/a.c::look"'},
-        {"run": "read -r line || exit 7", "continue-on-error": True},
-        {"run": "echo key $KEY; kill -TERM $$", "env": {"KEY": "${{ secrets.KEY }}"}}], "--secret", "KEY=sk-81723", expect=1)
-    assert_in_order(output, "tool-42", '[a "b"\n$c] 42 sub dir true', "##[warning]look", "exit code 7", "key ***", "exit code 143")
+    output = place.run(
+        [
+            {
+                "id": "first",
+                "run": """mkdir -p "sub dir" tools; printf '#!/bin/sh\\necho tool-$((6 * 7))' > tools/tool; chmod +x tools/tool
+            echo "$PWD/tools" >> $GITHUB_PATH; printf 'TEXT<<E\\na "b"\\n$c\\nE\\n' >> $GITHUB_ENV; echo n=42 >> $GITHUB_OUTPUT""",
+            },
+            {
+                "run": 'tool; echo "[$TEXT] ${{ steps.first.outputs.n }} ${PWD##*/} $CI"; echo err-$((6 * 7)) > /dev/stderr',
+                "working-directory": "sub dir",
+            },
+            {
+                "run": 'test "${{ github.workspace }} ${{ runner.temp }}" = "$PWD $RUNNER_TEMP"; echo "::warning file=$PWD/a.c::look"'
+            },
+            {"run": "read -r line || exit 7", "continue-on-error": True},
+            {"run": "echo key $KEY; kill -TERM $$", "env": {"KEY": "${{ secrets.KEY }}"}},
+        ],
+        "--secret",
+        "KEY=sk-81723",
+        expect=1,
+    )
+    assert_in_order(
+        output, "tool-42", '[a "b"\n$c] 42 sub dir true', "##[warning]look", "exit code 7", "key ***", "exit code 143"
+    )
     assert "err-42" in output and "sk-81723" not in output
 
 
 def test_a_large_log_arrives_whole_and_in_order(place):
     lines = place.run([{"run": "seq -f 'line %.0f' 50000; printf no-newline"}]).splitlines()
-    assert [line for line in lines if line.startswith(("line ", "no-newline"))] == [*(f"line {n}" for n in range(1, 50001)), "no-newline"]
+    assert [line for line in lines if line.startswith(("line ", "no-newline"))] == [
+        *(f"line {n}" for n in range(1, 50001)),
+        "no-newline",
+    ]
 
 
 def test_a_node_action_and_a_composite_one(place):
     actions = place.harrier.scratch / "actions"
-    place.harrier.write("acme/js/action.yml", "inputs: {who: {}}\nruns: {using: node24, main: main.js, post: main.js}", actions)
-    place.harrier.write("acme/js/main.js", """
+    place.harrier.write(
+        "acme/js/action.yml", "inputs: {who: {}}\nruns: {using: node24, main: main.js, post: main.js}", actions
+    )
+    place.harrier.write(
+        "acme/js/main.js",
+        """
         console.log(`hello ${process.env.INPUT_WHO} ${process.env.STATE_n} ${process.cwd() == process.env.GITHUB_WORKSPACE}`)
-        require('fs').appendFileSync(process.env.GITHUB_STATE, 'n=42\\n')""", actions)
-    place.harrier.write("acme/mix/action.yml", """
+        require('fs').appendFileSync(process.env.GITHUB_STATE, 'n=42\\n')""",
+        actions,
+    )
+    place.harrier.write(
+        "acme/mix/action.yml",
+        """
         runs:
           using: composite
           steps:
             - {run: 'ls "${{ github.action_path }}" "$GITHUB_ACTION_PATH"', shell: sh}
-            - {uses: acme/js@v1, with: {who: you}}""", actions)
-    assert_in_order(place.run([{"uses": "acme/mix@v1"}], "--actions", actions), "action.yml", "hello you undefined true", "hello you 42 true")
+            - {uses: acme/js@v1, with: {who: you}}""",
+        actions,
+    )
+    assert_in_order(
+        place.run([{"uses": "acme/mix@v1"}], "--actions", actions),
+        "action.yml",
+        "hello you undefined true",
+        "hello you 42 true",
+    )
 
 
 def test_a_server_lives_from_step_to_step_and_ends_with_the_job(place):
@@ -89,10 +122,14 @@ def test_a_server_lives_from_step_to_step_and_ends_with_the_job(place):
 
 def test_cancelling_reaches_every_process_before_the_next_step(place):
     child, orphan = sleeper(), sleeper()
-    steps = [{"run": f"""trap 'echo interrupted-$((6 * 7)); exit 1' INT
+    steps = [
+        {
+            "run": f"""trap 'echo interrupted-$((6 * 7)); exit 1' INT
                 (setsid sh -c 'trap "" INT TERM; echo $$ > pid; exec {orphan}' >/dev/null 2>&1 &)
-                {child}"""},
-             {"if": "always()", "run": "sleep 0.3; grep -qs '^State:.[RS]' /proc/$(cat pid)/status || echo gone-$((6 * 7))"}]
+                {child}"""
+        },
+        {"if": "always()", "run": "sleep 0.3; grep -qs '^State:.[RS]' /proc/$(cat pid)/status || echo gone-$((6 * 7))"},
+    ]
     run = place.harrier.start("run", place.workflow(steps), *place.flags)
     wait_for(lambda: runs(child) and runs(orphan), "the step")
     assert run.stop(signal.SIGINT) == 1
@@ -102,7 +139,11 @@ def test_cancelling_reaches_every_process_before_the_next_step(place):
 
 
 def test_a_missing_shell_or_folder_fails_only_its_step(place):
-    output = place.run([{"run": "true", "shell": "absent {0}", "continue-on-error": True, "id": "shell"},
-                        {"run": "true", "working-directory": "absent", "continue-on-error": True, "id": "folder"},
-                        {"run": "echo ${{ steps.shell.outcome }}-${{ steps.folder.outcome }}"}])
+    output = place.run(
+        [
+            {"run": "true", "shell": "absent {0}", "continue-on-error": True, "id": "shell"},
+            {"run": "true", "working-directory": "absent", "continue-on-error": True, "id": "folder"},
+            {"run": "echo ${{ steps.shell.outcome }}-${{ steps.folder.outcome }}"},
+        ]
+    )
     assert "\nfailure-failure\n" in output

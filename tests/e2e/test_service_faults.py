@@ -44,6 +44,7 @@ def test_a_fault_at_every_call_loses_and_doubles_nothing(harrier, github, kind):
         if kind == "lost reply" and request.name != "message":
             github.answer(request)
         return {"unavailable": (503, ""), "html": (200, "<html>Sign in</html>"), "lost reply": HANG_UP}[kind]
+
     github.fault = fail_each_call_once
     daemon = serve(harrier, github, env={"HARRIER_LOG": "debug"})
     job = github.add_job("seq -f 'line %090g' 50000; echo '# Done' >> $GITHUB_STEP_SUMMARY")
@@ -130,9 +131,11 @@ def test_a_job_message_that_cannot_be_read_fails_the_job_with_the_reason(harrier
 
 def test_the_servers_mask_patterns_and_the_debug_switches_are_obeyed(harrier, github):
     serve(harrier, github)
-    job = github.add_job("echo \"url?sig=$((6 * 7))x&more $RUNNER_DEBUG\"; echo '::debug::shown'",
-                         variables={"ACTIONS_RUNNER_DEBUG": "true", "ACTIONS_STEP_DEBUG": "true"},
-                         mask=[{"type": "regex", "value": r"(?<=[?&]sig=)[^&\s]+"}, {"type": 2, "value": "(broken"}])
+    job = github.add_job(
+        "echo \"url?sig=$((6 * 7))x&more $RUNNER_DEBUG\"; echo '::debug::shown'",
+        variables={"ACTIONS_RUNNER_DEBUG": "true", "ACTIONS_STEP_DEBUG": "true"},
+        mask=[{"type": "regex", "value": r"(?<=[?&]sig=)[^&\s]+"}, {"type": 2, "value": "(broken"}],
+    )
     github.wait_for_result(job)
     assert {"url?sig=***&more 1", "##[debug]shown"} <= set(github.log_of(job))
     diagnostics = zipfile.ZipFile(io.BytesIO(github.blobs[f"/{job}/diag_logs"])).read("Worker.log").decode()
@@ -161,8 +164,13 @@ def test_a_jit_runner_cancels_its_job_on_a_signal(harrier, github):
 @pytest.mark.parametrize("switch, code", [("", 1), ("1", 7)])
 def test_a_refused_jit_runner_exits_as_its_controller_expects(harrier, github, switch, code):
     github.fault = lambda request: broker_error("RunnerVersionTooOld", 403) if request.name == "message" else None
-    done = harrier.call("serve", "--jitconfig", github.jit_config(), expect=code,
-                        env={"ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE": switch})
+    done = harrier.call(
+        "serve",
+        "--jitconfig",
+        github.jit_config(),
+        expect=code,
+        env={"ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE": switch},
+    )
     assert "REFUSES RUNNER VERSION 2.336.0" in done.stderr
 
 
@@ -173,15 +181,30 @@ def test_an_encrypted_legacy_session_follows_broker_migration(harrier, github, f
     plain = f'\ufeff{{"brokerBaseUrl": "https://broker.github.localhost:{github.http.server_port}"}}'.encode()
     fill = 16 - len(plain) % 16
     body = Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor().update(plain + bytes([fill]) * fill)
-    locations = [{"identifier": guid, "serviceType": "task", "displayName": name, "resourceVersion": 1,
-                  "relativePath": "_apis/{area}/{poolId}/{resource}/{%sId}" % name[:-1], "maxVersion": "5.1"}
-                 for guid, name in [("134e239e-2df3-4794-a6f6-24f1f19ec8dc", "sessions"),
-                                    ("c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "messages")]]
+    locations = [
+        {
+            "identifier": guid,
+            "serviceType": "task",
+            "displayName": name,
+            "resourceVersion": 1,
+            "relativePath": "_apis/{area}/{poolId}/{resource}/{%sId}" % name[:-1],
+            "maxVersion": "5.1",
+        }
+        for guid, name in [
+            ("134e239e-2df3-4794-a6f6-24f1f19ec8dc", "sessions"),
+            ("c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "messages"),
+        ]
+    ]
     wrapped = github.public_key.encrypt(key, padding.OAEP(padding.MGF1(digest), digest, None))
-    replies = {"connectionData": {"locationServiceData": {"serviceDefinitions": locations}},
-               "sessions": {"sessionId": "legacy-1", "useFipsEncryption": fips,
-                            "encryptionKey": {"encrypted": True, "value": b64(wrapped)}},
-               "messages": {"messageId": 1, "messageType": "BrokerMigration", "iv": b64(iv), "body": b64(body)}}
+    replies = {
+        "connectionData": {"locationServiceData": {"serviceDefinitions": locations}},
+        "sessions": {
+            "sessionId": "legacy-1",
+            "useFipsEncryption": fips,
+            "encryptionKey": {"encrypted": True, "value": b64(wrapped)},
+        },
+        "messages": {"messageId": 1, "messageType": "BrokerMigration", "iv": b64(iv), "body": b64(body)},
+    }
     github.fault = lambda request: (200, replies[request.name]) if request.name in replies else None
     job = github.add_job("true")
     harrier.call("serve", "--jitconfig", config)
@@ -189,5 +212,7 @@ def test_an_encrypted_legacy_session_follows_broker_migration(harrier, github, f
     assert github.results[job]["conclusion"] == "succeeded"
     assert github.calls("message")[0].query["sessionId"] == "legacy-1"
     assert github.calls("messages")[0].headers["accept"] == "application/json; api-version=5.1-preview"
-    assert json.loads(unb64url(github.calls("token")[0].assertion.split(".")[0]))["alg"] == ("PS256" if fips else "RS256")
+    assert json.loads(unb64url(github.calls("token")[0].assertion.split(".")[0]))["alg"] == (
+        "PS256" if fips else "RS256"
+    )
     assert github.calls("legacy-1")[0].method == "DELETE"

@@ -6,7 +6,8 @@ from support import assert_in_order, is_running, wait_for
 
 
 def test_cancellation_spares_the_steps_whose_condition_still_holds(harrier, scratch):
-    workflow = harrier.workflow(f"""
+    workflow = harrier.workflow(
+        f"""
         on: push
         jobs:
           test:
@@ -24,7 +25,8 @@ def test_cancellation_spares_the_steps_whose_condition_still_holds(harrier, scra
                 run: echo skipped-$((6 * 7))
               - if: cancelled()
                 run: echo status-${{{{ job.status }}}}-$((6 * 7))
-    """)
+    """
+    )
     run = harrier.start("run", workflow)
     run.wait_for_output("ready-42")
     assert run.stop(signal.SIGINT) == 1
@@ -33,7 +35,8 @@ def test_cancellation_spares_the_steps_whose_condition_still_holds(harrier, scra
 
 
 def test_output_of_any_shape_is_logged_whole_and_masked(harrier):
-    output = harrier.run_steps(r"""
+    output = harrier.run_steps(
+        r"""
         - run: |
             printf 'bad \xff byte\n'
             head -c 3000000 /dev/zero | tr '\0' x; echo "$TOKEN"
@@ -47,39 +50,55 @@ def test_output_of_any_shape_is_logged_whole_and_masked(harrier):
         - run: trap 'kill 0' EXIT
           continue-on-error: true
         - run: echo "alive-$((6 * 7))"
-    """, "--secret", "TOKEN=correct-horse-12")
+    """,
+        "--secret",
+        "TOKEN=correct-horse-12",
+    )
     assert_in_order(output, "bad \ufffd byte", "x" * 3000000 + "***\n", "half-***\n", "after-exit-42", "alive-42")
     assert "on stderr ***" in output and "##[\\start-action id=forged42]" in output
     assert "correct-horse" not in output and "Y29ycmVjdC1ob3JzZS0x" not in output
 
 
 def test_a_state_folder_may_have_any_name(harrier, scratch):
-    output = harrier.run_steps("- run: echo \"in $PWD\"\n  shell: bash", "--state-dir", scratch / "it's a {0} \"dir\"")
-    assert f"in {scratch}/it's a {{0}} \"dir\"/" in output
+    output = harrier.run_steps('- run: echo "in $PWD"\n  shell: bash', "--state-dir", scratch / 'it\'s a {0} "dir"')
+    assert f'in {scratch}/it\'s a {{0}} "dir"/' in output
 
 
 def test_a_step_that_cannot_start_says_why(harrier):
-    output = harrier.run_steps("""
+    output = harrier.run_steps(
+        """
         - {run: "true", shell: "no-such-shell {0}", continue-on-error: true}
         - {run: "true", working-directory: absent, continue-on-error: true}
         - run: echo "BIG=$(head -c 200000 /dev/zero | tr '\\0' x)" >> "$GITHUB_ENV"
         - run: "true"
-    """, expect=1)
+    """,
+        expect=1,
+    )
     assert_in_order(output, "no-such-shell: command not found", "/absent'. No such file", "at most 128 KiB")
 
 
 def test_hooks_and_the_runners_own_files_apply(harrier, scratch):
-    started = harrier.write("started.sh", 'echo "started [$JOB_VARIABLE]"; echo FROM_HOOK=yes >> "$GITHUB_ENV"', scratch)
+    started = harrier.write(
+        "started.sh", 'echo "started [$JOB_VARIABLE]"; echo FROM_HOOK=yes >> "$GITHUB_ENV"', scratch
+    )
     completed = harrier.write("completed.js", "console.log('completed', process.env.GITHUB_JOB)", scratch)
     config = harrier.write("harrier.toml", f'[jobs]\ncompleted_hook = "{completed.name}"\n', scratch)
     harrier.state.mkdir()
     (harrier.state / ".env").write_text(f"\ufeffSITE=a=b\r\nDROPPED=\r\nACTIONS_RUNNER_HOOK_JOB_STARTED={started}\r\n")
     (harrier.state / ".path").write_text(f"/opt/site/bin:{harrier.environment['PATH']}\r\n")
     (harrier.state / ".setup_info").write_text('[{"group": "Image", "detail": "build 7"}]')
-    output = harrier.run_steps("""
+    output = harrier.run_steps(
+        """
         - run: echo "step $SITE ${DROPPED-unset} $FROM_HOOK ${PATH%%:*}"; exit 1
-    """, "--config", config, expect=1, env={"DROPPED": "1"})
-    assert_in_order(output, "##[group]Image\nbuild 7", "started []", "step a=b unset yes /opt/site/bin", "completed test")
+    """,
+        "--config",
+        config,
+        expect=1,
+        env={"DROPPED": "1"},
+    )
+    assert_in_order(
+        output, "##[group]Image\nbuild 7", "started []", "step a=b unset yes /opt/site/bin", "completed test"
+    )
 
 
 def test_only_the_operator_can_let_a_daemon_stay(harrier, scratch):
@@ -100,7 +119,8 @@ def test_only_the_operator_can_let_a_daemon_stay(harrier, scratch):
 
 
 def test_parallel_steps_run_at_once_and_their_failure_counts(harrier):
-    output = harrier.run_steps("""
+    output = harrier.run_steps(
+        """
         - parallel:
             - run: touch a; until [ -e b ]; do sleep 0.05; done; echo LEFT=1 >> "$GITHUB_ENV"
             - run: touch b; until [ -e a ]; do sleep 0.05; done; exit 3
@@ -109,15 +129,21 @@ def test_parallel_steps_run_at_once_and_their_failure_counts(harrier):
         - background: true
           if: always()
           run: sleep 0.2; echo "awaited-$((6 * 7))"
-    """, expect=1)
+    """,
+        expect=1,
+    )
     assert_in_order(output, "exit code 3", "joined-1", "awaited-42")
 
 
 def test_declared_artifacts_are_listed_for_later_steps(harrier):
-    output = harrier.run_steps("""
+    output = harrier.run_steps(
+        """
         - run: printf '' > empty.whl; printf 'empty.whl\\n# note\\nghcr.example/a@sha256:%064d\\n' 0 >> "$GITHUB_ARTIFACTS"
         - run: cat "$GITHUB_ARTIFACTS_LIST"; echo; echo 'a=b' >> "$GITHUB_ARTIFACTS"
-    """, expect=1, env={"ACTIONS_RUNNER_ALLOW_ARTIFACTS_FILE": "1"})
+    """,
+        expect=1,
+        env={"ACTIONS_RUNNER_ALLOW_ARTIFACTS_FILE": "1"},
+    )
     assert_in_order(output, '{"name":"empty.whl","digest":"sha256:e3b0c442', '"kind":"oci"}]}', "entry on line 1")
 
 
@@ -125,7 +151,8 @@ def test_jobs_use_the_operators_tools_and_install_apart(harrier, scratch):
     harrier.write("tools/Python/3.12.1/x64/python", "given", scratch)
     harrier.write("tools/Python/3.12.1/x64.complete", "", scratch)
     harrier.write("tools/Python/3.13.0/x64/python", "half installed", scratch)
-    workflow = harrier.workflow(f"""
+    workflow = harrier.workflow(
+        f"""
         on: push
         jobs:
           test:
@@ -137,6 +164,7 @@ def test_jobs_use_the_operators_tools_and_install_apart(harrier, scratch):
                   test "$(cat 3.12.1/x64/python)" = given -a -e 3.12.1/x64.complete
                   mkdir 3.13.0; touch {scratch}/${{{{ matrix.n }}}}
                   until [ -e {scratch}/1 -a -e {scratch}/2 ]; do sleep 0.05; done
-    """)
+    """
+    )
     harrier.call("run", workflow, env={"RUNNER_TOOL_CACHE": str(scratch / "tools")})
     harrier.run_steps('- run: test -d "$RUNNER_TOOL_CACHE/Python/3.13.0"')
