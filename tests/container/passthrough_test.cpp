@@ -1,7 +1,7 @@
 #include "container/passthrough.hpp"
 
-#include "base/json.hpp"
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::container {

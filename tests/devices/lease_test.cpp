@@ -2,10 +2,10 @@
 
 #include <rapidcheck.h>
 
+#include "base/error.hpp"
 #include "devices/claim.hpp"
 #include "devices/cpu.hpp"
 #include "devices/device_record.hpp"
-#include "base/error.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::devices {

@@ -73,7 +73,8 @@ class FakeHost:
             self.write(
                 f"proc/driver/nvidia/gpus/{bus}",
                 information=(
-                    f"Model: \t\t NVIDIA H100 80GB HBM3\nGPU UUID: \t {uuid_of(index)}\nDevice Minor: \t {minor_of(index)}\n"
+                    f"Model: \t\t NVIDIA H100 80GB HBM3\nGPU UUID: \t {uuid_of(index)}\n"
+                    f"Device Minor: \t {minor_of(index)}\n"
                 ),
             )
             self.node(f"nvidia{minor_of(index)}", 195, minor_of(index))

@@ -2,8 +2,8 @@
 
     HARRIER_STOCK_ACTIONS=FOLDER python3 -m pytest tests/e2e/peer_workflows.py
 
-FOLDER holds releases of the actions, as in checkout@v3/action.yml. The workflows install packages and call outside hosts,
-so they run as a job user with no rights, in a network with no route out, and with stand-ins first on the PATH.
+FOLDER holds releases of the actions, as in checkout@v3/action.yml. The workflows install packages and call outside
+hosts, so they run as a job user with no rights, in a network with no route out, and with stand-ins first on the PATH.
 """
 
 import os
@@ -21,12 +21,16 @@ from support import assert_in_order, shared, wait_for
 
 SAYS_ITS_CALL = '#!/bin/sh\necho "stand-in: ${0##*/} $*"\n'
 SUDO = '#!/bin/sh\nexec "${0%/*}/$@"\n'
-PIP = '#!/bin/sh\nif [ "$*" = "cache dir" ]; then mkdir -p ~/pip && touch ~/pip/wheel && echo ~/pip; else echo "stand-in: pip $*"; fi\n'
+PIP = (
+    '#!/bin/sh\nif [ "$*" = "cache dir" ]; then mkdir -p ~/pip && touch ~/pip/wheel && echo ~/pip; '
+    'else echo "stand-in: pip $*"; fi\n'
+)
 BAZEL = """#!/bin/sh
 case $1 in
   run) mkdir -p dist/xprof/convert; touch dist/xprof/convert/reference ;;
   info) echo /tmp/base ;;
-  build) mkdir -p /tmp/base/external/llvm-raw bazel-bin/xprof/pywrap; touch bazel-bin/xprof/pywrap/profiler_plugin_c_api.so ;;
+  build) mkdir -p /tmp/base/external/llvm-raw bazel-bin/xprof/pywrap
+    touch bazel-bin/xprof/pywrap/profiler_plugin_c_api.so ;;
 esac
 """
 IN_THE_IMAGE = {
@@ -34,10 +38,15 @@ IN_THE_IMAGE = {
     "usr/local/bin/javac": SAYS_ITS_CALL,
     "opt/python/cp312-cp312/bin/python": SAYS_ITS_CALL,
     "usr/local/bin/curl": """#!/bin/sh
-        mkdir -p /tmp/r/top/python/private /tmp/r/toolchains; touch /tmp/r/top/python/private/toolchains_repo.bzl /tmp/r/toolchains/BUILD
+        mkdir -p /tmp/r/top/python/private /tmp/r/toolchains
+        touch /tmp/r/top/python/private/toolchains_repo.bzl /tmp/r/toolchains/BUILD
         tar -czf "$2" -C /tmp/r top toolchains""",
-    "usr/local/bin/unzip": "#!/bin/sh\necho 'mkdir output; cp /opt/bazel output/; echo bootstrapped-$((6 * 7))' > compile.sh\n",
-    "usr/local/bin/auditwheel": "#!/bin/sh\necho wheel > /work/wheelhouse/xprof-2.23.1-py3-none-manylinux_2_39_riscv64.whl\n",
+    "usr/local/bin/unzip": (
+        "#!/bin/sh\necho 'mkdir output; cp /opt/bazel output/; " "echo bootstrapped-$((6 * 7))' > compile.sh\n"
+    ),
+    "usr/local/bin/auditwheel": (
+        "#!/bin/sh\n" "echo wheel > /work/wheelhouse/xprof-2.23.1-py3-none-manylinux_2_39_riscv64.whl\n"
+    ),
     "opt/bazel": BAZEL,
 }
 

@@ -54,7 +54,10 @@ class Guest:
         tree = next(
             line.split()[1] for line in Path("/proc/mounts").read_text().splitlines() if line.split()[2] == "cgroup2"
         )
-        enter = 'mkdir "$0"; echo $$ > "$0/cgroup.procs"; exec unshare --cgroup --mount --pid --fork --mount-proc --kill-child "$@"'
+        enter = (
+            'mkdir "$0"; echo $$ > "$0/cgroup.procs"; exec unshare --cgroup'
+            ' --mount --pid --fork --mount-proc --kill-child "$@"'
+        )
         with (self.folder / "console.log").open("ab") as log:
             self.process = subprocess.Popen(
                 [

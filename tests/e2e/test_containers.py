@@ -52,7 +52,10 @@ def test_a_dockerfile_action_has_pre_and_post_and_is_built_once(harrier, engine)
     harrier.write("acme/box/.dockerignore", "*.secret\n", actions)
     harrier.write("acme/box/key.secret", "", actions)
     for stage in "pre", "main", "post":
-        script = f'#!/bin/sh\necho "{stage} [$1] $STATE_n $MODE $(ls /box/*.secret 2>/dev/null)."; echo n={stage} >> $GITHUB_STATE\n'
+        script = (
+            f'#!/bin/sh\necho "{stage} [$1] $STATE_n $MODE $(ls /box/*.secret 2>/dev/null)."; '
+            f"echo n={stage} >> $GITHUB_STATE\n"
+        )
         harrier.write(f"acme/box/{stage}", script, actions).chmod(0o755)
     harrier.write(
         "acme/box/action.yml",
@@ -272,7 +275,10 @@ def test_a_crash_leaves_no_container_and_no_file_in_the_way(harrier, docker, hub
 
 
 def test_a_runner_that_is_not_root_gets_its_files_back_too(harrier, docker):
-    steps = f'- run: docker run --rm -v "$PWD:/w" -v "$RUNNER_TEMP:/t" {docker.busybox} sh -c "mkdir -m 700 /w/a /t/a; touch /w/a/f /t/a/f"'
+    steps = (
+        f'- run: docker run --rm -v "$PWD:/w" -v "$RUNNER_TEMP:/t" {docker.busybox} sh -c "mkdir -m 700 /w/a /t/a; '
+        'touch /w/a/f /t/a/f"'
+    )
     with docker.open_to_all():
         harrier.run_steps_as_nobody(steps)
     assert [path.owner() for path in harrier.scratch.glob("nobody/**/a/f")] == ["nobody"]
@@ -289,12 +295,14 @@ def test_the_stock_client_works_through_the_proxy_and_leaves_nothing(harrier, do
             docker network create mine; docker volume create mine
             docker run -d --name box --network mine -v mine:/v {docker.busybox} sleep 600
             echo '6 * 7' | docker exec -i box bc
-            head -c 3000000 /dev/urandom > big; printf 'FROM {docker.busybox}\\nCOPY big /\\nRUN echo built-$((6 * 7)) > /note' > Dockerfile
+            head -c 3000000 /dev/urandom > big
+            printf 'FROM {docker.busybox}\\nCOPY big /\\nRUN echo built-$((6 * 7)) > /note' > Dockerfile
             docker build -q -t built .; docker run --rm built cat /note
             echo private-$((6 * 7)) > /tmp/note; docker run --rm -v /tmp/note:/note {docker.busybox} cat /note
             docker run --rm {docker.busybox} sh -c 'exit 9' || echo "code $?"
         - run: |
-            printf 'version: "3"\\nservices:\\n  a: {{image: "{docker.busybox}", command: sleep 600}}' > docker-compose.yml
+            printf 'version: "3"\\nservices:\\n  a: {{image: "{docker.busybox}", command: sleep 600}}' \\
+              > docker-compose.yml
             docker-compose up -d; docker-compose exec -T a expr 40 + 3
     """
     )
@@ -323,7 +331,8 @@ def test_container_hooks_stand_in_for_the_engine(harrier, scratch):
         const fs = require('fs'), call = JSON.parse(fs.readFileSync(0))
         fs.appendFileSync('{scratch}/calls', JSON.stringify(call) + '\\n')
         if (call.command == 'prepare_job') fs.writeFileSync(call.responseFile, JSON.stringify({{
-          state: {{pod: 'p1'}}, isAlpine: false, context: {{container: {{id: 'c1'}}, services: [{{id: 's1', ports: {{80: '8080'}}}}]}}}}))
+          state: {{pod: 'p1'}}, isAlpine: false,
+          context: {{container: {{id: 'c1'}}, services: [{{id: 's1', ports: {{80: '8080'}}}}]}}}}))
         if (call.command == 'run_script_step') console.log('::warning::from-' + call.args.environmentVariables.PORT)
         process.exitCode = call.command == 'run_container_step' ? 3 : 0
     """,

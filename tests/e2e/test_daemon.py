@@ -14,7 +14,8 @@ def pids_in(file, count):
 
 def start_tree(file):
     """A shell, a child, and an orphan in its own session that has no environment and ignores signals."""
-    return f"""(env -i setsid /bin/sh -c 'trap "" INT TERM HUP; echo $$ >> {file}; exec /bin/sleep 600' >/dev/null 2>&1 &)
+    return f"""(env -i setsid /bin/sh -c 'trap "" INT TERM HUP; echo $$ >> {file}; exec /bin/sleep 600' \\
+                 >/dev/null 2>&1 &)
                sleep 600 >/dev/null 2>&1 &
                echo $$ $! >> {file}
                while [ ! -e {file.parent}/go ]; do sleep 0.5; done"""

@@ -37,7 +37,10 @@ def test_a_job_container_gets_its_lease_and_the_driver_and_nothing_else(harrier,
             "steps": [
                 {"run": f"env -i PATH=/bin sh -c '{REPORT}'"},
                 {
-                    "run": 'echo "$HARRIER_DEVICES $CUDA_VISIBLE_DEVICES $(cat /usr/lib64/libcuda.so.1)"; nvidia-smi; ls /dev/nvidiactl'
+                    "run": (
+                        'echo "$HARRIER_DEVICES $CUDA_VISIBLE_DEVICES $(cat /usr/lib64/libcuda.so.1)"; '
+                        "nvidia-smi; ls /dev/nvidiactl"
+                    )
                 },
                 {
                     "uses": f"docker://{docker.busybox}",

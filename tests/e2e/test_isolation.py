@@ -44,7 +44,8 @@ def test_limits_reach_containers(harrier, docker):
         f"""
         - run: |
             id=$(docker create --memory 1g {docker.busybox})
-            docker inspect -f '{{{{.HostConfig.Memory}}}} {{{{.HostConfig.PidsLimit}}}} {{{{.HostConfig.CpuQuota}}}}' $id
+            docker inspect $id \\
+              -f '{{{{.HostConfig.Memory}}}} {{{{.HostConfig.PidsLimit}}}} {{{{.HostConfig.CpuQuota}}}}'
     """,
         "--config",
         config,

@@ -125,7 +125,10 @@ def test_workspaces_logs_and_caches_keep_to_their_limits(harrier, hub):
             hub,
         ),
     )
-    script = 'echo "found [$(ls . $CCACHE_DIR | grep -c kept)]"; head -c {} /dev/zero | tee kept > $HARRIER_CACHE_CC_CACHE/kept; seq 9000'
+    script = (
+        'echo "found [$(ls . $CCACHE_DIR | grep -c kept)]"; '
+        "head -c {} /dev/zero | tee kept > $HARRIER_CACHE_CC_CACHE/kept; seq 9000"
+    )
     outputs = []
     for size in "1M", "3M", "1M":
         run = harrier.submit(hub, script.format(size))

@@ -82,7 +82,10 @@ def test_lintian_finds_no_error_and_completion_and_the_man_page_know_every_comma
     assert done.returncode == 0, done.stdout + done.stderr
 
     def complete(*words):
-        script = f'source {ROOT}/packaging/harrier.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _harrier "$1"; echo "${{COMPREPLY[@]}}"'
+        script = (
+            f'source {ROOT}/packaging/harrier.bash; COMP_WORDS=("$@"); '
+            f'COMP_CWORD=$(($# - 1)); _harrier "$1"; echo "${{COMPREPLY[@]}}"'
+        )
         return subprocess.check_output(["bash", "-c", script, "bash", BINARY, *words], text=True).split()
 
     assert complete("register", "--r") == ["--runnergroup", "--replace", "--runner-version"]
@@ -93,13 +96,17 @@ def test_lintian_finds_no_error_and_completion_and_the_man_page_know_every_comma
 
 
 def test_install_restart_upgrade_and_purge(host):
-    list_all = "find /etc /usr /var/lib /run/lock /tmp -xdev | grep -i harrier || true; grep harrier /etc/passwd /etc/group || true"
+    list_all = (
+        "find /etc /usr /var/lib /run/lock /tmp -xdev | grep -i harrier || "
+        "true; grep harrier /etc/passwd /etc/group || true"
+    )
     host.run(f"dpkg -i /srv/{host.deb.name}")
     assert host.run("systemd-analyze verify --man=no harrier.service") == ""
     assert "No runner is registered" in host.run("systemctl status harrier")
     host.start_hub()
     host.run(
-        "harrier register --url https://127.0.0.1:8470/acme --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem"
+        "harrier register --url https://127.0.0.1:8470/acme"
+        " --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem"
     )
     wait_for(lambda: host.states() == ["idle"], "the runner")
 
@@ -139,8 +146,8 @@ def test_secrets_users_sudo_and_the_watchdog(host):
         mkdir /etc/systemd/system/harrier.service.d
         printf '[Service]\\nWatchdogSec=3\\n' > /etc/systemd/system/harrier.service.d/quick.conf
         dpkg -i /srv/{host.deb.name}
-        printf '[github]\\nurl = "https://127.0.0.1:8470/acme"\\nca_file = "/srv/hub/hub/ca.pem"\\n[[pool]]\\nname = "a"\\nrunners = 2' \\
-          >> /etc/harrier/harrier.toml
+        printf '[github]\\nurl = "https://127.0.0.1:8470/acme"\\nca_file = "/srv/hub/hub/ca.pem"\\n%b' \\
+          '[[pool]]\\nname = "a"\\nrunners = 2' >> /etc/harrier/harrier.toml
         systemctl reload harrier"""
     )
     wait_for(lambda: host.states() == ["idle", "idle"], "the runners")
@@ -155,7 +162,8 @@ def test_secrets_users_sudo_and_the_watchdog(host):
         "harrier.service/github-token" in path for path in paths
     )
     spy = host.submit(
-        f"cat {' '.join(paths)} 2>/dev/null | tr -d '\\0' || true; env; sudo id -un; harrier drain || echo refused-$((6 * 7))"
+        f"cat {' '.join(paths)} 2>/dev/null | tr -d '\\0' || true; env; "
+        "sudo id -un; harrier drain || echo refused-$((6 * 7))"
     )
     assert spy.wait() == 0 and "\nroot\n" in spy.output() and "refused-42" in spy.output()
     assert not [secret for secret in (token, "PRIVATE KEY", "neighbours-42") if secret in spy.output()]
@@ -172,7 +180,8 @@ def test_a_job_that_a_power_cut_ends_is_reported_and_cleaned_up(host):
     host.run(f"dpkg -i /srv/{host.deb.name}")
     host.start_hub()
     host.run(
-        "harrier register --url https://127.0.0.1:8470/acme --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem"
+        "harrier register --url https://127.0.0.1:8470/acme"
+        " --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem"
     )
     host.submit("echo begun-$((6 * 7)); sleep 600").wait_for_output("begun-42")
     host.guest.cut_power()

@@ -53,15 +53,22 @@ def test_steps_pass_on_variables_paths_outputs_and_exit_codes(place):
         [
             {
                 "id": "first",
-                "run": """mkdir -p "sub dir" tools; printf '#!/bin/sh\\necho tool-$((6 * 7))' > tools/tool; chmod +x tools/tool
-            echo "$PWD/tools" >> $GITHUB_PATH; printf 'TEXT<<E\\na "b"\\n$c\\nE\\n' >> $GITHUB_ENV; echo n=42 >> $GITHUB_OUTPUT""",
+                "run": """mkdir -p "sub dir" tools; printf '#!/bin/sh\\necho tool-$((6 * 7))' > tools/tool
+            chmod +x tools/tool; echo "$PWD/tools" >> $GITHUB_PATH
+            printf 'TEXT<<E\\na "b"\\n$c\\nE\\n' >> $GITHUB_ENV; echo n=42 >> $GITHUB_OUTPUT""",
             },
             {
-                "run": 'tool; echo "[$TEXT] ${{ steps.first.outputs.n }} ${PWD##*/} $CI"; echo err-$((6 * 7)) > /dev/stderr',
+                "run": (
+                    'tool; echo "[$TEXT] ${{ steps.first.outputs.n }} ${PWD##*/} $CI"; '
+                    "echo err-$((6 * 7)) > /dev/stderr"
+                ),
                 "working-directory": "sub dir",
             },
             {
-                "run": 'test "${{ github.workspace }} ${{ runner.temp }}" = "$PWD $RUNNER_TEMP"; echo "::warning file=$PWD/a.c::look"'
+                "run": (
+                    'test "${{ github.workspace }} ${{ runner.temp }}" = "$PWD $RUNNER_TEMP"; '
+                    'echo "::warning file=$PWD/a.c::look"'
+                )
             },
             {"run": "read -r line || exit 7", "continue-on-error": True},
             {"run": "echo key $KEY; kill -TERM $$", "env": {"KEY": "${{ secrets.KEY }}"}},
@@ -92,7 +99,8 @@ def test_a_node_action_and_a_composite_one(place):
     place.harrier.write(
         "acme/js/main.js",
         """
-        console.log(`hello ${process.env.INPUT_WHO} ${process.env.STATE_n} ${process.cwd() == process.env.GITHUB_WORKSPACE}`)
+        const env = process.env
+        console.log(`hello ${env.INPUT_WHO} ${env.STATE_n} ${process.cwd() == env.GITHUB_WORKSPACE}`)
         require('fs').appendFileSync(process.env.GITHUB_STATE, 'n=42\\n')""",
         actions,
     )

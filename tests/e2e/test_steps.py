@@ -138,7 +138,7 @@ def test_parallel_steps_run_at_once_and_their_failure_counts(harrier):
 def test_declared_artifacts_are_listed_for_later_steps(harrier):
     output = harrier.run_steps(
         """
-        - run: printf '' > empty.whl; printf 'empty.whl\\n# note\\nghcr.example/a@sha256:%064d\\n' 0 >> "$GITHUB_ARTIFACTS"
+        - run: touch empty.whl; printf 'empty.whl\\n# note\\nghcr.example/a@sha256:%064d\\n' 0 >> "$GITHUB_ARTIFACTS"
         - run: cat "$GITHUB_ARTIFACTS_LIST"; echo; echo 'a=b' >> "$GITHUB_ARTIFACTS"
     """,
         expect=1,
