@@ -21,6 +21,8 @@ TIDY_FLAGS = [
     f"--config-file={ROOT}/.clang-tidy",
     "--extra-arg=-Wno-unknown-warning-option",
     "--extra-arg=-Wno-ignored-optimization-argument",
+    # clang finds these inside libstdc++ 12; GCC reports ours.
+    "--extra-arg=-Wno-deprecated-declarations",
 ]
 LIBRARIES = ["libstdc++-*-dev", "libboost1*-dev", "nlohmann-json3-dev", "libfmt-dev", "libgtest-dev", TIDY]
 
