@@ -54,6 +54,36 @@ bool set_padding(EVP_PKEY_CTX* context, RsaPadding padding) {
                                           EVP_PKEY_CTX_set_rsa_pss_saltlen(context, digest_size) > 0);
 }
 
+std::string apply_aes_cbc(std::string_view key, std::string_view iv, std::string_view bytes, bool encrypting) {
+  constexpr std::size_t block = 16;
+  const EVP_CIPHER* cipher = EVP_get_cipherbyname(fmt::format("aes-{}-cbc", key.size() * 8).c_str());
+  if (cipher == nullptr || iv.size() != block) throw Error("the AES key or its IV has a wrong length");
+  const Handle<EVP_CIPHER_CTX> context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
+  std::string result(bytes.size() + block, '\0');
+  int length = 0;
+  int tail = 0;
+  require(EVP_CipherInit_ex(context.get(), cipher, nullptr, input(key), input(iv), encrypting ? 1 : 0) == 1 &&
+          EVP_CipherUpdate(context.get(), output(result), &length, input(bytes), static_cast<int>(bytes.size())) == 1 &&
+          EVP_CipherFinal_ex(context.get(), output(result) + length, &tail) == 1,
+      encrypting ? "encrypt a message" : "decrypt a message");
+  result.resize(length + tail);
+  return result;
+}
+
+std::string apply_oaep(EVP_PKEY* key, std::string_view bytes, OaepDigest digest, bool encrypting) {
+  const auto start = encrypting ? EVP_PKEY_encrypt_init : EVP_PKEY_decrypt_init;
+  const auto apply = encrypting ? EVP_PKEY_encrypt : EVP_PKEY_decrypt;
+  const Handle<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new(key, nullptr), EVP_PKEY_CTX_free);
+  auto length = static_cast<std::size_t>(EVP_PKEY_get_size(key));
+  std::string result(length, '\0');
+  require(start(context.get()) == 1 && EVP_PKEY_CTX_set_rsa_padding(context.get(), RSA_PKCS1_OAEP_PADDING) > 0 &&
+              EVP_PKEY_CTX_set_rsa_oaep_md(context.get(), digest == OaepDigest::sha1 ? EVP_sha1() : EVP_sha256()) > 0 &&
+              apply(context.get(), output(result), &length, input(bytes), bytes.size()) == 1,
+          encrypting ? "encrypt with an RSA key" : "decrypt with an RSA key");
+  result.resize(length);
+  return result;
+}
+
 }  // namespace
 
 std::string random_bytes(std::size_t count) {
@@ -113,21 +143,12 @@ std::string hmac_sha256(std::string_view key, std::string_view bytes) {
   return mac;
 }
 
+std::string aes_cbc_encrypt(std::string_view key, std::string_view iv, std::string_view bytes) {
+  return apply_aes_cbc(key, iv, bytes, true);
+}
+
 std::string aes_cbc_decrypt(std::string_view key, std::string_view iv, std::string_view bytes) {
-  constexpr std::size_t block = 16;
-  const EVP_CIPHER* cipher = EVP_get_cipherbyname(fmt::format("aes-{}-cbc", key.size() * 8).c_str());
-  if (cipher == nullptr || iv.size() != block) throw Error("the AES key or its IV has a wrong length");
-  const Handle<EVP_CIPHER_CTX> context(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free);
-  std::string plain(bytes.size() + block, '\0');
-  int length = 0;
-  int tail = 0;
-  require(
-      EVP_DecryptInit_ex(context.get(), cipher, nullptr, input(key), input(iv)) == 1 &&
-          EVP_DecryptUpdate(context.get(), output(plain), &length, input(bytes), static_cast<int>(bytes.size())) == 1 &&
-          EVP_DecryptFinal_ex(context.get(), output(plain) + length, &tail) == 1,
-      "decrypt a message");
-  plain.resize(length + tail);
-  return plain;
+  return apply_aes_cbc(key, iv, bytes, false);
 }
 
 RsaKey::RsaKey(evp_pkey_st* key) : key_(key, EVP_PKEY_free) {}
@@ -201,17 +222,12 @@ std::string RsaKey::sign(std::string_view bytes, RsaPadding padding) const {
   return signature;
 }
 
+std::string RsaKey::encrypt(std::string_view bytes, OaepDigest digest) const {
+  return apply_oaep(key_.get(), bytes, digest, true);
+}
+
 std::string RsaKey::decrypt(std::string_view bytes, OaepDigest digest) const {
-  const Handle<EVP_PKEY_CTX> context(EVP_PKEY_CTX_new(key_.get(), nullptr), EVP_PKEY_CTX_free);
-  auto length = static_cast<std::size_t>(EVP_PKEY_get_size(key_.get()));
-  std::string plain(length, '\0');
-  require(EVP_PKEY_decrypt_init(context.get()) == 1 &&
-              EVP_PKEY_CTX_set_rsa_padding(context.get(), RSA_PKCS1_OAEP_PADDING) > 0 &&
-              EVP_PKEY_CTX_set_rsa_oaep_md(context.get(), digest == OaepDigest::sha1 ? EVP_sha1() : EVP_sha256()) > 0 &&
-              EVP_PKEY_decrypt(context.get(), output(plain), &length, input(bytes), bytes.size()) == 1,
-          "decrypt with an RSA key");
-  plain.resize(length);
-  return plain;
+  return apply_oaep(key_.get(), bytes, digest, false);
 }
 
 bool RsaKey::verify(std::string_view bytes, std::string_view signature, RsaPadding padding) const {

@@ -31,6 +31,7 @@ std::string sha256_of_file(int fd);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
 /// CBC with PKCS#7 padding; the key's length picks AES-128, -192 or -256.
+std::string aes_cbc_encrypt(std::string_view key, std::string_view iv, std::string_view bytes);
 std::string aes_cbc_decrypt(std::string_view key, std::string_view iv, std::string_view bytes);
 
 /// Big-endian, with no leading zero. A public key has only the first two.
@@ -54,6 +55,7 @@ class RsaKey {
   std::string private_pem() const;
   std::string sign(std::string_view bytes, RsaPadding padding) const;
   bool verify(std::string_view bytes, std::string_view signature, RsaPadding padding) const;
+  std::string encrypt(std::string_view bytes, OaepDigest digest) const;
   std::string decrypt(std::string_view bytes, OaepDigest digest) const;
 
  private:

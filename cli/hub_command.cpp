@@ -25,6 +25,7 @@ class HubCommand final : public Command {
                      "How runners register: pipelines (the default) or runner-admin");
     arguments.flag("--broker-migration", &options_.broker_migration,
                    "Register runners for the legacy poll, which sends them on to the broker");
+    arguments.flag("--legacy", &options_.legacy, "Hand out jobs in the legacy protocol, as GitHub Enterprise Server does");
     arguments.option("--minimum-runner-version", "VERSION", &options_.minimum_runner_version,
                      "Refuse the polls of older runners");
     arguments.number("--lock-seconds", &lock_seconds_, 1, day_seconds,
@@ -56,6 +57,8 @@ class HubCommand final : public Command {
     if (flow_ != "pipelines" && flow_ != "runner-admin") {
       throw UsageError("--registration-flow is pipelines or runner-admin, not '{}'", flow_);
     }
+    if (options.legacy && (options.broker_migration || flow_ != "pipelines"))
+ throw UsageError("--legacy goes with neither --broker-migration nor another registration flow");
     if (flow_ == "runner-admin") {
       if (options.broker_migration) throw UsageError("--broker-migration needs the pipelines registration flow");
       options.registration_flow = hub::RegistrationFlow::runner_admin;

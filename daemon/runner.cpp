@@ -250,7 +250,7 @@ Task<> Runner::handle(protocol::Message message) {
   if (auto* offer = std::get_if<protocol::JobOffer>(&message)) {
     if (job_ && iequals(offer->request_id, job_->record().ticket.job_id)) co_return;
     // The official runner kills its job here. This one asks the server whether that job is really over.
-    if (job_ && !waiting_offer_) job_->send({.kind = WorkerOrder::Kind::check_lock});
+    if (job_ && !waiting_offer_) job_->check_lock();
     waiting_offer_ = std::move(*offer);
   } else if (const auto* cancellation = std::get_if<protocol::JobCancellation>(&message)) {
     if (!job_ || job_cancelled_ || !iequals(cancellation->job_id, job_->record().ticket.job_id)) co_return;
@@ -261,11 +261,7 @@ Task<> Runner::handle(protocol::Message message) {
     throw ServiceError(ServiceError::Kind::runner_gone,
                        "the server asked this runner to shut down (" + shutdown->reason + ")");
   } else if (const auto* other = std::get_if<protocol::OtherMessage>(&message)) {
-    if (iequals(other->type, "PipelineAgentJobRequest")) {
-      log_error("{}: a job came in GitHub Enterprise Server's older protocol, which this version cannot run", name());
-    } else {
-      log_info("{}: ignoring a message of the type {}", name(), other->type);
-    }
+    log_info("{}: ignoring a message of the type {}", name(), other->type);
   }
 }
 
@@ -319,7 +315,7 @@ void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
 }
 
 Task<> Runner::see_job_out() {
-  co_await job_->see_out(connection_);
+  co_await job_->see_out(connection_, session_.get());
   job_.reset();
   has_run_a_job_ = true;
   reconsider();

@@ -2,7 +2,7 @@
 
 #include "base/log.hpp"
 #include "daemon/systemd.hpp"
-#include "protocol/run_service.hpp"
+#include "protocol/plan_client.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -31,7 +31,7 @@ RunningJob::RunningJob(Site* site, JobPlace place, JobRecord record)
   for (Steward* steward : site_->stewards()) steward->begin_job(place_);
 }
 
-Task<> RunningJob::see_out(protocol::Connection connection) {
+Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* session) {
   const std::string& name = place_.runner_name;
   if (std::exchange(awaits_start_, false)) {
     try {
@@ -41,7 +41,13 @@ Task<> RunningJob::see_out(protocol::Connection connection) {
     }
     worker_->send({.kind = protocol::WorkerOrder::Kind::start});
   }
-  co_await worker_->wait_for_end();
+  TaskGroup locking(site_->loop());
+  if (record().ticket.is_legacy) {
+    lock_.emplace(std::bind_front(&protocol::Session::renew_request, session, record().ticket));
+    locking.spawn(keep_lock());
+    locking.spawn(announce_lock());
+  }
+  co_await locking.run(worker_->wait_for_end());
   relay_worker_log(name, place_.folder.worker_log());
   const bool lost = is_file(place_.folder.job_record_file());
   // An adopted worker that ended before it was reached has said nothing.
@@ -50,6 +56,7 @@ Task<> RunningJob::see_out(protocol::Connection connection) {
                                           std::chrono::duration_cast<Duration>(WallClock::now() - record().started_at));
   if (!lost) {
     log_info("{}: the job '{}' ended: {}", name, record().ticket.display_name, result);
+    co_await finish_request(session, worker_->conclusion());
     co_await release(false);
     co_return;
   }
@@ -62,7 +69,34 @@ Task<> RunningJob::see_out(protocol::Connection connection) {
                       fmt::format("The runner's worker process {} before the job was complete.", how)));
   both.spawn(release(true));
   co_await both.join();
+  co_await finish_request(session, "failed");
   remove_tree(place_.folder.job_record_file());
+}
+
+void RunningJob::check_lock() {
+  if (lock_) return lock_->check();
+  send({.kind = protocol::WorkerOrder::Kind::check_lock});
+}
+
+Task<> RunningJob::keep_lock() {
+  const std::string reason = co_await lock_->keep();
+  log_info("{}: the server has no such job any more: {}", place_.runner_name, reason);
+  send({.kind = protocol::WorkerOrder::Kind::lock_lost});
+}
+
+Task<> RunningJob::announce_lock() {
+  co_await lock_->held.wait();
+  send({.kind = protocol::WorkerOrder::Kind::lock_held});
+}
+
+Task<> RunningJob::finish_request(protocol::Session* session, std::string conclusion) {
+  if (!record().ticket.is_legacy || record().ticket.legacy.takes_events()) co_return;
+  if (conclusion.empty()) conclusion = "abandoned";
+  try {
+    co_await session->finish_request(record().ticket, std::move(conclusion));
+  } catch (const Error& error) {
+    log_warning("{}: {}", place_.runner_name, error.what());
+  }
 }
 
 Task<> RunningJob::release(bool lost) {
@@ -79,12 +113,11 @@ Task<> RunningJob::release(bool lost) {
 Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket,
                 std::string reason) {
   log_error("{}: the job '{}' failed: {}", runner_name, ticket.display_name, reason);
-  const protocol::RunService service(connection, std::move(ticket));
   protocol::JobReport report{.conclusion = protocol::Conclusion::failed};
   report.annotations.push_back({.message = std::move(reason), .infrastructure = true});
   const protocol::RetryPolicy until_lock_expires{.patience = std::chrono::minutes(10)};
   try {
-    co_await service.complete(std::move(report), until_lock_expires);
+    co_await protocol::complete_job(std::move(connection), std::move(ticket), std::move(report), until_lock_expires);
   } catch (const Error& error) {
     log_warning("{}: {}", runner_name, error.what());
   }

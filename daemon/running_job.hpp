@@ -2,6 +2,7 @@
 
 #include "daemon/site.hpp"
 #include "daemon/worker_handle.hpp"
+#include "protocol/job_lock.hpp"
 
 namespace harrier::daemon {
 
@@ -17,14 +18,21 @@ class RunningJob {
   void send(const protocol::WorkerOrder& order) { worker_->send(order); }
 
   /// Waits for the worker's end, fails the job if the worker has not reported it, and has the stewards clean up.
-  Task<> see_out(protocol::Connection connection);
+  /// The session keeps the lock of a job in the legacy protocol.
+  Task<> see_out(protocol::Connection connection, protocol::Session* session);
+  /// Asks the server now whether it still wants the job.
+  void check_lock();
 
  private:
+  Task<> keep_lock();
+  Task<> announce_lock();
+  Task<> finish_request(protocol::Session* session, std::string conclusion);
   Task<> release(bool lost);
 
   Site* site_;
   JobPlace place_;
   std::unique_ptr<WorkerHandle> worker_;
+  std::optional<protocol::JobLock> lock_;
   bool awaits_start_ = false;
 };
 

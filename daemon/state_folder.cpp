@@ -5,7 +5,11 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/host.hpp"
-#include "base/json.hpp"
+#include "base/json_records.hpp"
+
+namespace harrier::protocol {
+HARRIER_JSON_RECORD(LegacyPlan, scope, plan_type, version, timeline_id, request_id, job_name, environment)
+}  // namespace harrier::protocol
 
 namespace harrier::daemon {
 namespace {
@@ -134,7 +138,8 @@ std::optional<JobRecord> RunnerFolder::load_job() const {
                               .run_service_url = text("run_service_url"),
                               .token = text("token"),
                               .display_name = text("display_name"),
-                              .repository = text("repository")},
+                              .repository = text("repository"),
+   .is_legacy = json_member(*fields, "legacy").is_object(), .legacy = json_object(*fields, "legacy").get<protocol::LegacyPlan>()},
                    .started_at = parse_time(text("started_at")).value_or(WallTime()),
                    .worker_pid = static_cast<int>(json_integer(*fields, "worker_pid"))};
 }
@@ -148,6 +153,7 @@ void RunnerFolder::save_job(const JobRecord& job) const {
         {"token", job.ticket.token},
         {"display_name", job.ticket.display_name},
         {"repository", job.ticket.repository},
+        {"legacy", job.ticket.is_legacy ? Json(job.ticket.legacy) : Json()},
         {"started_at", format_time(job.started_at)},
         {"worker_pid", job.worker_pid}},
        Durability::process_crash);

@@ -1,10 +1,12 @@
-// Runners' sessions and long polls: the broker's, and the legacy ones that send a runner on to the broker.
+// Runners' sessions and long polls: the broker's, and the legacy ones, which carry jobs or point to the broker.
 #include <cstring>
 
 #include "base/crypto.hpp"
 #include "base/json.hpp"
 #include "hub/job_message.hpp"
 #include "hub/services.hpp"
+#include "hub/job_report.hpp"
+#include "base/encoding.hpp"
 
 namespace harrier::hub {
 namespace {
@@ -23,6 +25,14 @@ Reply message_reply(std::string_view type, const Json& body) {
   std::uint64_t id = 0;
   std::memcpy(&id, random_bytes(sizeof id).data(), sizeof id);
   return json_reply({{"messageId", id >> 1 | 1}, {"messageType", type}, {"body", dump_json(body)}});
+}
+
+Reply encrypted_reply(Session& session, std::string_view type, std::string_view body) {
+  const std::string iv = random_bytes(16);
+  return json_reply({{"messageId", ++session.last_message},
+                     {"messageType", type},
+                     {"iv", base64_encode(iv)},
+                     {"body", base64_encode(aes_cbc_encrypt(session.key, iv, fmt::format("{}{}", utf8_bom, body)))}});
 }
 
 std::vector<std::int64_t> version_numbers(std::string_view version) {
@@ -103,7 +113,12 @@ class Broker {
     if (hub_.runners.live_session(runner.id))
       throw pipelines_refusal(409, "TaskAgentSessionConflictException", conflict(runner));
     Json session = open_session(runner, call);
-    session["useFipsEncryption"] = false;
+    session["useFipsEncryption"] = hub_.options.legacy;
+    if (hub_.options.legacy) {
+      const std::string& key = hub_.runners.live_session(runner.id)->key = random_bytes(32);
+      const RsaKey runners_key = RsaKey::from_numbers({runner.modulus, runner.exponent});
+      session["encryptionKey"] = {{"encrypted", true}, {"value", base64_encode(runners_key.encrypt(key, OaepDigest::sha256))}};
+    }
     return json_reply(session);
   }
 
@@ -114,13 +129,21 @@ class Broker {
     return empty_reply(204);
   }
 
-  Reply legacy_poll(const Call& call) {
-    check_legacy_session(call);
-    return message_reply("BrokerMigration", {{"brokerBaseUrl", call.origin() + std::string(broker_path)}});
+  Task<> legacy_poll(Call* call) {
+    const std::shared_ptr<Session> session = legacy_session_of(*call);
+    Reply reply = message_reply("BrokerMigration", {{"brokerBaseUrl", call->origin() + std::string(broker_path)}});
+    if (hub_.options.legacy) {
+      consume(*session, call->query("lastMessageId"));
+      const OpenPoll open_poll(session, hub_.options.session_time);
+      reply = empty_reply(200);
+      Task<bool> waiting = race(await_message(call, client_of(*call), &reply), call->exchange->client_gone());
+      co_await std::move(waiting);
+    }
+    co_await call->exchange->reply(std::move(reply));
   }
 
   Reply delete_legacy_message(const Call& call) {
-    check_legacy_session(call);
+    consume(*legacy_session_of(call), call.part("message"));
     return empty_reply(204);
   }
 
@@ -158,11 +181,18 @@ class Broker {
     return *runner;
   }
 
-  void check_legacy_session(const Call& call) const {
-    const std::shared_ptr<Session> session = hub_.runners.live_session(legacy_runner_of(call).id);
+  /// An offer is repeated until the runner shows that it has the message.
+  void consume(Session& session, const std::string& message_id) const {
+    if (parse_integer(message_id) != session.last_message) return;
+    if (const auto job = hub_.scheduler.find_job(std::exchange(session.offered_job, {}))) job->acknowledged = true;
+  }
+
+  std::shared_ptr<Session> legacy_session_of(const Call& call) const {
+    std::shared_ptr<Session> session = hub_.runners.live_session(legacy_runner_of(call).id);
     if (!session || session->id != call.query("sessionId")) {
       throw pipelines_refusal(400, "TaskAgentSessionExpiredException", "The session is unknown or has expired.");
     }
+    return session;
   }
 
   Json open_session(const Runner& runner, const Call& call) {
@@ -190,15 +220,15 @@ class Broker {
     while (SteadyClock::now() < until) {
       const Runner& runner = runner_of(client);
       const std::shared_ptr<Session> session = session_of(runner, *call);
-      if (hub_.options.broker_migration && is_busy && hub_.scheduler.is_free(runner.id)) {
-        // The official runner does not abort a migrated poll when its job ends, and takes no other until it returns.
+      if ((hub_.options.broker_migration || hub_.options.legacy) && is_busy && hub_.scheduler.is_free(runner.id)) {
+        // The official runner does not abort such a poll when its job ends, and takes no other until it returns.
         until = std::min(until, SteadyClock::now() + std::chrono::seconds(1));
       }
       SteadyClock::time_point wake = until;
       std::optional<Reply> message = due_cancellation(runner, *session, is_busy, wake);
       if (!message && !is_busy && hub_.scheduler.is_free(runner.id)) {
         if (!idle) idle.emplace(hub_.scheduler, runner.id);
-        message = due_offer(runner, *call);
+        message = due_offer(runner, *session, *call);
       }
       if (message) {
         *reply = std::move(*message);
@@ -225,12 +255,17 @@ class Broker {
     session.cancelled_job = job.id;
     session.cancelled_at = now;
     session.cancelled_while_busy = is_busy;
-    return message_reply("JobCancellation", {{"jobId", job.id}, {"timeout", timespan(job.cancellation->grace)}});
+    const Json body{{"jobId", job.id}, {"timeout", timespan(job.cancellation->grace)}};
+    return session.key.empty() ? message_reply("JobCancellation", body) : encrypted_reply(session, "JobCancellation", dump_json(body));
   }
 
-  std::optional<Reply> due_offer(const Runner& runner, const Call& call) const {
+  std::optional<Reply> due_offer(const Runner& runner, Session& session, const Call& call) const {
     const std::shared_ptr<Job> job = hub_.scheduler.offer_to(runner);
     if (!job || job->acknowledged) return std::nullopt;
+    if (!session.key.empty()) {
+      session.offered_job = job->id;
+      return encrypted_reply(session, "PipelineAgentJobRequest", message_for(hub_, *job, runner, call));
+    }
     return message_reply("RunnerJobRequest", {{"runner_request_id", job->id},
                                               {"run_service_url", call.origin() + "/run/"},
                                               {"billing_owner_id", billing_owner_id},

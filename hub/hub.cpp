@@ -48,7 +48,7 @@ std::shared_ptr<Job> HubParts::job_of(const Call& call) const {
   const Json claims = identity.verify(TokenKind::job, call.credential("Bearer"));
   if (claims.is_null()) throw twirp_refusal(401, "This call needs a job's token.");
   std::shared_ptr<Job> job = scheduler.find_job(json_string(claims, "job_id"));
-  if (!job) throw twirp_refusal(404, "The job has ended.");
+  if (!job || job->state != Job::State::running) throw twirp_refusal(404, "The job has ended.");
   return job;
 }
 
@@ -115,7 +115,7 @@ Hub::Hub(const Loop& loop, HubOptions options) : state_(std::make_unique<State>(
                        state.scheduler, state.blobs,   state.repositories};
   state.blobs.add_routes(state.router);
   for (const auto add :
-       {add_broker, add_run_service, add_results_service, add_token_service, add_pipelines_service,
+       {add_broker, add_run_service, add_results_service, add_timeline_service, add_scale_set_service, add_token_service, add_pipelines_service,
         add_registration_api, add_artifact_service, add_cache_service, add_run_api, add_source_service}) {
     add(state.router, parts);
   }

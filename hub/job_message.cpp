@@ -160,8 +160,10 @@ Json encode_variables(const PlannedJob& job, const JobGrant& grant, const JobUrl
   set_secret("github_token", grant.token_secret);
   set("system.github.job", job.id);
   set("system.github.token.permissions", dump_json(job.permissions));
+  if (!grant.is_legacy) {
   set("system.github.results_endpoint", urls.services + '/');
   set("system.github.launch_endpoint", urls.services);
+  }
   set("system.orchestrationId", orchestration_id(job, grant.plan_id));
   set("system.phaseDisplayName", job.display_name);
   set("system.runnerEnvironment", "self-hosted");
@@ -177,7 +179,7 @@ Json encode_endpoint(const PlannedJob& job, const JobGrant& grant, const JobUrls
   const std::string id_token_url =
       fmt::format("{}/run//idtoken/{}/{}?api-version=2.0", urls.services, grant.plan_id, grant.job_id);
   return {{"name", "SystemVssConnection"},
-          {"url", urls.services + "/run/"},
+          {"url", urls.services + (grant.is_legacy ? "/pipelines/" : "/run/")},
           {"isShared", false},
           {"isReady", true},
           {"authorization", {{"scheme", "OAuth"}, {"parameters", {{"AccessToken", grant.job_token}}}}},
@@ -185,7 +187,7 @@ Json encode_endpoint(const PlannedJob& job, const JobGrant& grant, const JobUrls
            {{"PipelinesServiceUrl", urls.services + "/pipelines/"},
             {"ResultsServiceUrl", urls.services + '/'},
             {"CacheServerUrl", urls.services + "/cache/"},
-            {"FeedStreamUrl", replace_all(urls.services, "https://", "wss://") + "/_ws/ingest.sock"},
+            {"FeedStreamUrl", grant.is_legacy ? "" : replace_all(urls.services, "https://", "wss://") + "/_ws/ingest.sock"},
             {"GenerateIdTokenUrl", may_request_id_token(job) ? id_token_url : ""}}}};
 }
 
@@ -238,6 +240,10 @@ std::string encode_job_message(const PlannedJob& job, const JobGrant& grant) {
                {"jobOutputs", tokens.optional(job.outputs)},
                {"snapshot", tokens.optional(job.snapshot)},
                {"steps", Json::array()}};
+  if (grant.is_legacy) {
+    message.update({{"messageType", "PipelineAgentJobRequest"}, {"requestId", grant.check_run_id}});
+    message["plan"].update({{"version", 12}, {"scopeIdentifier", grant.plan_id}});
+  }
   message["resources"]["endpoints"].push_back(encode_endpoint(job, grant, urls));
   for (const char* pattern : {R"(\bgh[pousr]_[A-Za-z0-9]{36}\b)", R"((?<=[?&]sig=)[^&\s]+)"}) {
     message["mask"].push_back({{"type", "regex"}, {"value", pattern}});

@@ -19,11 +19,13 @@ struct JobGrant {
   std::string github_token;
   std::string token_secret;
   std::string runner_group;
+  /// Then `check_run_id` is also the id of the job's request.
+  bool is_legacy = false;
 };
 
 inline constexpr std::string_view billing_owner_id = "harrier";
 
-/// The reply to `acquirejob`, as JSON text.
+/// As JSON text.
 std::string encode_job_message(const PlannedJob& job, const JobGrant& grant);
 
 bool may_request_id_token(const PlannedJob& job);

@@ -35,6 +35,8 @@ struct HubOptions {
   RegistrationFlow registration_flow = RegistrationFlow::pipelines;
   /// Registration leaves the broker off, and the legacy poll sends the runner on to it.
   bool broker_migration = false;
+  /// Jobs go out in the legacy protocol, as from an Enterprise Server.
+  bool legacy = false;
   /// Empty for none.
   std::string minimum_runner_version;
   std::chrono::seconds lock_time{600};

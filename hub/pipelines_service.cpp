@@ -22,7 +22,16 @@ constexpr std::array locations{
              1},
     Location{"c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "messages", "_apis/{area}/pools/{poolId}/{resource}/{messageId}",
              1},
+    Location{"fc825784-c92a-4299-9221-998a02d1b54f", "jobrequests", "_apis/{area}/pools/{poolId}/{resource}/{requestId}", 1},
+    Location{"83597576-cc2c-453c-bea6-2882ae6a1653", "timelines", "PLAN/{resource}/{timelineId}", 1},
+    Location{"8893bc5b-35b2-4be7-83cb-99e683551db4", "records", "PLAN/timelines/{timelineId}/{resource}", 1},
+    Location{"858983e4-19bd-4c5e-864c-507b59b58b12", "feed", "PLAN/timelines/{timelineId}/records/{recordId}/{resource}", 1},
+    Location{"7898f959-9cdf-4096-b29e-7f293031629e", "attachments", "PLAN/timelines/{timelineId}/records/{recordId}/{resource}/{type}/{name}", 1},
+    Location{"46f5667d-263a-4684-91b1-dff7fdcf64e2", "logs", "PLAN/{resource}/{logId}", 1},
+    Location{"557624af-b29e-4c20-8ab0-0399d2204f3f", "events", "PLAN/{resource}", 1},
+    Location{"27d7f831-88c1-4719-8ca1-6a061dad90eb", "actionsdownloadinfo", "PLAN/{resource}", 1},
 };
+constexpr std::string_view plan_location = "{scopeIdentifier}/_apis/{area}/hubs/{hubName}/plans/{planId}";
 
 Json property(std::string_view type, const Json& value) {
   return {{"$type", type}, {"$value", value}};
@@ -42,7 +51,7 @@ class PipelinesService {
       definitions.push_back({{"identifier", location.identifier},
                              {"serviceType", "distributedtask"},
                              {"displayName", location.name},
-                             {"relativePath", location.path},
+                             {"relativePath", replace_all(location.path, "PLAN", plan_location)},
                              {"relativeToSetting", "context"},
                              {"resourceVersion", location.resource_version},
                              {"minVersion", "1.0"},
@@ -166,7 +175,7 @@ class PipelinesService {
     for (const auto& [name, type] : runner.labels)
       labels.push_back({{"id", labels.size() + 1}, {"name", name}, {"type", type}});
     Json properties{{"RequireFipsCryptography", property("System.Boolean", true)}};
-    if (!hub_.options.broker_migration) {
+    if (!hub_.options.broker_migration && !hub_.options.legacy) {
       properties["UseV2Flow"] = property("System.Boolean", true);
       properties["ServerUrlV2"] = property("System.String", call.origin() + std::string(broker_path));
     }

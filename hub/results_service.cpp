@@ -4,6 +4,7 @@
 #include "base/json.hpp"
 #include "hub/blobs.hpp"
 #include "hub/services.hpp"
+#include "hub/job_report.hpp"
 
 namespace harrier::hub {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::size_t max_blobs_per_job = 100'000;
 /// It names a file, so it has to be a GUID.
 std::string step_id_of(const Json& object, std::string_view field) {
   std::string id = to_lower(json_string(object, field));
-  if (id.size() != 36 || id.find_first_not_of("0123456789abcdef-") != std::string::npos) {
+  if (!is_guid(id)) {
     throw twirp_refusal(400, fmt::format("{} must be a GUID.", field));
   }
   return id;
@@ -32,14 +33,6 @@ Transcript::StepState state_of(const Json& step) {
     return status == in_progress ? Transcript::StepState::running : Transcript::StepState::pending;
   return json_integer(step, "conclusion") == skipped ? Transcript::StepState::skipped
                                                      : Transcript::StepState::completed;
-}
-
-void take_feed_message(const std::shared_ptr<Job>& job, std::string_view text) {
-  if (job->state != Job::State::running) return;
-  const Json message = parse_json(text, "a message of the live feed");
-  job->transcript->add_feed_lines(step_id_of(message, "stepId"), json_integer(message, "startLine"),
-                                  json_strings(message, "value"));
-  Scheduler::publish_lines(*job);
 }
 
 void take_step_log(const std::weak_ptr<Job>& owner, const std::string& step_id, const Blob& blob) {

@@ -15,6 +15,7 @@
 namespace harrier::hub {
 
 struct Blob;
+struct Timeline;
 
 struct Commit {
   fs::path git_folder;
@@ -100,6 +101,11 @@ struct Job {
   /// Its uploads, by a name of the service's choosing. They end with the job.
   std::map<std::string, std::shared_ptr<Blob>> blobs;
 
+  /// Set once it runs in the legacy protocol.
+  std::shared_ptr<Timeline> timeline;
+
+  /// Unique in the hub.
+  std::int64_t serial() const { return run->id * ids_per_run + number; }
   fs::path folder() const { return run->folder / "jobs" / std::to_string(number); }
 };
 

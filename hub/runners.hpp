@@ -43,6 +43,10 @@ struct Session {
   SteadyClock::time_point expires;
   /// The job last acquired under it. While that runs it is offered no other, whatever status it reports.
   std::string job;
+  /// In the legacy protocol: the AES key, the last message's id, and the job that it offered.
+  std::string key;
+  std::int64_t last_message = 0;
+  std::string offered_job;
   /// The job whose cancellation was sent last, when, and to a poll of which status.
   std::string cancelled_job;
   SteadyClock::time_point cancelled_at;

@@ -170,8 +170,13 @@ void Scheduler::offer(const std::shared_ptr<Job>& job, std::int64_t runner_id) {
   queue_.erase(job->key);
 }
 
+std::shared_ptr<Job> Scheduler::offered_to(std::int64_t runner_id) const {
+  const auto found = offers_.find(runner_id);
+  return found == offers_.end() ? nullptr : found->second;
+}
+
 std::shared_ptr<Job> Scheduler::offer_to(const Runner& runner) {
-  if (const auto standing = offers_.find(runner.id); standing != offers_.end()) return standing->second;
+  if (std::shared_ptr<Job> standing = offered_to(runner.id)) return standing;
   const auto next = std::ranges::find_if(queue_, [&](const auto& entry) {
     return runners_.matches(runner, entry.second->plan->labels, entry.second->plan->runner_group);
   });

@@ -49,6 +49,8 @@ class Scheduler {
   bool is_free(std::int64_t runner_id) const;
   /// The job on offer to the runner, which gets the first queued one that it matches if it has none. May be null.
   std::shared_ptr<Job> offer_to(const Runner& runner);
+  /// As offer_to(), but makes no new offer.
+  std::shared_ptr<Job> offered_to(std::int64_t runner_id) const;
   /// Puts the job on offer to the runner, if any, back in the queue.
   void withdraw_offer(std::int64_t runner_id);
 

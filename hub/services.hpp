@@ -39,6 +39,7 @@ struct HubParts {
 inline constexpr std::string_view pipelines_path = "/pipelines/";
 inline constexpr std::string_view token_path = "/pipelines/_apis/oauth2/token";
 inline constexpr std::string_view broker_path = "/broker/";
+inline constexpr std::string_view plan_pattern = "/pipelines/{scope}/_apis/distributedtask/hubs/{hub}/plans/{plan}/";
 
 void add_registration_api(Router& router, const HubParts& hub);
 void add_pipelines_service(Router& router, const HubParts& hub);
@@ -46,6 +47,8 @@ void add_token_service(Router& router, const HubParts& hub);
 void add_broker(Router& router, const HubParts& hub);
 void add_run_service(Router& router, const HubParts& hub);
 void add_results_service(Router& router, const HubParts& hub);
+void add_timeline_service(Router& router, const HubParts& hub);
+void add_scale_set_service(Router& router, const HubParts& hub);
 void add_artifact_service(Router& router, const HubParts& hub);
 void add_cache_service(Router& router, const HubParts& hub);
 void add_source_service(Router& router, const HubParts& hub);

@@ -80,21 +80,24 @@ class SourceService {
   Task<> resolve_actions(Call* call) {
     call->body = co_await call->exchange->read_body(Router::max_body_bytes);
     const std::shared_ptr<Job> job = hub_.job_of(*call);
-    if (job->id != call->part("job") || job->run->plan_id != call->part("plan")) {
+    const bool is_legacy = call->parts.contains("scope");
+    if (job->id != (is_legacy ? call->query("jobId") : call->part("job")) || job->run->plan_id != call->part("plan")) {
       throw rest_refusal(403, "The token is not for the job that the request names.");
     }
     const Json request = call->json();
     Json actions = Json::object();
     Json errors = Json::object();
     for (const Json& action : json_array(request, "actions")) {
-      const std::string name = json_string(action, "action");
-      const std::string ref = json_string(action, "version");
+      const std::string name = json_string(action, is_legacy ? "nameWithOwner" : "action");
+      const std::string ref = json_string(action, is_legacy ? "ref" : "version");
       const std::string key = name + '@' + ref;
       try {
         const Commit commit = co_await resolve_once(job->run, name, ref);
-        actions[key] = describe_action(call->origin(), name, ref, commit.sha);
+        actions[key] = describe_action(call->origin(), name, ref, commit.sha, is_legacy);
       } catch (const Error& failure) {
-        errors[key]["message"] = fmt::format("Unable to resolve action `{}`: {}", key, failure.what());
+        const std::string message = fmt::format("Unable to resolve action `{}`: {}", key, failure.what());
+        if (is_legacy) throw pipelines_refusal(400, "UnresolvableActionDownloadInfoException", message);
+        errors[key]["message"] = message;
       }
     }
     Json body;
@@ -148,13 +151,13 @@ class SourceService {
 
  private:
   static Json describe_action(const std::string& origin, const std::string& name, const std::string& ref,
-                              const std::string& sha) {
-    return {{"name", name},
-            {"version", ref},
-            {"resolved_name", name},
-            {"resolved_sha", sha},
-            {"tar_url", fmt::format("{}/_codeload/{}/tar.gz/{}", origin, name, sha)},
-            {"zip_url", fmt::format("{}/_codeload/{}/zip/{}", origin, name, sha)}};
+                              const std::string& sha, bool is_legacy) {
+    return {{is_legacy ? "nameWithOwner" : "name", name},
+ {is_legacy ? "ref" : "version", ref},
+ {is_legacy ? "resolvedNameWithOwner" : "resolved_name", name},
+ {is_legacy ? "resolvedSha" : "resolved_sha", sha},
+ {is_legacy ? "tarballUrl" : "tar_url", fmt::format("{}/_codeload/{}/tar.gz/{}", origin, name, sha)},
+            {is_legacy ? "zipballUrl" : "zip_url", fmt::format("{}/_codeload/{}/zip/{}", origin, name, sha)}};
   }
 
   /// All jobs of a run get the same commit for a ref.
@@ -231,6 +234,7 @@ class SourceService {
 
 void add_source_service(Router& router, const HubParts& hub) {
   const auto service = std::make_shared<SourceService>(hub);
+  router.add("POST", std::string(plan_pattern) + "actionsdownloadinfo", service, &SourceService::resolve_actions);
   router.add("POST", "/actions/build/{plan}/jobs/{job}/runnerresolve/actions", service,
              &SourceService::resolve_actions);
   router.add("GET", "/_codeload/{owner}/{repo}/{format}/{sha}", service, &SourceService::download_action);

@@ -162,6 +162,16 @@ JobTicket read_job_ticket(const Json& job_message) {
   for (const Json& pair : json_array(json_member(json_member(job_message, "contextData"), "github"), "d")) {
     if (json_string(pair, "k") == "repository") ticket.repository = read_context(json_member(pair, "v")).string();
   }
+  ticket.is_legacy = !iequals(json_string(job_message, "messageType"), "RunnerJobRequest");
+  if (const Json& plan = json_member(job_message, "plan"); ticket.is_legacy) {
+    ticket.legacy = {.scope = json_string(plan, "scopeIdentifier", "00000000-0000-0000-0000-000000000000"),
+                     .plan_type = json_string(plan, "planType"),
+                     .version = json_integer(plan, "version"),
+                     .timeline_id = json_string(json_member(job_message, "timeline"), "id"),
+                     .request_id = json_integer(job_message, "requestId"),
+                     .job_name = json_string(job_message, "jobName"),
+                     .environment = json_string(json_member(job_message, "actionsEnvironment"), "name")};
+  }
   if (ticket.job_id.empty() || ticket.token.empty()) throw Error("the job message has no job id or no token");
   return ticket;
 }
@@ -175,7 +185,6 @@ JobMessage read_job_message(const Json& message) {
   const TokenReader tokens(message);
   const Json& environment = json_member(message, "actionsEnvironment");
   JobMessage job{.ticket = read_job_ticket(message),
-                 .uses_run_service = iequals(json_string(message, "messageType"), "RunnerJobRequest"),
                  .env = tokens.list(message, "environmentVariables"),
                  .defaults = tokens.list(message, "defaults"),
                  .container = tokens.member(message, "jobContainer"),

@@ -16,8 +16,6 @@ struct Variable {
 /// A job as the server hands it over: triggers, matrix and `needs` are already dealt with.
 struct JobMessage {
   JobTicket ticket;
-  /// Whether the run service and Results report it, as opposed to the timeline of an Enterprise Server.
-  bool uses_run_service = true;
   /// The `data` of the job's endpoint.
   IgnoreCaseMap<std::string> endpoint_data;
   /// The authorization parameters of every endpoint.

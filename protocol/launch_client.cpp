@@ -4,16 +4,19 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/url.hpp"
+#include "protocol/plan_client.hpp"
 
 namespace harrier::protocol {
 
 using namespace std::chrono_literals;
 
+constexpr RetryPolicy resolve_policy{.first_wait = 1s, .patience = 2min};
+
 std::string basic_credential(std::string_view token) {
   return base64_encode(fmt::format("x-access-token:{}", token));
 }
 
-Task<std::vector<ResolvedAction>> LaunchClient::resolve(std::vector<workflow::ActionReference> references) const {
+Task<Json> LaunchClient::ask_launch(std::vector<workflow::ActionReference> references) const {
   const std::string endpoint = job_->variable("system.github.launch_endpoint");
   if (endpoint.empty()) throw Error("the job names no service that resolves actions");
   Json body = {{"actions", Json::array()}};
@@ -31,9 +34,25 @@ Task<std::vector<ResolvedAction>> LaunchClient::resolve(std::vector<workflow::Ac
       body);
   request.headers.emplace_back("X-Actions-Session", make_uuid());
   const ServiceClient client(connection_, fixed_credential("Bearer " + ticket.token));
-  const RetryPolicy policy{.first_wait = 1s, .patience = 2min};
-  const Json reply = co_await client.call_json(std::move(request), "resolve the job's actions", policy, "actions");
+  Json reply = co_await client.call_json(std::move(request), "resolve the job's actions", resolve_policy, "actions");
+  co_return reply;
+}
 
+Task<Json> LaunchClient::ask_plan(std::vector<workflow::ActionReference> references) const {
+  Json actions = Json::array();
+  for (const workflow::ActionReference& reference : references) {
+    actions.push_back({{"nameWithOwner", reference.name}, {"ref", reference.ref}});
+    if (!reference.path.empty()) actions.back()["path"] = reference.path;
+  }
+  PlanClient plan(connection_, job_->ticket);
+  Json reply = co_await plan.resolve_actions(std::move(actions), resolve_policy);
+  co_return reply;
+}
+
+Task<std::vector<ResolvedAction>> LaunchClient::resolve(std::vector<workflow::ActionReference> references) const {
+  const bool is_legacy = job_->ticket.is_legacy;
+  Task<Json> asking = is_legacy ? ask_plan(references) : ask_launch(references);
+  const Json reply = co_await std::move(asking);
   std::vector<ResolvedAction> resolved;
   for (const workflow::ActionReference& reference : references) {
     const Json& info = json_member(json_member(reply, "actions"), reference.name + '@' + reference.ref);
@@ -41,9 +60,9 @@ Task<std::vector<ResolvedAction>> LaunchClient::resolve(std::vector<workflow::Ac
     std::string token = json_string(json_member(info, "authentication"), "token");
     resolved.push_back({.name = reference.name,
                         .ref = reference.ref,
-                        .resolved_name = json_string(info, "resolved_name", reference.name),
-                        .commit = json_string(info, "resolved_sha"),
-                        .tar_url = json_string(info, "tar_url"),
+                        .resolved_name = json_string(info, is_legacy ? "resolvedNameWithOwner" : "resolved_name", reference.name),
+                        .commit = json_string(info, is_legacy ? "resolvedSha" : "resolved_sha"),
+                        .tar_url = json_string(info, is_legacy ? "tarballUrl" : "tar_url"),
                         .token = token.empty() ? job_->variable("system.github.token") : std::move(token)});
   }
   co_return resolved;

@@ -33,6 +33,9 @@ class LaunchClient {
   Task<> download(ResolvedAction action, std::function<void(std::string_view)> on_bytes) const;
 
  private:
+  Task<Json> ask_launch(std::vector<workflow::ActionReference> references) const;
+  Task<Json> ask_plan(std::vector<workflow::ActionReference> references) const;
+
   Connection connection_;
   const JobMessage* job_;
 };

@@ -20,6 +20,13 @@ inline constexpr Resource sessions_resource{"134e239e-2df3-4794-a6f6-24f1f19ec8d
 inline constexpr Resource messages_resource{"c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "6.0", 1};
 inline constexpr Resource message_deletion_resource{"c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "5.1", 1};
 inline constexpr Resource job_message_resource{"25adab70-1379-4186-be8e-b643061ebe3a", "6.0", 1};
+inline constexpr Resource job_requests_resource{"fc825784-c92a-4299-9221-998a02d1b54f", "5.1", 1};
+inline constexpr Resource records_resource{"8893bc5b-35b2-4be7-83cb-99e683551db4", "5.1", 1};
+inline constexpr Resource feed_resource{"858983e4-19bd-4c5e-864c-507b59b58b12", "5.1", 1};
+inline constexpr Resource logs_resource{"46f5667d-263a-4684-91b1-dff7fdcf64e2", "5.1", 1};
+inline constexpr Resource attachments_resource{"7898f959-9cdf-4096-b29e-7f293031629e", "5.1", 1};
+inline constexpr Resource events_resource{"557624af-b29e-4c20-8ab0-0399d2204f3f", "2.0", 1};
+inline constexpr Resource action_download_resource{"27d7f831-88c1-4719-8ca1-6a061dad90eb", "6.0", 1};
 
 /// The pipelines service, whose paths are the server's choice and come from its location service.
 class PipelinesClient : public ServiceClient {

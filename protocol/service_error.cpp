@@ -39,9 +39,14 @@ std::optional<Kind> kind_named_in(const Json& body) {
   }
   const std::string type = json_string(body, "typeKey") + json_string(body, "typeName");
   if (contains(type, "TaskAgentSessionConflictException")) return Kind::conflict;
-  if (contains(type, "TaskAgentExistsException")) return Kind::conflict;
+  if (contains(type, "AgentExistsException") || contains(type, "JobStillRunningException")) return Kind::conflict;
+  for (const char* gone : {"TaskAgentJobNotFoundException", "TaskAgentJobTokenExpiredException",
+                           "TaskOrchestrationPlanNotFoundException", "TaskOrchestrationPlanTerminatedException"}) {
+    if (contains(type, gone)) return Kind::not_found;
+  }
+  if (contains(type, "UnresolvableActionDownloadInfoException")) return Kind::rejected;
   if (contains(type, "TaskAgentSessionExpiredException")) return Kind::session_expired;
-  if (contains(type, "TaskAgentNotFoundException")) return Kind::runner_gone;
+  if (contains(type, "AgentNotFoundException")) return Kind::runner_gone;
   if (contains(type, "AccessDeniedException")) {
     return json_integer(body, "errorCode") == 1 ? Kind::version_refused : Kind::unauthorized;
   }

@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "protocol/pipelines_client.hpp"
 #include "protocol/runner_credential.hpp"
+#include "base/jwt.hpp"
 
 namespace harrier::protocol {
 namespace {
@@ -49,11 +50,32 @@ class SessionBase : public Session {
   bool fall_back() override { return credential_->defer_migration(); }
 
   Task<std::string> acquire(JobOffer offer) override {
+    if (!offer.message.empty()) co_return offer.message;
     if (offer.should_acknowledge && !broker_url_.empty()) co_await acknowledge(offer.request_id);
     std::string message;
     Task<> acquiring = retry(acquire_policy, [&] { return fetch_job(&offer, &message); });
     co_await std::move(acquiring);
     co_return message;
+  }
+
+  Task<Duration> renew_request(JobTicket ticket) override {
+    const std::string attempt = "renew the job's lock";
+    co_await pipelines_.locate();
+    HttpRequest request = job_request(ticket, Json::object());
+    const HttpResponse reply = co_await pipelines_.send(std::move(request), attempt);
+    const Json body = try_parse_json(reply.body).value_or(Json());
+    // Only the service itself may say that the job is gone; a bare 404 can be any proxy's.
+    if (reply.status == 404 && json_string(body, "typeName").empty()) throw unusable_reply(attempt);
+    if (!reply.ok()) throw error_from_reply(reply, attempt);
+    if (!body.is_object()) throw unusable_reply(attempt);
+    const WallTime until = parse_time(json_string(body, "lockedUntil")).value_or(WallClock::now());
+    co_return std::chrono::duration_cast<Duration>(until - WallClock::now());
+  }
+
+  Task<> finish_request(JobTicket ticket, std::string conclusion) override {
+    co_await pipelines_.locate(acquire_policy);
+    HttpRequest request = job_request(ticket, {{"finishTime", format_time(WallClock::now())}, {"result", conclusion}});
+    co_await pipelines_.call(std::move(request), "report the job's result", acquire_policy);
   }
 
  protected:
@@ -114,6 +136,18 @@ class SessionBase : public Session {
   SessionHandle handle_;
 
  private:
+  HttpRequest job_request(const JobTicket& ticket, Json body) const {
+    body["requestId"] = ticket.legacy.request_id;
+    HttpRequest request = pipelines_.request(
+        "PATCH", job_requests_resource,
+        {{"poolId", std::to_string(registration_.group_id)}, {"requestId", std::to_string(ticket.legacy.request_id)}},
+        {{"lockToken", "00000000-0000-0000-0000-000000000000"}}, body);
+    const Json claims = decode_jwt(ticket.token).value_or(Jwt()).claims;
+    if (const std::string id = json_string(claims, "orch_id", json_string(claims, "orchid")); !id.empty())
+      request.headers.emplace_back("X-VSS-OrchestrationId", percent_encode(id));
+    return request;
+  }
+
   Task<> acknowledge(std::string request_id) {
     HttpRequest request =
         request_to(broker_url_, "POST", "acknowledge", status_query(false), {{"runnerRequestId", request_id}});
@@ -244,6 +278,8 @@ Message parse_message(std::string_view type, std::string_view body) {
     return JobOffer{json_string(fields, "runner_request_id"), json_string(fields, "run_service_url"),
                     json_string(fields, "billing_owner_id"), json_bool(fields, "should_acknowledge")};
   }
+  if (iequals(type, "PipelineAgentJobRequest") && fields.is_object())
+    return JobOffer{.request_id = json_string(fields, "jobId"), .message = std::string(strip_bom(body))};
   if (iequals(type, "JobCancellation")) {
     return JobCancellation{json_string(fields, "jobId"), parse_timespan(json_string(fields, "timeout")).value_or(5min)};
   }

@@ -7,6 +7,7 @@
 
 #include "protocol/registration.hpp"
 #include "protocol/service_client.hpp"
+#include "protocol/job_ticket.hpp"
 
 namespace harrier::protocol {
 
@@ -15,6 +16,8 @@ struct JobOffer {
   std::string run_service_url;
   std::string billing_owner_id;
   bool should_acknowledge = false;
+  /// In the legacy protocol the offer is the whole job.
+  std::string message;
 };
 
 struct JobCancellation {
@@ -57,6 +60,10 @@ class Session {
   virtual Task<std::optional<Message>> poll(bool busy) = 0;
   /// Acknowledges the offer if asked to, and takes the job. Returns the job message.
   virtual Task<std::string> acquire(JobOffer offer) = 0;
+  /// For a job of the legacy protocol: one attempt, as JobLock::Renew.
+  virtual Task<Duration> renew_request(JobTicket ticket) = 0;
+  /// For one whose plan takes no events.
+  virtual Task<> finish_request(JobTicket ticket, std::string conclusion) = 0;
   virtual Task<> close() = 0;
   /// After a failure: turns to the older way of getting tokens. False if there is none left to try.
   virtual bool fall_back() = 0;

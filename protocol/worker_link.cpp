@@ -9,7 +9,7 @@
 namespace harrier::protocol {
 namespace {
 
-constexpr std::array order_names{"start", "cancel", "check_lock"};
+constexpr std::array order_names{"start", "cancel", "check_lock", "lock_held", "lock_lost"};
 
 }  // namespace
 

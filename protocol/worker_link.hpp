@@ -81,6 +81,9 @@ struct WorkerOrder {
     start,
     cancel,
     check_lock,  ///< The server offered another job, so it may have given up this one.
+    /// In the legacy protocol the daemon keeps the lock, and tells how that goes.
+    lock_held,
+    lock_lost,
   };
   Kind kind = Kind::cancel;
   /// How long a cancelled job may go on with its `always()` steps.

@@ -33,6 +33,8 @@ Task<> DaemonLink::take_orders(Fd connection) {
     if (!line) break;
     const std::optional<WorkerOrder> order = protocol::decode_order(*line);
     if (order && order->kind == WorkerOrder::Kind::check_lock) handlers_.check_lock();
+    if (order && order->kind == WorkerOrder::Kind::lock_held) handlers_.on_lock_news(true);
+    if (order && order->kind == WorkerOrder::Kind::lock_lost) handlers_.on_lock_news(false);
     if (order && order->kind == WorkerOrder::Kind::cancel) {
       handlers_.signals->cancel();
       tasks_.spawn(abort_after(order->grace));

@@ -15,6 +15,7 @@ class DaemonLink {
   struct Handlers {
     JobSignals* signals;
     std::function<void()> check_lock;
+    std::function<void(bool held)> on_lock_news;
     std::function<void()> on_daemon_gone;
   };
 

@@ -15,6 +15,11 @@ class LiveFeed {
   /// With an empty `url` it sends nothing. `http` must outlive it.
   LiveFeed(HttpClient* http, std::string url, HttpHeaders headers);
 
+  /// Sends one message, or throws Error.
+  using Post = std::function<Task<>(std::string message)>;
+  /// For when there is no socket, or it has failed.
+  void fall_back_on(Post post) { post_ = std::move(post); }
+
   /// `number` counts from 1 within the step.
   void add(const std::string& step_id, std::uint64_t number, std::string_view line);
   /// Until it has been finished or is cancelled.
@@ -30,12 +35,15 @@ class LiveFeed {
     std::vector<std::string> lines;
   };
 
-  Task<> connect_and_send();
-  Task<> send_batches(WebSocketSender* socket);
+  Task<bool> connect_and_send();
+  Task<> send_over(WebSocketSender* socket);
+  /// False if a message took too long.
+  Task<bool> send_batches(Post send);
 
   HttpClient* http_;
   std::string url_;
   HttpHeaders headers_;
+  Post post_;
   std::deque<Batch> batches_;
   std::size_t waiting_lines_ = 0;
   bool has_sent_ = false;

@@ -9,9 +9,10 @@
 #include "worker/action_loader.hpp"
 #include "worker/daemon_link.hpp"
 #include "worker/job_isolation.hpp"
-#include "worker/job_lock.hpp"
+#include "protocol/job_lock.hpp"
 #include "worker/job_runner.hpp"
 #include "worker/job_setup.hpp"
+#include "protocol/timeline_client.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -32,12 +33,14 @@ class Worker {
         message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
         http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem})),
         connection_{http_.get(), assignment_.runner_version, assignment_.user_agent_suffix},
-        service_(connection_, protocol::read_job_ticket(message_json_)),
+        ticket_(protocol::read_job_ticket(message_json_)),
+service_(connection_, ticket_),
         lock_([this] { return service_.renew(); }),
         stop_signals_(loop),
         link_(loop, {.signals = &signals_,
                      .check_lock = [this] { lock_.check(); },
-                     .on_daemon_gone = [this] { on_daemon_gone(); }}),
+                     .on_lock_news = [this](bool held) { held ? lock_.held.set() : give_up(); },
+.on_daemon_gone = [this] { on_daemon_gone(); }}),
         tasks_(loop) {}
 
   Task<> run() {
@@ -49,7 +52,7 @@ class Worker {
  private:
   Task<> work() {
     co_await link_.started.wait();
-    tasks_.spawn(keep_lock());
+    if (!ticket_.is_legacy) tasks_.spawn(keep_lock());
     co_await race(lock_.held.wait(), unwanted_.wait());
     JobReport report;
     try {
@@ -66,7 +69,8 @@ class Worker {
     completing_ = true;
     try {
       const protocol::RetryPolicy policy{.patience = outage_patience};
-      if (lock_.held.is_set()) co_await race(service_.complete(std::move(report), policy), wait_until_unwanted());
+      Task<> completing = protocol::complete_job(connection_, ticket_, std::move(report), policy);
+      if (lock_.held.is_set()) co_await race(std::move(completing), wait_until_unwanted());
     } catch (const protocol::ServiceError& error) {
       if (!unwanted_.is_set()) log_warning("{}", error.what());
     }
@@ -77,18 +81,19 @@ class Worker {
 
   Task<JobReport> run_and_upload() {
     const protocol::JobMessage message = protocol::read_job_message(std::exchange(message_json_, {}));
-    if (!message.uses_run_service) throw Error("it came in GitHub Enterprise Server's older protocol");
     StringMap environment = current_environment();
     environment["RUNNER_TRACKING_ID"] = "github_" + make_uuid();
     register_secrets(message, environment, masker_);
     if (is_debug_switch_on(message, "ACTIONS_RUNNER_DEBUG")) set_default_log_level(LogLevel::debug);
 
     const std::string results_url = message.variable("system.github.results_endpoint");
-    if (results_url.empty()) throw Error("it names no service that takes its logs");
-    const std::unique_ptr<protocol::Results> results =
-        protocol::make_results_client(connection_, message.ticket, results_url);
+    if (results_url.empty() && !ticket_.is_legacy) throw Error("it names no service that takes its logs");
+    protocol::PlanClient plan(connection_, ticket_);
+    const std::unique_ptr<protocol::Results> results = ticket_.is_legacy ? protocol::make_timeline_client(&plan, assignment_.runner_name) :
+        protocol::make_results_client(connection_, ticket_, results_url);
     LiveFeed feed(http_.get(), value_or_empty(message.endpoint_data, "FeedStreamUrl"),
                   {{"Authorization", "Bearer " + message.ticket.token}, {"User-Agent", connection_.user_agent()}});
+    if (ticket_.is_legacy) feed.fall_back_on(std::bind_front(&protocol::PlanClient::post_feed, &plan));
     Timeline timeline(results.get(), &feed, &masker_, open_unnamed_file(assignment_.spool_folder));
     LogCopy copy(assignment_.log_copy, assignment_.log_copy_limit);
     timeline.copy_to(&copy);
@@ -162,8 +167,9 @@ class Worker {
   Json message_json_;
   std::unique_ptr<HttpClient> http_;
   protocol::Connection connection_;
+  protocol::JobTicket ticket_;
   protocol::RunService service_;
-  JobLock lock_;
+  protocol::JobLock lock_;
   Masker masker_;
   JobSignals signals_;
   StopSignals stop_signals_;

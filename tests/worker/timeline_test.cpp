@@ -1,7 +1,7 @@
 #include "worker/timeline.hpp"
 
 #include "tests/support/harness.hpp"
-#include "worker/job_lock.hpp"
+#include "protocol/job_lock.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -123,7 +123,7 @@ Task<Duration> renew_by_script(int* calls) {
 
 TEST(JobLock, OutlastsAnOutageAndEndsWhenTheServerSaysSo) {
   int calls = 0;
-  JobLock lock([&calls] { return renew_by_script(&calls); }, at_once);
+  protocol::JobLock lock([&calls] { return renew_by_script(&calls); }, at_once);
   EXPECT_EQ(testing::run_task(lock.keep()), "50");
   EXPECT_TRUE(lock.held.is_set());
 }

@@ -5,7 +5,7 @@
 
 #include "protocol/retry.hpp"
 
-namespace harrier::worker {
+namespace harrier::protocol {
 
 /// Keeps the server from giving a job up.
 class JobLock {
@@ -13,7 +13,7 @@ class JobLock {
   /// One attempt; returns how long the lock then holds, or throws ServiceError.
   using Renew = std::function<Task<Duration>()>;
 
-  explicit JobLock(Renew renew, protocol::RetryPolicy policy = {}) : renew_(std::move(renew)), policy_(policy) {}
+  explicit JobLock(Renew renew, RetryPolicy policy = {}) : renew_(std::move(renew)), policy_(policy) {}
 
   /// Ends only when the job is lost, and says why. A server that cannot be reached does not end it: the job may be
   /// hours of work, and only the server knows whether it still wants the result.
@@ -26,8 +26,8 @@ class JobLock {
 
  private:
   Renew renew_;
-  protocol::RetryPolicy policy_;
+  RetryPolicy policy_;
   Notifier check_asked_;
 };
 
-}  // namespace harrier::worker
+}  // namespace harrier::protocol

@@ -1,10 +1,10 @@
-#include "worker/job_lock.hpp"
+#include "protocol/job_lock.hpp"
 
 #include <algorithm>
 
 #include "base/log.hpp"
 
-namespace harrier::worker {
+namespace harrier::protocol {
 namespace {
 
 using namespace std::chrono_literals;
@@ -21,7 +21,7 @@ void JobLock::check() {
 }
 
 Task<std::string> JobLock::keep() {
-  protocol::Backoff backoff(policy_);
+  Backoff backoff(policy_);
   for (SteadyClock::time_point expiry = SteadyClock::now();;) {
     Duration wait{};
     try {
@@ -32,9 +32,9 @@ Task<std::string> JobLock::keep() {
       wait = std::clamp<Duration>(holds / 3, 200ms, usual_interval);
       backoff.reset();
       held.set();
-    } catch (const protocol::ServiceError& error) {
+    } catch (const ServiceError& error) {
       const bool overdue = SteadyClock::now() > expiry + benefit_of_doubt;
-      if (error.kind == protocol::ServiceError::Kind::not_found || (overdue && (!error.may_pass() || !held.is_set()))) {
+      if (error.kind == ServiceError::Kind::not_found || (overdue && (!error.may_pass() || !held.is_set()))) {
         co_return error.what();
       }
       log_debug("{}", error.what());
@@ -44,4 +44,4 @@ Task<std::string> JobLock::keep() {
   }
 }
 
-}  // namespace harrier::worker
+}  // namespace harrier::protocol
