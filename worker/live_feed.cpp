@@ -22,15 +22,17 @@ constexpr Duration socket_limit = 30s;
 LiveFeed::LiveFeed(HttpClient* http, std::string url, HttpHeaders headers)
     : http_(http), url_(std::move(url)), headers_(std::move(headers)) {}
 
-void LiveFeed::add(const std::string& step_id, std::uint64_t number, std::string_view line) {
-  if (url_.empty() || waiting_lines_ >= most_waiting_lines) return;
+bool LiveFeed::add(const std::string& step_id, std::uint64_t number, std::string_view line) {
+  if (url_.empty() || waiting_lines_ >= most_waiting_lines) return false;
   const bool continues = !batches_.empty() && batches_.back().step_id == step_id &&
                          batches_.back().lines.size() < most_lines_in_message &&
                          batches_.back().start_line + batches_.back().lines.size() == number;
   if (!continues) batches_.push_back({step_id, number, {}});
   std::string& shown = batches_.back().lines.emplace_back(utf16_prefix(line, longest_line));
-  if (shown.size() < line.size()) shown += "...";
+  const bool is_whole = shown.size() == line.size();
+  if (!is_whole) shown += "...";
   if (++waiting_lines_ == 1) changed_.notify_all();
+  return is_whole;
 }
 
 Task<> LiveFeed::run() {

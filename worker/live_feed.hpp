@@ -15,8 +15,8 @@ class LiveFeed {
   /// With an empty `url` it sends nothing. `http` must outlive it.
   LiveFeed(HttpClient* http, std::string url, HttpHeaders headers);
 
-  /// `number` counts from 1 within the step.
-  void add(const std::string& step_id, std::uint64_t number, std::string_view line);
+  /// `number` counts from 1 within the step. False if the line is dropped or cut.
+  bool add(const std::string& step_id, std::uint64_t number, std::string_view line);
   /// Until it has been finished or is cancelled.
   Task<> run();
   /// Sends what waits, if that can be done in a moment.

@@ -127,7 +127,8 @@ void Timeline::append(StepLog& step, std::string_view text) {
   std::uint64_t lines = 0;
   for (std::size_t begin = 0; begin <= text.size();) {
     const std::size_t end = std::min(text.find('\n', begin), text.size());
-    feed_->add(step.report_.id, step.log_->lines + ++lines, text.substr(begin, end - begin));
+    const bool is_fed = feed_->add(step.report_.id, step.log_->lines + ++lines, text.substr(begin, end - begin));
+    if (!is_fed && stores_unfed_lines_) step.log_->urgent = true;
     begin = end + 1;
   }
   uploader_.extend(step.log_, offset, spool_.end() - offset, lines);

@@ -61,6 +61,8 @@ class Timeline {
   StepLog* add_step(protocol::StepReport report);
   /// `copy` must outlive the last line.
   void copy_to(LogCopy* copy) { copy_ = copy; }
+  /// For a server whose followers read the stored log where the feed has a gap.
+  void store_unfed_lines() { stores_unfed_lines_ = true; }
   void show_debug_lines() { debugging_ = true; }
   bool shows_debug_lines() const { return debugging_; }
   void add_diagnostics(std::string zip) { uploader_.add_diagnostics(std::move(zip)); }
@@ -87,6 +89,7 @@ class Timeline {
 
   protocol::Results* results_;
   LiveFeed* feed_;
+  bool stores_unfed_lines_ = false;
   LogCopy* copy_ = nullptr;
   const Masker* masker_;
   protocol::RetryPolicy policy_;

@@ -48,7 +48,7 @@ void Uploader::enqueue(Work work) {
 }
 
 void Uploader::enqueue_if_ready(Log* log) {
-  if (log->taken || (!log->closed && log->backlog.size() <= block_size)) return;
+  if (log->taken || (!log->closed && log->backlog.size() <= (log->urgent ? 0 : block_size))) return;
   log->taken = true;
   enqueue([this, log] { return store_block(log); });
 }

@@ -22,6 +22,8 @@ class Uploader {
     std::uint64_t lines = 0;
     std::uint64_t stored_bytes = 0;
     bool closed = false;
+    /// It does not wait for a block to fill.
+    bool urgent = false;
     /// Waiting or under way, or given up.
     bool taken = false;
   };

@@ -92,6 +92,7 @@ class Worker {
     Timeline timeline(results.get(), &feed, &masker_, open_unnamed_file(assignment_.spool_folder));
     LogCopy copy(assignment_.log_copy, assignment_.log_copy_limit);
     timeline.copy_to(&copy);
+    if (message.flag("harrier.store_unfed_lines")) timeline.store_unfed_lines();
     if (is_debug_switch_on(message, "ACTIONS_STEP_DEBUG")) timeline.show_debug_lines();
 
     const auto isolation = std::make_unique<JobIsolation>(loop_, assignment_, message, environment);

@@ -182,6 +182,7 @@ def test_a_github_app_registers_through_its_installation(harrier, github):
     answers = {
         "/repos/acme/kernels/installation": {"id": 77},
         "/app/installations/77/access_tokens": {"token": "ghs_1"},
+        "/repos/acme/kernels/actions/runners/registration-token": {"token": "registration-1"},
     }
     github.fault = lambda request: request.path in answers and (200, answers[request.path])
     config = harrier.config(

@@ -138,6 +138,12 @@ def test_a_50_mb_log_is_shown_with_flat_memory(harrier, scratch):
     assert [int(line[2:]) for line in run.output().splitlines() if line.startswith("n ")] == list(range(1, 100001))
 
 
+def test_lines_that_the_feed_drops_are_shown_while_their_step_runs(harrier):
+    run = harrier.start("run", harrier.workflow(one_job("seq -f 'n %.0f' 20000; sleep 600")))
+    run.wait_for_output("\nn 20000\n")
+    assert run.output().count("\nn ") == 20000
+
+
 def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier):
     run = harrier.start(
         "run",
