@@ -44,6 +44,10 @@ class IntakeCommand final : public Command {
     const Json request{{"command", name_}, {"name", target_}, {"pool", pool_}, {"device", device_}};
     std::optional<Json> target = co_await daemon::ask_daemon(state.control_socket(), request);
     if (!target) {
+      // Someone who forgot sudo must not believe that the host is drained.
+      if (!is_folder(state.path()))
+        throw Error("nothing is served from {}; run this as the daemon's user, or give --state-dir",
+                    state.path().string());
       daemon::Site site(loop, state, config_.load());
       co_await site.configure(site.config());
       target.emplace(daemon::change_intake(site, request));

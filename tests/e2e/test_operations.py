@@ -165,3 +165,8 @@ def test_a_full_disk_fails_the_job_and_is_reclaimed_and_then_stops_intake(harrie
     assert "disk.min_free" in harrier.wait_for_states("withdrawn")[0]["reason"]
     (harrier.state / "someone-elses").unlink()
     assert harrier.submit(hub, "true").wait() == 0 and daemon.process.poll() is None
+
+
+def test_a_drain_of_a_folder_that_nothing_uses_is_refused(harrier):
+    assert "run this as the daemon's user" in harrier.call("drain", expect=1).stderr
+    assert not harrier.state.exists()

@@ -163,7 +163,7 @@ def test_secrets_users_sudo_and_the_watchdog(host):
     )
     spy = host.submit(
         f"cat {' '.join(paths)} 2>/dev/null | tr -d '\\0' || true; env; "
-        "sudo id -un; harrier drain || echo refused-$((6 * 7))"
+        "sudo id -un; harrier drain --state-dir /var/lib/harrier || echo refused-$((6 * 7))"
     )
     assert spy.wait() == 0 and "\nroot\n" in spy.output() and "refused-42" in spy.output()
     assert not [secret for secret in (token, "PRIVATE KEY", "neighbours-42") if secret in spy.output()]
