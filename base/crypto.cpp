@@ -62,7 +62,8 @@ std::string apply_aes_cbc(std::string_view key, std::string_view iv, std::string
   std::string result(bytes.size() + block, '\0');
   int length = 0;
   int tail = 0;
-  require(EVP_CipherInit_ex(context.get(), cipher, nullptr, input(key), input(iv), encrypting ? 1 : 0) == 1 &&
+  require(
+      EVP_CipherInit_ex(context.get(), cipher, nullptr, input(key), input(iv), encrypting ? 1 : 0) == 1 &&
           EVP_CipherUpdate(context.get(), output(result), &length, input(bytes), static_cast<int>(bytes.size())) == 1 &&
           EVP_CipherFinal_ex(context.get(), output(result) + length, &tail) == 1,
       encrypting ? "encrypt a message" : "decrypt a message");

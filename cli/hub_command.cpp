@@ -25,7 +25,8 @@ class HubCommand final : public Command {
                      "How runners register: pipelines (the default) or runner-admin");
     arguments.flag("--broker-migration", &options_.broker_migration,
                    "Register runners for the legacy poll, which sends them on to the broker");
-    arguments.flag("--legacy", &options_.legacy, "Hand out jobs in the legacy protocol, as GitHub Enterprise Server does");
+    arguments.flag("--legacy", &options_.legacy,
+                   "Hand out jobs in the legacy protocol, as GitHub Enterprise Server does");
     arguments.option("--minimum-runner-version", "VERSION", &options_.minimum_runner_version,
                      "Refuse the polls of older runners");
     arguments.number("--lock-seconds", &lock_seconds_, 1, day_seconds,
@@ -33,6 +34,8 @@ class HubCommand final : public Command {
     arguments.number("--poll-seconds", &poll_seconds_, 1, 90, "How long a poll with no message is held (50)");
     arguments.number("--session-seconds", &session_seconds_, 1, day_seconds,
                      "How long a session outlives its last poll (120)");
+    arguments.number("--assignment-seconds", &assignment_seconds_, 1, day_seconds,
+                     "How long a scale set has to start a job that it acquired (600)");
     arguments.number("--token-seconds", &token_seconds_, 1, day_seconds, "How long a runner's token lasts (3000)");
   }
 
@@ -58,7 +61,7 @@ class HubCommand final : public Command {
       throw UsageError("--registration-flow is pipelines or runner-admin, not '{}'", flow_);
     }
     if (options.legacy && (options.broker_migration || flow_ != "pipelines"))
- throw UsageError("--legacy goes with neither --broker-migration nor another registration flow");
+      throw UsageError("--legacy goes with neither --broker-migration nor another registration flow");
     if (flow_ == "runner-admin") {
       if (options.broker_migration) throw UsageError("--broker-migration needs the pipelines registration flow");
       options.registration_flow = hub::RegistrationFlow::runner_admin;
@@ -75,6 +78,7 @@ class HubCommand final : public Command {
     options.lock_time = std::chrono::seconds(lock_seconds_);
     options.poll_time = std::chrono::seconds(poll_seconds_);
     options.session_time = std::chrono::seconds(session_seconds_);
+    options.assignment_time = std::chrono::seconds(assignment_seconds_);
     options.token_time = std::chrono::seconds(token_seconds_);
     return options;
   }
@@ -97,6 +101,7 @@ class HubCommand final : public Command {
   int lock_seconds_ = static_cast<int>(options_.lock_time.count());
   int poll_seconds_ = static_cast<int>(options_.poll_time.count());
   int session_seconds_ = static_cast<int>(options_.session_time.count());
+  int assignment_seconds_ = static_cast<int>(options_.assignment_time.count());
   int token_seconds_ = static_cast<int>(options_.token_time.count());
 };
 

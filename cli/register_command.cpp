@@ -90,8 +90,9 @@ class RegisterCommand final : public Command {
     }
     if (names.empty()) throw UsageError("the configuration has no pool; add a [[pool]] with a name and labels");
     if (wanted.empty())
-      throw UsageError("no pool{} has a runner; the pools are {}", pool_.empty() ? "" : " named " + pool_,
-                       join(names, ", "));
+      throw UsageError(
+          "no pool{} has a runner to register (`harrier serve` makes those of on-demand pools); the pools are {}",
+          pool_.empty() ? "" : " named " + pool_, join(names, ", "));
     return wanted;
   }
 

@@ -48,20 +48,27 @@ class ServeCommand final : public Command {
     connection_.declare(arguments,
                         fmt::format("The configuration (default {}, if it exists)", daemon::default_config_file));
     arguments.option("--jitconfig", "VALUE", &jit_config_,
-                     "Run one job as this just-in-time runner, then exit (or ACTIONS_RUNNER_INPUT_JITCONFIG)");
+                     "Run one job as this just-in-time runner, then exit; - reads standard input (or "
+                     "ACTIONS_RUNNER_INPUT_JITCONFIG)");
+    arguments.flag("--all-devices", &all_devices_, "Lease all accelerators to the job of a just-in-time runner");
   }
 
   Task<int> run(fs::path state_dir) override {
     const Loop loop = co_await current_loop;
     StopSignals signals(loop);
     const std::string from_environment = take_environment_variable("ACTIONS_RUNNER_INPUT_JITCONFIG");
-    const std::string jit_config = jit_config_.empty() ? from_environment : jit_config_;
+    std::string jit_config = jit_config_.empty() ? from_environment : jit_config_;
+    if (jit_config == "-") jit_config = trim(read_all(0, "the just-in-time configuration", daemon::max_config_bytes));
+    if (jit_config.empty() && (all_devices_ || !jit_config_.empty()))
+      throw UsageError("there is no just-in-time configuration; give it with --jitconfig");
     std::optional<protocol::Registration> jit_runner;
     if (!jit_config.empty()) jit_runner = protocol::parse_jit_config(jit_config);
     daemon::Site site(loop, daemon::StateFolder(state_dir), connection_.load(true));
     if (jit_runner) {
       hide_from_command_line(jit_config);
-      co_await site.configure(site.config());
+      daemon::Config config = site.config();
+      if (all_devices_) config.default_pool.devices.count = devices::Request::all;
+      co_await site.configure(std::move(config));
       site.users.choose(site.config(), site.state());
       const int exit_code = co_await serve_one_job(&site, std::move(*jit_runner), &signals);
       co_return exit_code;
@@ -75,6 +82,7 @@ class ServeCommand final : public Command {
  private:
   ConnectionFlags connection_;
   std::string jit_config_;
+  bool all_devices_ = false;
 };
 
 }  // namespace

@@ -35,8 +35,16 @@ void print_status(const Json& status, const fs::path& state_dir) {
                     join(json_strings(runner, "labels"), ","), json_string(runner, "state"),
                     describe_activity(runner)});
   }
-  if (rows.size() == 1) return fmt::print("No runner is registered there; add one with `harrier register`.\n");
-  fmt::print("{}", format_table(std::move(rows)));
+  std::vector<std::vector<std::string>> pools{{"ON-DEMAND POOL", "SCALE SET", "JOBS", "STATE", ""}};
+  for (const Json& pool : json_array(status, "on_demand_pools")) {
+    pools.push_back({json_string(pool, "name"), json_string(pool, "scale_set"),
+                     json_string(pool, "assigned_jobs") + " of " + json_string(pool, "capacity"),
+                     json_string(pool, "state"), json_string(pool, "reason")});
+  }
+  if (rows.size() + pools.size() == 2)
+    return fmt::print("No runner is registered there; add one with `harrier register`.\n");
+  if (pools.size() > 1) fmt::print("{}{}", format_table(std::move(pools)), rows.size() > 1 ? "\n" : "");
+  if (rows.size() > 1) fmt::print("{}", format_table(std::move(rows)));
   if (json_array(status, "devices").empty()) return;
   fmt::print("\n");
   print_devices(json_array(status, "devices"));

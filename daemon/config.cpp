@@ -110,7 +110,8 @@ protocol::JobSettings read_jobs(const Section& jobs, const Section& node) {
 
 Pool read_pool(const Section& section, const Pool& defaults, const std::vector<Pool>& earlier) {
   section.allow({"name", "labels", "runners", "default_labels", "ephemeral", "runner_group", "devices", "select",
-                 "isolation", "docker", "cache", "hardware_labels"});
+                 "isolation", "docker", "cache", "hardware_labels", "on_demand", "scale_set", "idle_limit", "patience",
+                 "slurm"});
   Pool pool{.name = section.text("name", fault_in_name),
             .labels = section.texts("labels", fault_in_label),
             .runners = section.integer("runners", 1, 0, max_runners_in_pool),
@@ -122,6 +123,7 @@ Pool read_pool(const Section& section, const Pool& defaults, const std::vector<P
             .docker = read_docker(section.section("docker"), defaults.docker),
             .caches = read_caches(section)};
   pool.wants_hardware_labels = section.boolean("hardware_labels", pool.default_labels);
+  read_on_demand(section, pool);
   const toml::source_region& where = section.table().source();
   if (pool.name.empty()) section.refuse(where, "this pool has no name; add name = \"...\"");
   if (pool.all_labels().empty())

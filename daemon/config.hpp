@@ -28,6 +28,28 @@ struct NamedCache {
   std::uint64_t limit = 0;
 };
 
+/// Of a pool whose runners are made for the jobs that wait.
+struct DemandSettings {
+  /// Empty means HOST-POOL.
+  std::string scale_set;
+  Duration idle_limit = std::chrono::minutes(5);
+  /// How long a job lets smaller ones go first.
+  Duration patience = std::chrono::minutes(5);
+  /// Whether `runners` is as many as the devices allow.
+  bool fills_host = false;
+};
+
+struct SlurmSettings {
+  std::string partition;
+  std::string gres;
+  std::string time;
+  std::vector<std::string> options;
+  /// These are paths on the nodes. An empty `program` is this one's path.
+  fs::path program;
+  fs::path config;
+  fs::path log_folder;
+};
+
 /// Runners of one kind.
 struct Pool {
   std::string name;
@@ -41,6 +63,10 @@ struct Pool {
   executors::Confinement confinement;
   container::Settings docker;
   std::vector<NamedCache> caches;
+  /// Then `runners` is the most that exist at once.
+  bool on_demand = false;
+  DemandSettings demand;
+  std::optional<SlurmSettings> slurm;
   bool wants_hardware_labels = true;
   /// These two are set once the host has been examined. Without its hardware, the labels are incomplete.
   std::vector<std::string> hardware_labels;

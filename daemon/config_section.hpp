@@ -63,4 +63,7 @@ devices::HostSettings read_hardware(const Section& top);
 /// The keys `devices` and `select` of a pool, or of `[jobs]` for the runners that belong to none.
 devices::Request read_device_request(const Section& pool);
 
+/// The keys of a pool that make it an on-demand one, and `[pool.slurm]`.
+void read_on_demand(const Section& section, Pool& pool);
+
 }  // namespace harrier::daemon

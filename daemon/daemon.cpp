@@ -14,8 +14,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::shared_ptr<Enrolment> enrolment_for(Site* site, const GitHubSettings& github) {
+std::shared_ptr<Enrolment> enrolment_for(Site* site, const Config& config) {
+  const GitHubSettings& github = config.github;
   std::optional<protocol::AdminToken> token = configured_admin_token(github);
+  if (std::ranges::any_of(config.pools, &Pool::on_demand) && (!token || github.url.empty()))
+    throw UsageError("an on-demand pool makes its own runners; set github.url, and github.token_file or github.app_id");
   // A credential of systemd's may be there before the file is filled in.
   if (!token || (github.url.empty() && github.token_file.empty() && github.app_id.empty())) return nullptr;
   if (github.url.empty()) throw UsageError("an access token or an App needs github.url; add it to the configuration");
@@ -23,11 +26,12 @@ std::shared_ptr<Enrolment> enrolment_for(Site* site, const GitHubSettings& githu
 }
 
 /// As in "6 idle, 2 busy".
-std::string count_states(const std::vector<RunnerStatus>& runners) {
+std::string count_states(const DaemonHealth& health) {
   std::map<RunnerState, int> counts;
-  for (const RunnerStatus& runner : runners) ++counts[runner.state];
+  for (const RunnerStatus& runner : health.runners) ++counts[runner.state];
   std::vector<std::string> parts;
   for (const auto& [state, count] : counts) parts.push_back(fmt::format("{} {}", count, state_name(state)));
+  if (!health.pools.empty()) parts.push_back(fmt::format("{} pool(s) on demand", health.pools.size()));
   return parts.empty() ? "No runner is registered; run `harrier register`" : "Runners: " + join(parts, ", ");
 }
 
@@ -38,18 +42,20 @@ Daemon::Daemon(Site* site, std::function<Config()> read_config)
       read_config_(std::move(read_config)),
       lock_(try_lock_file(site->state().daemon_lock())),
       hang_up_(site->loop(), {SIGHUP}),
+      dispatcher_(site),
       tasks_(site->loop()) {
   if (!lock_)
     throw Error("another daemon is serving {}; stop it, or choose another --state-dir", site->state().path().string());
 }
 
 Task<> Daemon::run() {
-  registry_.enrolment = enrolment_for(site_, site_->config().github);
+  registry_.enrolment = enrolment_for(site_, site_->config());
   co_await site_->configure(site_->config());
   update_seats();
   const auto has_work = [](const auto& place) { return place.second.seat.has_work(); };
   // A service stays up, and learns of runners as they are registered.
-  if (std::ranges::none_of(places_, has_work) && !systemd::is_supervising()) {
+  if (std::ranges::none_of(places_, has_work) && std::ranges::none_of(site_->config().pools, &Pool::on_demand) &&
+      site_->state().jit_records().empty() && !systemd::is_supervising()) {
     throw Error(
         "no runner is registered in {}; run `harrier register`, or give a --config with pools and github.token_file",
         site_->state().path().string());
@@ -59,6 +65,8 @@ Task<> Daemon::run() {
   Fd control = listen_locally(site_->state().control_socket());
 
   serve_seats();
+  update_dispatcher();
+  tasks_.spawn(dispatcher_.run());
   tasks_.spawn(site_->run_stewards());
   tasks_.spawn(metrics.run());
   tasks_.spawn(serve_control_socket(std::move(control), std::bind_front(&Daemon::obey, this)));
@@ -82,6 +90,10 @@ void Daemon::update_seats() {
       log_warning("{}: {}", seat.status().name, seat.status().reason);
   }
   std::erase_if(places_, [](const auto& place) { return !place.second.is_served && place.second.seat.is_vacant(); });
+}
+
+void Daemon::update_dispatcher() {
+  dispatcher_.update(registry_.enrolment ? std::optional(registry_.enrolment->scale_sets()) : std::nullopt);
 }
 
 void Daemon::serve_seats() {
@@ -108,7 +120,8 @@ Task<> Daemon::wait_until_done() {
     return state == RunnerState::refused || state == RunnerState::faulty;
   };
   // One reload may take the last pool away, and the next bring another.
-  while (std::ranges::any_of(places_, is_served) || systemd::is_supervising() || has_reloaded_) {
+  while (std::ranges::any_of(places_, is_served) || systemd::is_supervising() || has_reloaded_ ||
+         dispatcher_.has_work()) {
     co_await seat_ended_.wait();
   }
   if (std::ranges::any_of(places_, has_failed)) throw Error("no runner is left that could take a job");
@@ -119,7 +132,7 @@ Task<> Daemon::reload() {
   const Mutex::Turn turn = co_await reloading_.lock();
   try {
     Config config = read_config_();
-    std::shared_ptr<Enrolment> enrolment = enrolment_for(site_, config.github);
+    std::shared_ptr<Enrolment> enrolment = enrolment_for(site_, config);
     if (config.jobs.user != site_->config().jobs.user || config.user_per_runner != site_->config().user_per_runner)
       log_warning("a change of jobs.user or jobs.user_per_runner takes a restart");
     co_await site_->configure(std::move(config));
@@ -134,6 +147,7 @@ Task<> Daemon::reload() {
   log_info("reloaded the configuration");
   update_seats();
   serve_seats();
+  update_dispatcher();
 }
 
 Task<> Daemon::reload_after(std::function<Task<>()> wait) {
@@ -152,7 +166,7 @@ Task<> Daemon::report_to_systemd() {
   const Duration limit = systemd::watchdog_limit();
   for (std::string line;;) {
     const DaemonHealth now = health();
-    if (std::string fresh = count_states(now.runners); fresh != line) systemd::notify_status(line = std::move(fresh));
+    if (std::string fresh = count_states(now); fresh != line) systemd::notify_status(line = std::move(fresh));
     if (now.stuck_runner.empty()) {
       systemd::notify_alive();
     } else {
@@ -170,11 +184,12 @@ Task<Json> Daemon::obey(Json request) {
   } else if (command != "status") {
     throw Error("this daemon does not know the command '{}'; restart it, so that it is of this version", command);
   }
-  co_return status_json(health().runners, site_->devices.devices(), process_id());
+  co_return status_json(health().runners, site_->devices.devices(), process_id(), dispatcher_.pools());
 }
 
 DaemonHealth Daemon::health() const {
-  DaemonHealth health{.last_reload_failed = last_reload_failed_};
+  DaemonHealth health{
+      .runners = dispatcher_.runners(), .pools = dispatcher_.pools(), .last_reload_failed = last_reload_failed_};
   for (const auto& [path, place] : places_) {
     if (place.seat.is_vacant()) continue;
     health.runners.push_back(place.seat.status());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/dispatcher.hpp"
 #include "daemon/metrics.hpp"
 #include "daemon/seat.hpp"
 
@@ -23,6 +24,7 @@ class Daemon {
 
   void update_seats();
   void serve_seats();
+  void update_dispatcher();
   Task<> serve(Place* place);
   Task<> wait_until_done();
   Task<> reload();
@@ -38,6 +40,7 @@ class Daemon {
   Registry registry_;
   /// By folder.
   std::map<fs::path, Place> places_;
+  Dispatcher dispatcher_;
   Notifier seat_ended_;
   Mutex reloading_;
   bool has_reloaded_ = false;

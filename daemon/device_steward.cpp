@@ -58,6 +58,8 @@ void DeviceSteward::refresh() {
     if (standing.state == DeviceState::leased) {
       vouched_.insert(device.id);
       if (is_a_jobs) jobs_[standing.claimant->owner].reset();
+      if (is_a_jobs && reservations_.contains(standing.claimant->owner))
+        reservations_[standing.claimant->owner].insert(device.id);
     }
     if (!is_running_) continue;
     const std::string before = earlier.contains(device.id) ? earlier.at(device.id).mark.quarantine : "";
@@ -150,7 +152,8 @@ Room DeviceSteward::room_for(const Pool& pool) const {
   std::vector<Device> wanted;
   for (const Device& device : inventory.devices) {
     const devices::Standing& standing = standings_.at(device.id);
-    if (standing.state == DeviceState::free && vouched_.contains(device.id)) free.push_back(device);
+    if (standing.state == DeviceState::free && vouched_.contains(device.id) && !is_reserved(device))
+      free.push_back(device);
     if (!standing.mark.quarantine.empty() || std::ranges::count(candidates, device.id, &Device::id) == 0) continue;
     healthy.push_back(device);
     if (!standing.mark.drained) wanted.push_back(device);
@@ -166,6 +169,10 @@ Room DeviceSteward::room_for(const Pool& pool) const {
   if (devices::choose_devices(wanted, count).empty())
     return {0, others + "; `harrier resume` ends that", Room::Cause::drained};
 
+  for (const auto& [name, request] : gathering_for_) {
+    if (!pool.on_demand && compete(request, pool.devices))
+      return {0, "its devices are being gathered for a job of the pool " + name};
+  }
   // A job that has begun comes first, whether it is about to take its devices or waits for them.
   const Room behind_a_job{0, "a job that has begun waits for these devices; " + others};
   for (const auto& [owner, request] : jobs_) {
@@ -187,7 +194,7 @@ Room DeviceSteward::room_for(const Pool& pool) const {
                 [&](const Device& device) { return std::ranges::count(candidates, device.id, &Device::id) == 0; });
   return {devices::count_leases(free, count),
           fmt::format("waiting for {} free device(s){}{}", count,
-                      others.empty() ? ", which other runners of its pool are offering" : "; ", others)};
+                      others.empty() ? ", which are set aside for other runners" : "; ", others)};
 }
 
 void DeviceSteward::prepare_job(const JobPlace& job, protocol::Assignment& assignment) const {
@@ -212,6 +219,35 @@ Task<> DeviceSteward::end_job(JobPlace job, bool /*lost*/) {
     const bool has_reset = !device.reset_command.empty() || !inspector_->settings().health.reset_command.empty();
     if (has_reset && standing.claimant && standing.claimant->owner == job.folder.path()) start_check(device);
   }
+}
+
+void DeviceSteward::reserve(const fs::path& owner, const devices::Request& request) {
+  if (request.count == 0) return;
+  reservations_[owner];
+  jobs_[owner] = request;
+  refresh();
+}
+
+void DeviceSteward::release(const fs::path& owner) {
+  if (reservations_.erase(owner) == 0) return;
+  jobs_.erase(owner);
+  site_.reconsider_intake();
+}
+
+bool DeviceSteward::is_reserved(const Device& device) const {
+  return std::ranges::any_of(reservations_, [&device](const auto& entry) { return entry.second.contains(device.id); });
+}
+
+void DeviceSteward::gather_for(std::map<std::string, devices::Request> pools) {
+  const bool is_same = std::ranges::equal(
+      pools, gathering_for_, [](const auto& left, const auto& right) { return left.first == right.first; });
+  gathering_for_ = std::move(pools);
+  if (!is_same) site_.reconsider_intake();
+}
+
+bool DeviceSteward::compete(const devices::Request& left, const devices::Request& right) const {
+  if (!inspector_ || left.count == 0 || right.count == 0) return false;
+  return !right.candidates({.devices = left.candidates(inspector_->inventory())}).empty();
 }
 
 std::vector<DeviceStatus> DeviceSteward::devices() const {

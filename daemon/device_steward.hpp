@@ -28,6 +28,14 @@ class DeviceSteward final : public Steward {
   void begin_job(const JobPlace& job) override;
   Task<> end_job(JobPlace job, bool lost) override;
 
+  /// Counts devices as taken from before `owner` has a job until release(), so that they come free all at once.
+  void reserve(const fs::path& owner, const devices::Request& request);
+  void release(const fs::path& owner);
+  /// Withdraws the standing runners that compete with these on-demand pools.
+  void gather_for(std::map<std::string, devices::Request> pools);
+  bool compete(const devices::Request& left, const devices::Request& right) const;
+  int count() const { return static_cast<int>(standings_.size()); }
+
   std::vector<DeviceStatus> devices() const;
   std::vector<std::string> driver_faults() const;
   /// Both outlast a restart, and throw a UsageError for an unknown name. A job that has the device keeps it.
@@ -40,6 +48,7 @@ class DeviceSteward final : public Steward {
 
   const devices::Device& find(const std::string& name) const;
   void refresh();
+  bool is_reserved(const devices::Device& device) const;
   void start_check(const devices::Device& device);
   Task<> check(SharedInspector inspector, devices::Device device, devices::Hold hold);
   Task<> follow_ledger();
@@ -57,6 +66,9 @@ class DeviceSteward final : public Steward {
   std::set<std::string> vouched_;
   /// This daemon's jobs, by their owner, and what each has yet to take.
   std::map<std::string, std::optional<devices::Request>> jobs_;
+  /// By owner, the devices that each reservation has come to hold.
+  std::map<std::string, std::set<std::string>> reservations_;
+  std::map<std::string, devices::Request> gathering_for_;
   bool is_running_ = false;
   TaskGroup tasks_;
 };

@@ -10,19 +10,21 @@ namespace harrier::daemon {
 using namespace std::chrono_literals;
 using protocol::Registrar;
 
+std::string name_on_this_host(const std::string& pool, int number, std::size_t spare) {
+  const std::size_t longest = 64 - spare;
+  const std::string given = environment_variable("HARRIER_HOST_NAME");
+  const std::string head = (given.empty() ? host_name() : given) + '-' + pool;
+  const std::string tail = number == 0 ? "" : fmt::format("-{}", number);
+  if (head.size() + tail.size() <= longest) return head + tail;
+  // A cloud host's name can be as long as the limit; the digest keeps shortened ones apart.
+  const std::string mark = fmt::format("-{}{}", hex_encode(sha256(head + tail)).substr(0, 8), tail);
+  return std::string(utf16_prefix(head, longest - mark.size())) + mark;
+}
+
 std::vector<WantedRunner> runners_of(const Pool& pool) {
-  constexpr std::size_t longest_name = 64;
-  const std::string host = host_name();
   std::vector<WantedRunner> wanted;
-  for (int number = 1; number <= pool.runners; ++number) {
-    const std::string tail = fmt::format("{}-{}", pool.name, number);
-    std::string name = host + '-' + tail;
-    if (name.size() > longest_name) {
-      // A cloud host's name can be as long as the limit; the digest keeps shortened ones apart.
-      const std::string mark = fmt::format("-{}-{}", hex_encode(sha256(name)).substr(0, 8), number);
-      name = std::string(utf16_prefix(host + '-' + pool.name, longest_name - mark.size())) + mark;
-    }
-    wanted.push_back({.request = {.name = std::move(name),
+  for (int number = 1; number <= pool.runners && !pool.on_demand; ++number) {
+    wanted.push_back({.request = {.name = name_on_this_host(pool.name, number),
                                   .labels = pool.all_labels(),
                                   .default_labels = pool.default_labels,
                                   .group = pool.runner_group,

@@ -6,6 +6,7 @@
 
 #include "daemon/site.hpp"
 #include "protocol/registrar.hpp"
+#include "protocol/scale_set_client.hpp"
 
 namespace harrier::daemon {
 
@@ -22,7 +23,9 @@ struct WantedRunner {
 /// The access token or the App that the configuration, or a credential of systemd's, gives. Throws UsageError.
 std::optional<protocol::AdminToken> configured_admin_token(const GitHubSettings& github);
 
-/// HOST-POOL-1, HOST-POOL-2 and so on.
+/// HOST-POOL-NUMBER, or HOST-POOL for a `number` of zero, shortened to leave `spare` characters of a name's limit.
+std::string name_on_this_host(const std::string& pool, int number = 0, std::size_t spare = 0);
+/// HOST-POOL-1, HOST-POOL-2 and so on; none for an on-demand pool.
 std::vector<WantedRunner> runners_of(const Pool& pool);
 
 /// Registers runners at one URL under one token, one at a time.
@@ -38,6 +41,7 @@ class Enrolment {
   /// As withdraw(). One that is registered elsewhere, where the token may not serve, is forgotten in any case.
   Task<> remove(StoredRunner runner);
 
+  protocol::ScaleSetClient scale_sets() const { return {site_->connection({}), url_, token_}; }
   const std::string& url() const { return url_.text; }
 
  private:

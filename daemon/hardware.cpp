@@ -13,6 +13,8 @@ void fit_pool(Pool& pool, const devices::Inventory& inventory, const devices::Cp
   const std::vector<devices::Device> candidates = pool.devices.candidates(inventory);
   if (pool.devices.count == devices::Request::all)
     pool.devices.count = std::max(1, static_cast<int>(candidates.size()));
+  if (pool.demand.fills_host && pool.devices.count != 0)
+    pool.runners = std::max(1, devices::count_leases(candidates, pool.devices.count));
   pool.hardware_labels.clear();
   if (!pool.wants_hardware_labels) return;
   if (pool.devices.count != 0) pool.hardware_labels = devices::common_labels(candidates);

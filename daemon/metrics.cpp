@@ -106,11 +106,12 @@ void add_device_metrics(Families& out, const DeviceStatus& status) {
 }
 
 /// Ready means that the server can give it a job, now or when the running ones end.
-Reply readiness(const std::vector<RunnerStatus>& runners) {
-  const auto is_working = [](const RunnerStatus& runner) {
-    return runner.state == RunnerState::idle || runner.state == RunnerState::busy;
+Reply readiness(const DaemonHealth& health) {
+  const auto is_working = [](const auto& each) {
+    return each.state == RunnerState::idle || each.state == RunnerState::busy;
   };
-  if (std::ranges::any_of(runners, is_working)) return {.body = "ready\n"};
+  if (std::ranges::any_of(health.runners, is_working) || std::ranges::any_of(health.pools, is_working))
+    return {.body = "ready\n"};
   return {.status = 503, .body = "no runner is taking jobs; `harrier status` says why\n"};
 }
 
@@ -128,6 +129,12 @@ std::string render_metrics(const Site& site, const DaemonHealth& health) {
   if (const std::optional<std::uint64_t> bytes = free_space(site.state().path()))
     out.gauge("disk_free_bytes", "Free space for the state folder.", {}, static_cast<double>(*bytes));
   add_runner_metrics(out, health.runners);
+  for (const PoolStatus& pool : health.pools) {
+    out.gauge("pool_assigned_jobs", "Jobs that wait for an on-demand pool, or run in it.", {{"pool", pool.name}},
+              pool.assigned_jobs);
+    out.gauge("pool_state", "1 for the state that each on-demand pool is in.",
+              {{"pool", pool.name}, {"state", std::string(state_name(pool.state))}}, 1);
+  }
   std::map<std::string, JobTotals> totals = site.job_totals;
   for (const RunnerStatus& runner : health.runners) totals.try_emplace(runner.pool);
   for (const auto& [pool, each] : totals) add_job_metrics(out, pool, each);
@@ -170,7 +177,7 @@ Task<> MetricsServer::answer(Exchange* exchange) const {
   const DaemonHealth health = examine_();
   Reply reply{.status = 404, .body = "there are /metrics, /healthz and /readyz\n"};
   if (path == "/metrics") reply = {.body = render_metrics(site_, health)};
-  if (path == "/readyz") reply = readiness(health.runners);
+  if (path == "/readyz") reply = readiness(health);
   if (path == "/healthz")
     reply = health.stuck_runner.empty() ? Reply{.body = "alive\n"}
                                         : Reply{.status = 503, .body = health.stuck_runner + " is stuck\n"};

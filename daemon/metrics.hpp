@@ -9,6 +9,7 @@ namespace harrier::daemon {
 /// What the daemon knows of itself at one moment.
 struct DaemonHealth {
   std::vector<RunnerStatus> runners;
+  std::vector<PoolStatus> pools;
   /// A runner whose loop has stopped turning; empty if there is none.
   std::string stuck_runner;
   bool last_reload_failed = false;

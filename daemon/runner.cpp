@@ -60,7 +60,7 @@ Task<> Runner::serve() {
 
 Task<> Runner::prepare_work_folder() {
   user_ = site_->users.common();
-  if (options_.is_lasting) user_ = co_await site_->users.for_runner(name());
+  if (options_.is_lasting) user_ = co_await site_->users.for_runner(local_name());
   struct stat folder{};
   if (job_ || !user_ || ::stat(options_.work_folder.c_str(), &folder) != 0 || folder.st_uid == user_->uid) co_return;
   Task<> giving = run_blocking(
@@ -87,11 +87,12 @@ void Runner::reconsider() {
   if (!job_ && !is_retiring_ && !is_in_trouble_) {
     const Pool pool = site_->pool_of(stored_);
     const Room& room = site_->room_for(pool);
-    if (int& offered = site_->offered_runners(pool); offered < room.jobs) {
+    const bool is_reserved = !options_.slot.empty();
+    if (int& offered = is_reserved ? offered_alone_ : site_->offered_runners(pool);
+        is_reserved || offered < room.jobs) {
       ++*(offered_among_ = &offered);
     } else {
-      constexpr std::array states{RunnerState::waiting, RunnerState::drained, RunnerState::withdrawn};
-      set_state(states.at(static_cast<std::size_t>(room.cause)), room.reason);
+      set_state(state_without(room), room.reason);
     }
   }
   if (was_offered == (offered_among_ != nullptr)) return;
@@ -233,8 +234,9 @@ Task<> Runner::recover(Trouble trouble) {
 }
 
 void Runner::set_state(RunnerState state, std::string reason) {
-  const bool is_routine =
-      state == RunnerState::waiting || (state == RunnerState::idle && state_ == RunnerState::waiting && has_run_a_job_);
+  const bool is_routine = (!options_.slot.empty() && (state == RunnerState::idle || state == RunnerState::removed)) ||
+                          state == RunnerState::waiting ||
+                          (state == RunnerState::idle && state_ == RunnerState::waiting && has_run_a_job_);
   const bool is_fault = state != RunnerState::idle && state != RunnerState::connecting && state != RunnerState::drained;
   if (state != state_) {
     write_log(is_routine ? LogLevel::debug
@@ -302,7 +304,7 @@ void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
                                   .setup_info = site_->setup_info(),
                                   .job_message = std::move(job_message)};
   if (options_.is_lasting)
-    assignment.log_copy = site_->state().job_logs(name()) / (format_time(WallClock::now()) + ".log");
+    assignment.log_copy = site_->state().job_logs(local_name()) / (format_time(WallClock::now()) + ".log");
   assignment.settings.user = user_ ? user_->name : "";
   assignment.settings.groups_of = user_ ? site_->users.common()->name : "";
   log_info("{}: running the job '{}' of {}", name(), ticket.display_name, ticket.repository);

@@ -20,6 +20,8 @@ struct RunnerOptions {
   bool embedded = false;
   /// Whether it lasts long enough to be worth a job user of its own, and copies of its jobs' logs.
   bool is_lasting = false;
+  /// For a runner of an on-demand pool, whose devices are reserved: the name that its user and logs go by.
+  std::string slot;
   /// The states in which run() returns, once no job runs, instead of trying again.
   std::vector<RunnerState> give_up_in;
   /// Called when a job starts or ends.
@@ -62,11 +64,12 @@ class Runner {
   Task<> take(protocol::JobOffer offer);
   void start_worker(protocol::JobTicket ticket, std::string job_message);
   Task<> see_job_out();
-  JobPlace place() const { return {name(), site_->pool_of(stored_), options_.folder, options_.work_folder}; }
+  JobPlace place() const { return {local_name(), site_->pool_of(stored_), options_.folder, options_.work_folder}; }
   Task<> close_session();
   Task<> wind_down();
   void set_state(RunnerState state, std::string reason = {});
   bool is_finished() const;
+  const std::string& local_name() const { return options_.slot.empty() ? name() : options_.slot; }
   const std::string& name() const { return stored_.registration.name; }
 
   Site* site_;
@@ -86,6 +89,8 @@ class Runner {
 
   /// While it is one of the idle runners that its pool has room for: the count of those.
   int* offered_among_ = nullptr;
+  /// What it counts itself among if it needs no room.
+  int offered_alone_ = 0;
   bool is_in_trouble_ = false;
   bool is_retiring_ = false;
   /// It has closed its session under an open poll.

@@ -170,7 +170,9 @@ Task<> Seat::try_registry(bool removing) {
 
 std::vector<RunnerStatus> stored_status(const StateFolder& state) {
   std::vector<RunnerStatus> runners;
-  for (const RunnerFolder& folder : state.runners()) {
+  std::vector<RunnerFolder> folders = state.runners();
+  for (const JitRecord& record : state.jit_records()) folders.push_back(state.jit_runner(record.name));
+  for (const RunnerFolder& folder : folders) {
     try {
       const std::optional<StoredRunner> stored = folder.load_runner();
       if (!stored) continue;

@@ -6,17 +6,24 @@
 #include "base/error.hpp"
 #include "base/host.hpp"
 #include "base/json_records.hpp"
+#include "base/log.hpp"
 
 namespace harrier::protocol {
 HARRIER_JSON_RECORD(LegacyPlan, scope, plan_type, version, timeline_id, request_id, job_name, environment)
 }  // namespace harrier::protocol
 
 namespace harrier::daemon {
+
+HARRIER_JSON_RECORD(JitRecord, name, slot, pool, id, slurm_job)
+HARRIER_JSON_RECORD(ScaleSetRecord, pool, url, id, session)
+
 namespace {
 
 constexpr int format_version = 1;
 constexpr std::string_view registration_file = "registration.json";
 constexpr std::string_view drains_file = "drained.json";
+constexpr std::string_view jit_record_file = "runner.json";
+constexpr std::string_view scale_set_file = "scale-set.json";
 constexpr std::string_view session_file = "session.json";
 
 std::optional<Json> load(const fs::path& file) {
@@ -32,6 +39,22 @@ std::optional<Json> load(const fs::path& file) {
 void save(const fs::path& file, Json fields, Durability durability) {
   fields["version"] = format_version;
   write_file_atomically(file, dump_json(fields, 2) + '\n', 0600, durability);
+}
+
+/// The file of that name in each subfolder.
+template <typename Record>
+std::vector<Record> load_each(const fs::path& parent, std::string_view name) {
+  std::vector<Record> records;
+  for (const fs::path& folder : list_folder(parent)) {
+    try {
+      if (const std::optional<Json> fields = load(folder / name)) records.push_back(fields->get<Record>());
+    } catch (const Json::exception&) {
+      log_warning("{}", set_aside_if_damaged(DamagedFile(folder / name, "")));
+    } catch (const Error& error) {
+      log_warning("{}", set_aside_if_damaged(error));
+    }
+  }
+  return records;
 }
 
 /// Safe in a path and in the build scripts that will see it; different names stay different, letter case aside.
@@ -139,7 +162,8 @@ std::optional<JobRecord> RunnerFolder::load_job() const {
                               .token = text("token"),
                               .display_name = text("display_name"),
                               .repository = text("repository"),
-   .is_legacy = json_member(*fields, "legacy").is_object(), .legacy = json_object(*fields, "legacy").get<protocol::LegacyPlan>()},
+                              .is_legacy = json_member(*fields, "legacy").is_object(),
+                              .legacy = json_object(*fields, "legacy").get<protocol::LegacyPlan>()},
                    .started_at = parse_time(text("started_at")).value_or(WallTime()),
                    .worker_pid = static_cast<int>(json_integer(*fields, "worker_pid"))};
 }
@@ -157,6 +181,11 @@ void RunnerFolder::save_job(const JobRecord& job) const {
         {"started_at", format_time(job.started_at)},
         {"worker_pid", job.worker_pid}},
        Durability::process_crash);
+}
+
+void RunnerFolder::save_jit_record(const JitRecord& record) const {
+  create();
+  save(path_ / jit_record_file, record, Durability::process_crash);
 }
 
 StateFolder::StateFolder(const fs::path& path) {
@@ -225,6 +254,28 @@ std::vector<StoredRunner> StateFolder::readable_runners() const {
     }
   }
   return all;
+}
+
+RunnerFolder StateFolder::jit_runner(std::string_view name) const {
+  return RunnerFolder(path_ / "on-demand" / folder_name(name));
+}
+
+std::vector<JitRecord> StateFolder::jit_records() const {
+  return load_each<JitRecord>(path_ / "on-demand", jit_record_file);
+}
+
+std::vector<ScaleSetRecord> StateFolder::scale_sets() const {
+  return load_each<ScaleSetRecord>(path_ / "scale-sets", scale_set_file);
+}
+
+void StateFolder::save_scale_set(const ScaleSetRecord& record) const {
+  const fs::path folder = path_ / "scale-sets" / folder_name(record.pool);
+  make_directories(folder, 0700);
+  save(folder / scale_set_file, record, Durability::power_cut);
+}
+
+void StateFolder::forget_scale_set(std::string_view pool) const {
+  remove_tree(path_ / "scale-sets" / folder_name(pool));
 }
 
 std::string set_aside_if_damaged(const Error& error) {

@@ -55,6 +55,25 @@ struct JobRecord {
   int worker_pid = 0;
 };
 
+/// A runner of an on-demand pool.
+struct JitRecord {
+  std::string name;
+  /// The name that its work folder, logs and job user go by.
+  std::string slot;
+  std::string pool;
+  /// Zero until the server has answered.
+  std::int64_t id = 0;
+  std::string slurm_job;
+};
+
+struct ScaleSetRecord {
+  std::string pool;
+  std::string url;
+  std::int64_t id = 0;
+  /// Empty once it is closed.
+  std::string session;
+};
+
 /// One runner's private files. Loading a damaged one throws an Error that names it.
 class RunnerFolder {
  public:
@@ -73,6 +92,7 @@ class RunnerFolder {
   void forget_session() const;
   std::optional<JobRecord> load_job() const;
   void save_job(const JobRecord& job) const;
+  void save_jit_record(const JitRecord& record) const;
 
  private:
   fs::path path_;
@@ -104,6 +124,13 @@ class StateFolder {
   /// Those that have a registration, sorted.
   std::vector<RunnerFolder> runners() const;
   std::vector<StoredRunner> readable_runners() const;
+
+  RunnerFolder jit_runner(std::string_view name) const;
+  /// These two set aside, and leave out, a record that is damaged.
+  std::vector<JitRecord> jit_records() const;
+  std::vector<ScaleSetRecord> scale_sets() const;
+  void save_scale_set(const ScaleSetRecord& record) const;
+  void forget_scale_set(std::string_view pool) const;
 
  private:
   fs::path path_;

@@ -43,6 +43,12 @@ std::string_view state_name(RunnerState state) {
   return "faulty";
 }
 
+RunnerState state_without(const Room& room) {
+  return room.cause == Room::Cause::in_use    ? RunnerState::waiting
+         : room.cause == Room::Cause::drained ? RunnerState::drained
+                                              : RunnerState::withdrawn;
+}
+
 RunnerStatus status_of(const StoredRunner& runner) {
   const protocol::Registration& registration = runner.registration;
   return {.name = registration.name,
@@ -74,7 +80,8 @@ Json device_json(const DeviceStatus& status) {
           {"runner", standing.state == devices::DeviceState::leased ? Json(standing.claimant->runner_name) : Json()}};
 }
 
-Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices, int daemon_pid) {
+Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices, int daemon_pid,
+                 const std::vector<PoolStatus>& pools) {
   Json hardware = Json::array();
   for (const DeviceStatus& device : devices) hardware.push_back(device_json(device));
   Json list = Json::array();
@@ -88,8 +95,18 @@ Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<Dev
                     {"reason", text_or_null(runner.reason)},
                     {"job", job_json(runner.job)}});
   }
+  Json on_demand = Json::array();
+  for (const PoolStatus& pool : pools) {
+    on_demand.push_back({{"name", pool.name},
+                         {"scale_set", pool.scale_set},
+                         {"labels", pool.labels},
+                         {"state", state_name(pool.state)},
+                         {"reason", text_or_null(pool.reason)},
+                         {"assigned_jobs", pool.assigned_jobs},
+                         {"capacity", pool.capacity}});
+  }
   const Json daemon = daemon_pid != 0 ? Json{{"pid", daemon_pid}, {"version", harrier_version()}} : Json();
-  return {{"daemon", daemon}, {"runners", list}, {"devices", hardware}};
+  return {{"daemon", daemon}, {"runners", list}, {"on_demand_pools", on_demand}, {"devices", hardware}};
 }
 
 }  // namespace harrier::daemon

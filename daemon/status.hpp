@@ -43,10 +43,24 @@ struct RunnerStatus {
   std::optional<JobRecord> job;
 };
 
+/// An on-demand pool. It is `idle` while it listens and nothing is in its way.
+struct PoolStatus {
+  std::string name;
+  std::string scale_set;
+  std::vector<std::string> labels;
+  RunnerState state = RunnerState::connecting;
+  std::string reason;
+  int assigned_jobs = 0;
+  int capacity = 0;
+};
+
+/// The state of what has no room for a job.
+RunnerState state_without(const Room& room);
 RunnerStatus status_of(const StoredRunner& runner);
 
 /// The document of `harrier status --json`. `daemon_pid` is 0 if no daemon runs.
-Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices, int daemon_pid);
+Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices, int daemon_pid,
+                 const std::vector<PoolStatus>& pools = {});
 Json device_json(const DeviceStatus& status);
 
 }  // namespace harrier::daemon

@@ -66,6 +66,8 @@ struct Device {
 struct Inventory {
   fs::path root = "/";
   std::vector<Device> devices;
+  /// Those that are outside this process's allocation. They are only ever hidden.
+  std::vector<Device> foreign;
   /// What keeps a whole driver from working, with the fix.
   std::vector<std::string> faults;
 

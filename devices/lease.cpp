@@ -102,9 +102,11 @@ Lease Lease::of(std::vector<Device> leased, const Inventory& inventory) {
   Lease lease{.is_managed = true, .root = inventory.root, .devices = std::move(leased)};
   for (const Device& device : lease.devices) add_missing(lease.nodes, device.nodes);
   for (const Device& device : lease.devices) add_missing(lease.nodes, device.shared_nodes);
-  for (const Device& device : inventory.devices) {
-    ++lease.host_counts[device.vendor];
-    add_missing(lease.hidden_nodes, device.nodes);
+  for (const std::vector<Device>* some : {&inventory.devices, &inventory.foreign}) {
+    for (const Device& device : *some) {
+      ++lease.host_counts[device.vendor];
+      add_missing(lease.hidden_nodes, device.nodes);
+    }
   }
   // MIG instances have their GPU's node in common.
   std::erase_if(lease.hidden_nodes, [&lease](const Node& node) {

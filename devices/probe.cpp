@@ -7,6 +7,7 @@
 #include "base/local_socket.hpp"
 #include "base/log.hpp"
 #include "base/process.hpp"
+#include "devices/allocation.hpp"
 #include "devices/amd.hpp"
 #include "devices/nvidia.hpp"
 #include "devices/records.hpp"
@@ -105,6 +106,7 @@ Task<Inventory> discover(HostSettings settings) {
   discover_amd(inventory);
   discover_tpus(inventory);
   add_declared(settings.declared, inventory);
+  keep_to_allocation(inventory, current_environment());
   co_return inventory;
 }
 

@@ -2,11 +2,11 @@
 #include <cstring>
 
 #include "base/crypto.hpp"
+#include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "hub/job_message.hpp"
-#include "hub/services.hpp"
 #include "hub/job_report.hpp"
-#include "base/encoding.hpp"
+#include "hub/services.hpp"
 
 namespace harrier::hub {
 namespace {
@@ -47,24 +47,6 @@ std::string timespan(Duration time) {
   return fmt::format("{}.{:02}:{:02}:{:02}.0000", seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60,
                      seconds % 60);
 }
-
-/// Keeps a session alive for one scope.
-class OpenPoll {
- public:
-  OpenPoll(std::shared_ptr<Session> session, std::chrono::seconds session_time)
-      : session_(std::move(session)), session_time_(session_time) {
-    ++session_->open_polls;
-  }
-  OpenPoll(const OpenPoll&) = delete;
-  ~OpenPoll() {
-    --session_->open_polls;
-    session_->expires = SteadyClock::now() + session_time_;
-  }
-
- private:
-  std::shared_ptr<Session> session_;
-  std::chrono::seconds session_time_;
-};
 
 class Broker {
  public:
@@ -117,7 +99,8 @@ class Broker {
     if (hub_.options.legacy) {
       const std::string& key = hub_.runners.live_session(runner.id)->key = random_bytes(32);
       const RsaKey runners_key = RsaKey::from_numbers({runner.modulus, runner.exponent});
-      session["encryptionKey"] = {{"encrypted", true}, {"value", base64_encode(runners_key.encrypt(key, OaepDigest::sha256))}};
+      session["encryptionKey"] = {{"encrypted", true},
+                                  {"value", base64_encode(runners_key.encrypt(key, OaepDigest::sha256))}};
     }
     return json_reply(session);
   }
@@ -256,7 +239,8 @@ class Broker {
     session.cancelled_at = now;
     session.cancelled_while_busy = is_busy;
     const Json body{{"jobId", job.id}, {"timeout", timespan(job.cancellation->grace)}};
-    return session.key.empty() ? message_reply("JobCancellation", body) : encrypted_reply(session, "JobCancellation", dump_json(body));
+    return session.key.empty() ? message_reply("JobCancellation", body)
+                               : encrypted_reply(session, "JobCancellation", dump_json(body));
   }
 
   std::optional<Reply> due_offer(const Runner& runner, Session& session, const Call& call) const {

@@ -67,6 +67,19 @@ std::shared_ptr<Run> HubParts::run_of(const Call& call) const {
   return run;
 }
 
+std::string HubParts::tenant_scope(const Call& call, bool to_register) const {
+  const Json claims = identity.verify(TokenKind::tenant, call.credential("Bearer"));
+  if (claims.is_null()) throw pipelines_refusal(401, "UnauthorizedRequestException", "This call needs a tenant token.");
+  if (to_register && json_string(claims, "event") != "register") {
+    throw pipelines_refusal(403, "AccessDeniedException", "This token is for removing runners.");
+  }
+  if (!contains(call.header("Accept") + call.header("Content-Type"), "api-version=") &&
+      call.query("api-version").empty()) {
+    throw pipelines_refusal(400, "VssVersionNotSpecifiedException", "No api-version was supplied for the request.");
+  }
+  return json_string(claims, "scope");
+}
+
 void HubParts::require_admin(const Call& call) const {
   if (!identity.is_admin_token(call.api_token())) throw rest_refusal(401, "Bad credentials");
 }
@@ -114,9 +127,9 @@ Hub::Hub(const Loop& loop, HubOptions options) : state_(std::make_unique<State>(
   const HubParts parts{state.options,   state.storage, state.identity,    state.runners,
                        state.scheduler, state.blobs,   state.repositories};
   state.blobs.add_routes(state.router);
-  for (const auto add :
-       {add_broker, add_run_service, add_results_service, add_timeline_service, add_scale_set_service, add_token_service, add_pipelines_service,
-        add_registration_api, add_artifact_service, add_cache_service, add_run_api, add_source_service}) {
+  for (const auto add : {add_broker, add_run_service, add_results_service, add_timeline_service, add_scale_set_service,
+                         add_token_service, add_pipelines_service, add_registration_api, add_artifact_service,
+                         add_cache_service, add_run_api, add_source_service}) {
     add(state.router, parts);
   }
   if (!state.options.standing) return;

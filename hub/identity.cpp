@@ -11,7 +11,7 @@ namespace harrier::hub {
 namespace {
 
 std::string_view name_of(TokenKind kind) {
-  constexpr std::array names{"registration", "removal", "tenant", "runner", "job"};
+  constexpr std::array names{"registration", "removal", "tenant", "runner", "job", "queue"};
   return names.at(static_cast<std::size_t>(kind));
 }
 

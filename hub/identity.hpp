@@ -11,7 +11,7 @@
 namespace harrier::hub {
 
 /// What a token is good for. None serves in another's place.
-enum class TokenKind { registration, removal, tenant, runner, job };
+enum class TokenKind { registration, removal, tenant, runner, job, queue };
 
 /// A hub's secrets, and the tokens and signatures made with them.
 class Identity {

@@ -161,8 +161,8 @@ Json encode_variables(const PlannedJob& job, const JobGrant& grant, const JobUrl
   set("system.github.job", job.id);
   set("system.github.token.permissions", dump_json(job.permissions));
   if (!grant.is_legacy) {
-  set("system.github.results_endpoint", urls.services + '/');
-  set("system.github.launch_endpoint", urls.services);
+    set("system.github.results_endpoint", urls.services + '/');
+    set("system.github.launch_endpoint", urls.services);
   }
   set("system.orchestrationId", orchestration_id(job, grant.plan_id));
   set("system.phaseDisplayName", job.display_name);
@@ -178,17 +178,18 @@ Json encode_variables(const PlannedJob& job, const JobGrant& grant, const JobUrl
 Json encode_endpoint(const PlannedJob& job, const JobGrant& grant, const JobUrls& urls) {
   const std::string id_token_url =
       fmt::format("{}/run//idtoken/{}/{}?api-version=2.0", urls.services, grant.plan_id, grant.job_id);
-  return {{"name", "SystemVssConnection"},
-          {"url", urls.services + (grant.is_legacy ? "/pipelines/" : "/run/")},
-          {"isShared", false},
-          {"isReady", true},
-          {"authorization", {{"scheme", "OAuth"}, {"parameters", {{"AccessToken", grant.job_token}}}}},
-          {"data",
-           {{"PipelinesServiceUrl", urls.services + "/pipelines/"},
-            {"ResultsServiceUrl", urls.services + '/'},
-            {"CacheServerUrl", urls.services + "/cache/"},
-            {"FeedStreamUrl", grant.is_legacy ? "" : replace_all(urls.services, "https://", "wss://") + "/_ws/ingest.sock"},
-            {"GenerateIdTokenUrl", may_request_id_token(job) ? id_token_url : ""}}}};
+  return {
+      {"name", "SystemVssConnection"},
+      {"url", urls.services + (grant.is_legacy ? "/pipelines/" : "/run/")},
+      {"isShared", false},
+      {"isReady", true},
+      {"authorization", {{"scheme", "OAuth"}, {"parameters", {{"AccessToken", grant.job_token}}}}},
+      {"data",
+       {{"PipelinesServiceUrl", urls.services + "/pipelines/"},
+        {"ResultsServiceUrl", urls.services + '/'},
+        {"CacheServerUrl", urls.services + "/cache/"},
+        {"FeedStreamUrl", grant.is_legacy ? "" : replace_all(urls.services, "https://", "wss://") + "/_ws/ingest.sock"},
+        {"GenerateIdTokenUrl", may_request_id_token(job) ? id_token_url : ""}}}};
 }
 
 Json encode_contexts(const PlannedJob& job, const JobGrant& grant, const JobUrls& urls) {

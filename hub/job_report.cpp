@@ -64,19 +64,21 @@ void keep_result(const Job& job, const Json& request) {
 }  // namespace
 
 std::string message_for(const HubParts& hub, const Job& job, const Runner& runner, const Call& call) {
-  return encode_job_message(*job.plan, {.plan_id = job.run->plan_id,
-                     .job_id = job.id,
-                     .check_run_id = job.serial(),
-                     .origin = call.origin(),
-                     .job_token = hub.identity.issue(TokenKind::job, job_token_claims(job), job_token_time),
-                     .github_token = job.run->github_token,
-                     .token_secret = job.run->token_secret,
-                     .runner_group = hub.runners.group_of(runner),
-                     .is_legacy = hub.options.legacy});
+  return encode_job_message(*job.plan,
+                            {.plan_id = job.run->plan_id,
+                             .job_id = job.id,
+                             .check_run_id = job.serial(),
+                             .origin = call.origin(),
+                             .job_token = hub.identity.issue(TokenKind::job, job_token_claims(job), job_token_time),
+                             .github_token = job.run->github_token,
+                             .token_secret = job.run->token_secret,
+                             .runner_group = hub.runners.group_of(runner),
+                             .is_legacy = hub.options.legacy});
 }
 
 Transcript::Feed feed_kind_of(const Call& call) {
-  return contains(to_lower(call.header("User-Agent")), "harrier") ? Transcript::Feed::exact : Transcript::Feed::with_holes;
+  return contains(to_lower(call.header("User-Agent")), "harrier") ? Transcript::Feed::exact
+                                                                  : Transcript::Feed::with_holes;
 }
 
 bool is_guid(std::string_view text) {
@@ -93,16 +95,16 @@ void take_feed_message(const std::shared_ptr<Job>& job, std::string_view text) {
 }
 
 void take_job_report(Scheduler& scheduler, const std::shared_ptr<Job>& job, const Json& report) {
-    const Conclusion conclusion = conclusion_of(json_string(report, "conclusion"));
-    for (const Json& step : json_array(report, "stepResults")) {
-      job->transcript->update_step(to_lower(json_string(step, "external_id")), json_integer(step, "number"),
-                                   Transcript::StepState::completed, json_bool(step, "is_background"));
-    }
-    StringMap outputs;
-    for (const auto& [name, output] : json_object(report, "outputs").items())
-      outputs[name] = json_string(output, "value");
-    keep_result(*job, report);
-    scheduler.finish_job(job, conclusion, outputs, last_words(*job, report, conclusion));
+  const Conclusion conclusion = conclusion_of(json_string(report, "conclusion"));
+  for (const Json& step : json_array(report, "stepResults")) {
+    job->transcript->update_step(to_lower(json_string(step, "external_id")), json_integer(step, "number"),
+                                 Transcript::StepState::completed, json_bool(step, "is_background"));
+  }
+  StringMap outputs;
+  for (const auto& [name, output] : json_object(report, "outputs").items())
+    outputs[name] = json_string(output, "value");
+  keep_result(*job, report);
+  scheduler.finish_job(job, conclusion, outputs, last_words(*job, report, conclusion));
 }
 
 }  // namespace harrier::hub

@@ -43,6 +43,8 @@ struct HubOptions {
   std::chrono::seconds poll_time{50};
   /// How long a session outlives its last poll.
   std::chrono::seconds session_time{120};
+  /// How long a scale set has to start a job that it acquired.
+  std::chrono::seconds assignment_time{600};
   std::chrono::seconds token_time{3000};
 };
 

@@ -22,11 +22,14 @@ constexpr std::array locations{
              1},
     Location{"c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "messages", "_apis/{area}/pools/{poolId}/{resource}/{messageId}",
              1},
-    Location{"fc825784-c92a-4299-9221-998a02d1b54f", "jobrequests", "_apis/{area}/pools/{poolId}/{resource}/{requestId}", 1},
+    Location{"fc825784-c92a-4299-9221-998a02d1b54f", "jobrequests",
+             "_apis/{area}/pools/{poolId}/{resource}/{requestId}", 1},
     Location{"83597576-cc2c-453c-bea6-2882ae6a1653", "timelines", "PLAN/{resource}/{timelineId}", 1},
     Location{"8893bc5b-35b2-4be7-83cb-99e683551db4", "records", "PLAN/timelines/{timelineId}/{resource}", 1},
-    Location{"858983e4-19bd-4c5e-864c-507b59b58b12", "feed", "PLAN/timelines/{timelineId}/records/{recordId}/{resource}", 1},
-    Location{"7898f959-9cdf-4096-b29e-7f293031629e", "attachments", "PLAN/timelines/{timelineId}/records/{recordId}/{resource}/{type}/{name}", 1},
+    Location{"858983e4-19bd-4c5e-864c-507b59b58b12", "feed",
+             "PLAN/timelines/{timelineId}/records/{recordId}/{resource}", 1},
+    Location{"7898f959-9cdf-4096-b29e-7f293031629e", "attachments",
+             "PLAN/timelines/{timelineId}/records/{recordId}/{resource}/{type}/{name}", 1},
     Location{"46f5667d-263a-4684-91b1-dff7fdcf64e2", "logs", "PLAN/{resource}/{logId}", 1},
     Location{"557624af-b29e-4c20-8ab0-0399d2204f3f", "events", "PLAN/{resource}", 1},
     Location{"27d7f831-88c1-4719-8ca1-6a061dad90eb", "actionsdownloadinfo", "PLAN/{resource}", 1},
@@ -35,10 +38,6 @@ constexpr std::string_view plan_location = "{scopeIdentifier}/_apis/{area}/hubs/
 
 Json property(std::string_view type, const Json& value) {
   return {{"$type", type}, {"$value", value}};
-}
-
-Reply list_reply(const Json& items) {
-  return json_reply({{"count", items.size()}, {"value", items}});
 }
 
 class PipelinesService {
@@ -68,7 +67,7 @@ class PipelinesService {
 
   Reply list_pools(const Call& call) {
     // A new runner tests its own token with this call.
-    if (hub_.identity.verify(TokenKind::runner, call.credential("Bearer")).is_null()) tenant_scope(call);
+    if (hub_.identity.verify(TokenKind::runner, call.credential("Bearer")).is_null()) hub_.tenant_scope(call);
     Json pools = Json::array();
     for (const std::string& name : hub_.runners.groups()) {
       pools.push_back(
@@ -78,7 +77,7 @@ class PipelinesService {
   }
 
   Reply list_agents(const Call& call) {
-    const std::string scope = tenant_scope(call);
+    const std::string scope = hub_.tenant_scope(call);
     const std::int64_t pool = pool_of(call);
     const std::string name = call.query("agentName");
     Json agents = Json::array();
@@ -91,6 +90,7 @@ class PipelinesService {
     return list_reply(agents);
   }
 
+  Reply read_agent(const Call& call) { return json_reply(describe(agent_of(call), call)); }
   Reply add_agent(const Call& call) { return store(call, 0); }
   Reply replace_agent(const Call& call) { return store(call, agent_of(call).id); }
 
@@ -107,20 +107,6 @@ class PipelinesService {
   }
 
  private:
-  std::string tenant_scope(const Call& call, bool to_register = false) const {
-    const Json claims = hub_.identity.verify(TokenKind::tenant, call.credential("Bearer"));
-    if (claims.is_null())
-      throw pipelines_refusal(401, "UnauthorizedRequestException", "This call needs a tenant token.");
-    if (to_register && json_string(claims, "event") != "register") {
-      throw pipelines_refusal(403, "AccessDeniedException", "This token is for removing runners.");
-    }
-    if (!contains(call.header("Accept") + call.header("Content-Type"), "api-version=") &&
-        call.query("api-version").empty()) {
-      throw pipelines_refusal(400, "VssVersionNotSpecifiedException", "No api-version was supplied for the request.");
-    }
-    return json_string(claims, "scope");
-  }
-
   /// 0 stands for all.
   std::int64_t pool_of(const Call& call) const {
     const std::int64_t pool = parse_integer(call.part("pool")).value_or(-1);
@@ -133,7 +119,7 @@ class PipelinesService {
   }
 
   const Runner& agent_of(const Call& call) const {
-    const std::string scope = tenant_scope(call);
+    const std::string scope = hub_.tenant_scope(call);
     const Runner* runner = hub_.runners.find(parse_integer(call.part("agent")).value_or(0));
     if (runner == nullptr || runner->scope != scope) {
       throw pipelines_refusal(404, "TaskAgentNotFoundException", "No such runner.");
@@ -142,7 +128,7 @@ class PipelinesService {
   }
 
   Reply store(const Call& call, std::int64_t id) {
-    const std::string scope = tenant_scope(call, true);
+    const std::string scope = hub_.tenant_scope(call, true);
     const Json agent = call.json();
     const Json& key = json_object(json_object(agent, "authorization"), "publicKey");
     Runner runner{.id = id,
@@ -191,6 +177,7 @@ class PipelinesService {
             {"provisioningState", "Provisioned"},
             {"maxParallelism", 1},
             {"runnerGroupId", runner.group_id},
+            {"runnerScaleSetId", runner.scale_set},
             {"labels", labels},
             {"properties", properties},
             {"authorization",
@@ -209,6 +196,7 @@ void add_pipelines_service(Router& router, const HubParts& hub) {
   router.add("GET", pools, service, &PipelinesService::list_pools);
   router.add("GET", pools + "/{pool}/agents", service, &PipelinesService::list_agents);
   router.add("POST", pools + "/{pool}/agents", service, &PipelinesService::add_agent);
+  router.add("GET", pools + "/{pool}/agents/{agent}", service, &PipelinesService::read_agent);
   router.add("PUT", pools + "/{pool}/agents/{agent}", service, &PipelinesService::replace_agent);
   router.add("DELETE", pools + "/{pool}/agents/{agent}", service, &PipelinesService::remove_agent);
 }

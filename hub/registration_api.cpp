@@ -5,6 +5,7 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/url.hpp"
+#include "hub/jit_config.hpp"
 #include "hub/services.hpp"
 
 namespace harrier::hub {
@@ -33,35 +34,6 @@ std::string xml_number(std::string_view xml, std::string_view tag) {
   const auto from = split_once(xml, fmt::format("<{}>", tag));
   const auto value = from ? split_once(from->second, fmt::format("</{}>", tag)) : std::nullopt;
   return value ? base64_decode(value->first).value_or("") : "";
-}
-
-std::string padded_base64(const std::string& number, std::size_t size) {
-  return base64_encode(std::string(size - std::min(size, number.size()), '\0') + number);
-}
-
-std::string encode_jit_config(const Runner& runner, const RsaNumbers& key, Json settings) {
-  settings.update({{"AgentId", std::to_string(runner.id)},
-                   {"AgentName", runner.name},
-                   {"DisableUpdate", "True"},
-                   {"Ephemeral", "True"},
-                   {"PoolId", std::to_string(runner.group_id)},
-                   {"UseV2Flow", "True"}});
-  const Json credentials{{"Scheme", "OAuth"},
-                         {"Data",
-                          {{"ClientId", runner.client_id},
-                           {"AuthorizationUrl", runner.authorization_url},
-                           {"RequireFipsCryptography", "True"}}}};
-  const Json numbers{{"d", padded_base64(key.d, 256)},
-                     {"dp", padded_base64(key.dp, 128)},
-                     {"dq", padded_base64(key.dq, 128)},
-                     {"exponent", base64_encode(key.exponent)},
-                     {"inverseQ", padded_base64(key.inverse_q, 128)},
-                     {"modulus", base64_encode(key.modulus)},
-                     {"p", padded_base64(key.p, 128)},
-                     {"q", padded_base64(key.q, 128)}};
-  return base64_encode(dump_json({{".runner", base64_encode(dump_json(settings))},
-                                  {".credentials", base64_encode(dump_json(credentials))},
-                                  {".credentials_rsaparams", base64_encode(dump_json(numbers))}}));
 }
 
 class RegistrationApi {
@@ -151,9 +123,7 @@ class RegistrationApi {
     hub_.require_admin(*call);
     const Json request = call->json();
     if (json_member(request, "runner_group_id").is_null()) throw rest_refusal(422, "runner_group_id is missing.");
-    RsaNumbers key;
-    Task<> generating = run_blocking([&key](const std::stop_token&) { key = RsaKey::generate().numbers(); });
-    co_await std::move(generating);
+    const RsaNumbers key = co_await generate_runner_key();
     Reply reply = register_jit_runner(*call, request, key);
     co_await call->exchange->reply(std::move(reply));
   }
@@ -199,25 +169,14 @@ class RegistrationApi {
   }
 
   Reply register_jit_runner(const Call& call, const Json& request, const RsaNumbers& key) {
-    const std::string origin = call.origin();
-    const Runner& runner = store({.name = json_string(request, "name"),
-                                  .scope = scope_of_path(call),
-                                  .group_id = json_integer(request, "runner_group_id"),
-                                  .labels = decode_labels(json_array(request, "labels")),
-                                  .ephemeral = true,
-                                  .disable_update = true,
-                                  .modulus = key.modulus,
-                                  .exponent = key.exponent,
-                                  .authorization_url = origin + std::string(token_path)});
-    const std::string path =
-        runner.scope.starts_with("enterprises/") ? runner.scope : runner.scope.substr(runner.scope.find('/') + 1);
-    const Json settings{{"PoolName", hub_.runners.group_of(runner)},
-                        {"ServerUrl", origin + std::string(pipelines_path)},
-                        {"ServerUrlV2", origin + std::string(broker_path)},
-                        {"GitHubUrl", origin + '/' + path},
-                        {"WorkFolder", json_string(request, "work_folder", "_work")}};
-    return json_reply({{"runner", describe(runner)}, {"encoded_jit_config", encode_jit_config(runner, key, settings)}},
-                      201);
+    Runner wanted = jit_runner(json_string(request, "name"), key, call.origin());
+    wanted.scope = scope_of_path(call);
+    wanted.group_id = json_integer(request, "runner_group_id");
+    wanted.labels = decode_labels(json_array(request, "labels"));
+    const Runner& runner = store(std::move(wanted));
+    const std::string config =
+        encode_jit_config(hub_, runner, key, call.origin(), json_string(request, "work_folder", "_work"));
+    return json_reply({{"runner", describe(runner)}, {"encoded_jit_config", config}}, 201);
   }
 
   Json describe(const Runner& runner) const {

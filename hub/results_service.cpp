@@ -3,8 +3,8 @@
 
 #include "base/json.hpp"
 #include "hub/blobs.hpp"
-#include "hub/services.hpp"
 #include "hub/job_report.hpp"
+#include "hub/services.hpp"
 
 namespace harrier::hub {
 namespace {

@@ -66,6 +66,10 @@ Reply json_reply(const Json& body, int status) {
   return {.status = status, .headers = {{"Content-Type", "application/json; charset=utf-8"}}, .body = dump_json(body)};
 }
 
+Reply list_reply(const Json& items) {
+  return json_reply({{"count", items.size()}, {"value", items}});
+}
+
 Reply empty_reply(int status) {
   return {.status = status};
 }

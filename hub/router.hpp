@@ -33,6 +33,8 @@ struct Call {
 };
 
 Reply json_reply(const Json& body, int status = 200);
+/// In the form of the pipelines service.
+Reply list_reply(const Json& items);
 Reply empty_reply(int status);
 /// In the form of GitHub's REST API.
 Refusal rest_refusal(int status, const std::string& message);

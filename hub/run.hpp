@@ -90,6 +90,12 @@ struct Job {
 
   /// The runner that it is offered to or runs on.
   std::int64_t runner_id = 0;
+  /// Set once it runs.
+  std::string runner_name;
+  /// The scale set that has acquired it, if any, and when that must have started it.
+  std::int64_t scale_set = 0;
+  SteadyClock::time_point assignment_lapses;
+  Conclusion conclusion = Conclusion::success;
   bool acknowledged = false;
   SteadyClock::time_point queued_at;
   SteadyClock::time_point offer_lapses;

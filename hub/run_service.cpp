@@ -22,7 +22,7 @@ class RunService {
     const std::shared_ptr<Job> job = hub_.scheduler.find_job(json_string(call.json(), "jobMessageId"));
     if (!job) throw run_refusal(404, "The job was not found.");
     if (job->state == Job::State::running) throw run_refusal(409, "The job has already been acquired.");
-    if (!hub_.runners.matches(*runner, job->plan->labels, job->plan->runner_group)) {
+    if (!hub_.scheduler.may_take(*runner, *job)) {
       throw run_refusal(422, "The job is not for this runner.");
     }
     Reply reply = json_reply(nullptr);
@@ -50,7 +50,8 @@ class RunService {
       throw run_refusal(401, "This call needs the token of the job that it names.");
     }
     std::shared_ptr<Job> job = hub_.scheduler.find_job(json_string(claims, "job_id"));
-    if (!job || job->state != Job::State::running) throw run_refusal(404, "The job has ended, or its lock has expired.");
+    if (!job || job->state != Job::State::running)
+      throw run_refusal(404, "The job has ended, or its lock has expired.");
     return job;
   }
 

@@ -30,7 +30,8 @@ Json encode(const Runner& runner) {
           {"modulus", base64_encode(runner.modulus)},
           {"exponent", base64_encode(runner.exponent)},
           {"client_id", runner.client_id},
-          {"authorization_url", runner.authorization_url}};
+          {"authorization_url", runner.authorization_url},
+          {"scale_set", runner.scale_set}};
 }
 
 Runner decode(const Json& record) {
@@ -47,7 +48,8 @@ Runner decode(const Json& record) {
           .modulus = base64_decode(json_string(record, "modulus")).value_or(""),
           .exponent = base64_decode(json_string(record, "exponent")).value_or(""),
           .client_id = json_string(record, "client_id"),
-          .authorization_url = json_string(record, "authorization_url")};
+          .authorization_url = json_string(record, "authorization_url"),
+          .scale_set = json_integer(record, "scale_set")};
 }
 
 std::string kind_of(const Runner& runner, const std::string& group) {
@@ -67,7 +69,7 @@ IgnoreCaseMap<std::string> decode_labels(const Json& labels) {
   return decoded;
 }
 
-std::string fault_of(const Runner& runner) {
+std::string fault_in_name_or_labels(const Runner& runner) {
   if (runner.name.empty() || runner.name.size() > max_name_length ||
       runner.name.find_first_of("\"/:<>\\|*?") != std::string::npos) {
     return fmt::format(R"(A runner's name has 1 to {} characters, and none of " / : < > \ | * ?)", max_name_length);
@@ -76,6 +78,11 @@ std::string fault_of(const Runner& runner) {
   if (runner.labels.empty() || runner.labels.size() > max_labels || std::ranges::any_of(runner.labels, is_bad)) {
     return fmt::format("A runner has 1 to {} labels, each of 1 to {} characters.", max_labels, max_label_length);
   }
+  return {};
+}
+
+std::string fault_of(const Runner& runner) {
+  if (std::string fault = fault_in_name_or_labels(runner); !fault.empty()) return fault;
   if (runner.modulus.size() < 256 || runner.modulus.size() > 1024 || runner.modulus.starts_with('\0') ||
       runner.exponent.empty() || runner.exponent.size() > 8) {
     return "A runner needs an RSA public key of 2048 to 8192 bits, big-endian with no leading zero.";
@@ -88,6 +95,9 @@ Runners::Runners(std::optional<fs::path> folder) : folder_(std::move(folder)) {
   make_directories(*folder_, 0700);
   const Json groups = read_record(*folder_ / "groups.json");
   if (!json_array(groups, "names").empty()) groups_ = json_strings(groups, "names");
+  const Json sets = read_record(*folder_ / "scale-sets.json");
+  last_set_id_ = json_integer(sets, "last_id");
+  for (const Json& set : json_array(sets, "sets")) scale_sets_[json_integer(set, "id")] = decode(set);
   for (const fs::path& file : fs::directory_iterator(*folder_)) {
     if (file.extension() != ".json" || !parse_integer(file.stem().string())) continue;
     Runner runner = decode(read_record(file));
@@ -142,7 +152,8 @@ void Runners::remove(std::int64_t id) {
   if (runner == nullptr) return;
   std::error_code ignored;
   if (folder_) fs::remove(file_of(id), ignored);
-  if (runner->ephemeral && spent_.size() < max_spent_kinds) spent_[kind_of(*runner, group_of(*runner))] = *runner;
+  if (runner->ephemeral && runner->scale_set == 0 && spent_.size() < max_spent_kinds)
+    spent_[kind_of(*runner, group_of(*runner))] = *runner;
   by_client_.erase(runner->client_id);
   sessions_.erase(id);
   runners_.erase(id);
@@ -151,7 +162,7 @@ void Runners::remove(std::int64_t id) {
 std::shared_ptr<Session> Runners::live_session(std::int64_t runner_id) const {
   const auto found = sessions_.find(runner_id);
   if (found == sessions_.end() || !found->second) return nullptr;
-  return found->second->open_polls > 0 || SteadyClock::now() < found->second->expires ? found->second : nullptr;
+  return found->second->is_live() ? found->second : nullptr;
 }
 
 const std::string& Runners::group_of(const Runner& runner) const {
@@ -164,6 +175,25 @@ void Runners::add_group(const std::string& name) {
   if (folder_) write_record(*folder_ / "groups.json", {{"names", groups_}}, Durability::power_cut);
 }
 
+const ScaleSet& Runners::store_scale_set(ScaleSet set) {
+  if (set.id == 0) set.id = ++last_set_id_;
+  const ScaleSet& stored = scale_sets_[set.id] = set;
+  save_scale_sets();
+  return stored;
+}
+
+void Runners::remove_scale_set(std::int64_t id) {
+  scale_sets_.erase(id);
+  save_scale_sets();
+}
+
+void Runners::save_scale_sets() const {
+  Json sets = Json::array();
+  for (const auto& [id, set] : scale_sets_) sets.push_back(encode(set));
+  if (folder_)
+    write_record(*folder_ / "scale-sets.json", {{"last_id", last_set_id_}, {"sets", sets}}, Durability::power_cut);
+}
+
 bool Runners::matches(const Runner& runner, const std::vector<std::string>& labels, std::string_view group) const {
   return (group.empty() || iequals(group, group_of(runner))) &&
          std::ranges::all_of(labels, [&](const std::string& label) { return runner.labels.contains(label); });
@@ -171,13 +201,15 @@ bool Runners::matches(const Runner& runner, const std::vector<std::string>& labe
 
 bool Runners::may_match(const std::vector<std::string>& labels, std::string_view group) const {
   const auto fits = [&](const auto& entry) { return matches(entry.second, labels, group); };
-  return std::ranges::any_of(runners_, fits) || std::ranges::any_of(spent_, fits);
+  return std::ranges::any_of(runners_, fits) || std::ranges::any_of(spent_, fits) ||
+         std::ranges::any_of(scale_sets_, fits);
 }
 
 std::string Runners::describe() const {
   constexpr std::size_t most = 10;
   std::set<std::string> kinds;
   for (const auto& [id, runner] : runners_) kinds.insert(kind_of(runner, group_of(runner)));
+  for (const auto& [id, set] : scale_sets_) kinds.insert(kind_of(set, group_of(set)));
   std::vector<std::string> shown(kinds.begin(), kinds.end());
   if (shown.size() > most) {
     shown.resize(most);

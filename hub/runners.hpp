@@ -33,7 +33,12 @@ struct Runner {
   std::string client_id;
   /// The audience of its assertions.
   std::string authorization_url;
+  /// If not zero, it takes only the jobs that this scale set has acquired.
+  std::int64_t scale_set = 0;
 };
+
+/// The pattern of its runners: an id, a name, a scope, a group and labels.
+using ScaleSet = Runner;
 
 /// A runner's claim to its messages. It has one at most.
 struct Session {
@@ -51,6 +56,26 @@ struct Session {
   std::string cancelled_job;
   SteadyClock::time_point cancelled_at;
   bool cancelled_while_busy = false;
+
+  bool is_live() const { return open_polls > 0 || SteadyClock::now() < expires; }
+};
+
+/// Keeps a session alive for one scope.
+class OpenPoll {
+ public:
+  OpenPoll(std::shared_ptr<Session> session, std::chrono::seconds session_time)
+      : session_(std::move(session)), session_time_(session_time) {
+    ++session_->open_polls;
+  }
+  OpenPoll(const OpenPoll&) = delete;
+  ~OpenPoll() {
+    --session_->open_polls;
+    session_->expires = SteadyClock::now() + session_time_;
+  }
+
+ private:
+  std::shared_ptr<Session> session_;
+  std::chrono::seconds session_time_;
 };
 
 /// Reads a request's `[{name, type}]`, or plain names.
@@ -58,8 +83,9 @@ IgnoreCaseMap<std::string> decode_labels(const Json& labels);
 
 /// What is wrong with a runner that a client asks for; empty if nothing.
 std::string fault_of(const Runner& runner);
+std::string fault_in_name_or_labels(const Runner& runner);
 
-/// The registered runners, and their groups.
+/// The registered runners, their groups and their scale sets.
 class Runners {
  public:
   /// Kept in `folder`, if there is one.
@@ -89,8 +115,13 @@ class Runners {
   /// Does nothing if the group exists.
   void add_group(const std::string& name);
 
+  const std::map<std::int64_t, ScaleSet>& scale_sets() const { return scale_sets_; }
+  /// Adds the set, or replaces the one of its id.
+  const ScaleSet& store_scale_set(ScaleSet set);
+  void remove_scale_set(std::int64_t id);
+
   bool matches(const Runner& runner, const std::vector<std::string>& labels, std::string_view group) const;
-  /// Whether a registered runner matches, or an ephemeral one did, whose successor may be on its way.
+  /// Whether a registered runner or a scale set matches, or an ephemeral one did, whose successor may be on its way.
   bool may_match(const std::vector<std::string>& labels, std::string_view group) const;
   /// The kinds of runner there are, such as "[self-hosted, gpu]", for a message.
   std::string describe() const;
@@ -98,6 +129,7 @@ class Runners {
  private:
   fs::path file_of(std::int64_t id) const;
   void index(Runner runner);
+  void save_scale_sets() const;
 
   std::optional<fs::path> folder_;
   std::vector<std::string> groups_{"Default"};
@@ -107,6 +139,8 @@ class Runners {
   /// The last of each kind, by kind.
   std::map<std::string, Runner> spent_;
   std::int64_t last_id_ = 0;
+  std::map<std::int64_t, ScaleSet> scale_sets_;
+  std::int64_t last_set_id_ = 0;
 };
 
 }  // namespace harrier::hub

@@ -132,7 +132,8 @@ bool Scheduler::fail_if_unmatched(const std::shared_ptr<Job>& job) {
                              .message = fmt::format("No runner has {}; waiting for one to register", wants_of(plan))});
     return false;
   }
-  const std::string there = runners_.all().empty() ? "there are no runners" : "there are only " + runners_.describe();
+  const std::string there =
+      runners_.describe().empty() ? "there are no runners" : "there are only " + runners_.describe();
   end_job(job, Conclusion::failure, {},
           fmt::format("No runner can match this job: it needs {}, but {}. Add such a runner, or change `runs-on`.",
                       wants_of(plan), there));
@@ -148,10 +149,10 @@ void Scheduler::enqueue(const std::shared_ptr<Job>& job) {
   job->state = Job::State::queued;
   job->runner_id = 0;
   queue_[job->key] = job;
+  jobs_changed.notify_all();
   const auto taker = std::ranges::find_if(idle_, [&](std::int64_t id) {
     const Runner* runner = runners_.find(id);
-    return runner != nullptr && !offers_.contains(id) && is_free(id) &&
-           runners_.matches(*runner, job->plan->labels, job->plan->runner_group);
+    return runner != nullptr && !offers_.contains(id) && is_free(id) && may_take(*runner, *job);
   });
   if (taker == idle_.end()) return;
   // To the back, so that a runner which lets offers lapse does not get every one.
@@ -177,9 +178,7 @@ std::shared_ptr<Job> Scheduler::offered_to(std::int64_t runner_id) const {
 
 std::shared_ptr<Job> Scheduler::offer_to(const Runner& runner) {
   if (std::shared_ptr<Job> standing = offered_to(runner.id)) return standing;
-  const auto next = std::ranges::find_if(queue_, [&](const auto& entry) {
-    return runners_.matches(runner, entry.second->plan->labels, entry.second->plan->runner_group);
-  });
+  const auto next = std::ranges::find_if(queue_, [&](const auto& entry) { return may_take(runner, *entry.second); });
   if (next == queue_.end()) return nullptr;
   std::shared_ptr<Job> job = next->second;
   offer(job, runner.id);
@@ -202,7 +201,9 @@ void Scheduler::start_job(const std::shared_ptr<Job>& job, const Runner& runner,
   take_off_queue(*job);
   job->state = Job::State::running;
   job->runner_id = runner.id;
+  job->runner_name = runner.name;
   job->started_at = SteadyClock::now();
+  jobs_changed.notify_all();
   job->locked_until = job->started_at + options_.lock_time;
   job->transcript.emplace(feed, [run = job->run, number = job->number](std::string lines) {
     run->events.append({.type = Type::log, .job = number, .lines = std::move(lines)});
@@ -241,7 +242,9 @@ void Scheduler::end_job(const std::shared_ptr<Job>& job, Conclusion conclusion, 
     }
   }
   job->state = Job::State::finished;
+  job->conclusion = conclusion;
   job->blobs.clear();
+  jobs_changed.notify_all();
   job->changed.notify_all();
   job->run->events.append({.type = Type::job_finished,
                            .job = job->number,
@@ -269,6 +272,53 @@ void Scheduler::runner_changed(std::int64_t runner_id) {
   withdraw_offer(runner_id);
   news_for(runner_id).notify_all();
   news_.erase(runner_id);
+  fail_unmatched_jobs();
+}
+
+bool Scheduler::may_take(const Runner& runner, const Job& job) const {
+  return runner.scale_set == job.scale_set && runners_.matches(runner, job.plan->labels, job.plan->runner_group);
+}
+
+std::vector<std::shared_ptr<Job>> Scheduler::jobs_open_to(const ScaleSet& set) const {
+  std::vector<std::shared_ptr<Job>> open;
+  for (const auto& [key, job] : queue_) {
+    if (job->scale_set == 0 && runners_.matches(set, job->plan->labels, job->plan->runner_group)) open.push_back(job);
+  }
+  return open;
+}
+
+std::vector<std::shared_ptr<Job>> Scheduler::jobs_of_set(std::int64_t set) const {
+  std::vector<std::shared_ptr<Job>> own;
+  for (const auto& [key, job] : jobs_by_key_) {
+    if (job->scale_set == set) own.push_back(job);
+  }
+  return own;
+}
+
+bool Scheduler::assign(const std::shared_ptr<Job>& job, std::int64_t set) {
+  if (job->state != Job::State::queued || job->scale_set != 0) return false;
+  job->scale_set = set;
+  job->assignment_lapses = SteadyClock::now() + options_.assignment_time;
+  job->changed.notify_all();
+  enqueue(job);
+  return true;
+}
+
+void Scheduler::unassign(const std::shared_ptr<Job>& job) {
+  take_off_queue(*job);
+  job->scale_set = 0;
+  enqueue(job);
+}
+
+void Scheduler::scale_set_removed(std::int64_t set) {
+  for (const std::shared_ptr<Job>& job : jobs_of_set(set)) {
+    if (job->state != Job::State::running) unassign(job);
+  }
+  jobs_changed.notify_all();
+  fail_unmatched_jobs();
+}
+
+void Scheduler::fail_unmatched_jobs() {
   if (options_.wait_for_runners) return;
   for (const auto& [key, job] : std::map(queue_)) fail_if_unmatched(job);
   carry_out_plans();
@@ -295,6 +345,8 @@ SteadyClock::time_point Scheduler::enforce_deadlines(const std::shared_ptr<Job>&
       finish_job(job, Conclusion::cancelled, {}, "No runner took the job within 24 hours.");
     } else if (job->state == Job::State::offered && has_passed(job->offer_lapses)) {
       withdraw_offer(job->runner_id);
+    } else if (job->state == Job::State::queued && job->scale_set != 0 && has_passed(job->assignment_lapses)) {
+      unassign(job);
     }
   } else if (has_passed(job->locked_until)) {
     finish_job(job, Conclusion::failure, {},

@@ -63,6 +63,18 @@ class Scheduler {
 
   /// Call after a runner was removed or replaced.
   void runner_changed(std::int64_t runner_id);
+  bool may_take(const Runner& runner, const Job& job) const;
+
+  /// The queued jobs that the scale set could acquire, oldest first.
+  std::vector<std::shared_ptr<Job>> jobs_open_to(const ScaleSet& set) const;
+  /// Those that it has acquired, and that have not ended.
+  std::vector<std::shared_ptr<Job>> jobs_of_set(std::int64_t set) const;
+  /// False if the job is no longer to be had.
+  bool assign(const std::shared_ptr<Job>& job, std::int64_t set);
+  void scale_set_removed(std::int64_t set);
+
+  /// A job was queued, acquired, started or ended.
+  Notifier jobs_changed;
 
  private:
   void carry_out_plans();
@@ -75,6 +87,8 @@ class Scheduler {
   void enqueue(const std::shared_ptr<Job>& job);
   void offer(const std::shared_ptr<Job>& job, std::int64_t runner_id);
   void take_off_queue(const Job& job);
+  void unassign(const std::shared_ptr<Job>& job);
+  void fail_unmatched_jobs();
   bool fail_if_unmatched(const std::shared_ptr<Job>& job);
   void cancel_job(const std::shared_ptr<Job>& job, const std::string& reason);
   void end_job(const std::shared_ptr<Job>& job, Conclusion conclusion, const StringMap& outputs,

@@ -32,6 +32,8 @@ struct HubParts {
   std::shared_ptr<Job> job_of(const Call& call, const Json& request) const;
   /// The run whose GITHUB_TOKEN the call bears; null for the admin token. Refuses any other call.
   std::shared_ptr<Run> run_of(const Call& call) const;
+  /// The scope of the tenant token that the call bears. Refuses any other call, in the pipelines service's form.
+  std::string tenant_scope(const Call& call, bool to_register = false) const;
   void require_admin(const Call& call) const;
 };
 

@@ -153,10 +153,10 @@ class SourceService {
   static Json describe_action(const std::string& origin, const std::string& name, const std::string& ref,
                               const std::string& sha, bool is_legacy) {
     return {{is_legacy ? "nameWithOwner" : "name", name},
- {is_legacy ? "ref" : "version", ref},
- {is_legacy ? "resolvedNameWithOwner" : "resolved_name", name},
- {is_legacy ? "resolvedSha" : "resolved_sha", sha},
- {is_legacy ? "tarballUrl" : "tar_url", fmt::format("{}/_codeload/{}/tar.gz/{}", origin, name, sha)},
+            {is_legacy ? "ref" : "version", ref},
+            {is_legacy ? "resolvedNameWithOwner" : "resolved_name", name},
+            {is_legacy ? "resolvedSha" : "resolved_sha", sha},
+            {is_legacy ? "tarballUrl" : "tar_url", fmt::format("{}/_codeload/{}/tar.gz/{}", origin, name, sha)},
             {is_legacy ? "zipballUrl" : "zip_url", fmt::format("{}/_codeload/{}/zip/{}", origin, name, sha)}};
   }
 

@@ -1,10 +1,10 @@
 // A job's life in the legacy protocol: its request, timeline, logs, feed and last event.
 #include <algorithm>
 
+#include <fstream>
 #include "base/json.hpp"
 #include "hub/job_report.hpp"
 #include "hub/services.hpp"
-#include <fstream>
 
 namespace harrier::hub {
 

@@ -58,12 +58,13 @@ Task<std::vector<ResolvedAction>> LaunchClient::resolve(std::vector<workflow::Ac
     const Json& info = json_member(json_member(reply, "actions"), reference.name + '@' + reference.ref);
     if (!info.is_object()) throw Error("the server did not resolve the action {}@{}", reference.name, reference.ref);
     std::string token = json_string(json_member(info, "authentication"), "token");
-    resolved.push_back({.name = reference.name,
-                        .ref = reference.ref,
-                        .resolved_name = json_string(info, is_legacy ? "resolvedNameWithOwner" : "resolved_name", reference.name),
-                        .commit = json_string(info, is_legacy ? "resolvedSha" : "resolved_sha"),
-                        .tar_url = json_string(info, is_legacy ? "tarballUrl" : "tar_url"),
-                        .token = token.empty() ? job_->variable("system.github.token") : std::move(token)});
+    resolved.push_back(
+        {.name = reference.name,
+         .ref = reference.ref,
+         .resolved_name = json_string(info, is_legacy ? "resolvedNameWithOwner" : "resolved_name", reference.name),
+         .commit = json_string(info, is_legacy ? "resolvedSha" : "resolved_sha"),
+         .tar_url = json_string(info, is_legacy ? "tarballUrl" : "tar_url"),
+         .token = token.empty() ? job_->variable("system.github.token") : std::move(token)});
   }
   co_return resolved;
 }

@@ -286,27 +286,42 @@ Task<Json> exchange_access_token(const Connection& connection, const GitHubUrl& 
                        "check the URL, and that the token is valid and may administer self-hosted runners there");
 }
 
-}  // namespace
-
-Task<std::unique_ptr<Registrar>> Registrar::connect(Connection connection, GitHubUrl url, AdminToken token,
-                                                    Purpose purpose) {
-  const bool adding = purpose == Purpose::add;
+/// A client that bears a registration or removal token.
+Task<ServiceClient> authorize(Connection connection, GitHubUrl url, AdminToken token, bool adding) {
   if (token.kind == AdminToken::Kind::app_key) token.value = co_await exchange_app_key(connection, url, token);
   if (token.kind != AdminToken::Kind::runner_token) {
     Task<Json> exchanging = exchange_access_token(connection, url, token.value, adding ? "registration" : "remove");
     const Json reply = co_await std::move(exchanging);
     token.value = json_string(reply, "token");
   }
-  const ServiceClient client(connection, fixed_credential("RemoteAuth " + token.value));
-  if (purpose == Purpose::remove_by_admin_flow) co_return std::make_unique<AdminRegistrar>(client, url, "");
-  Task<Json> presenting = present_token(
+  co_return ServiceClient(connection, fixed_credential("RemoteAuth " + token.value));
+}
+
+Task<Json> ask_for_tenant(const ServiceClient& client, const GitHubUrl& url, bool adding) {
+  return present_token(
       client,
       rest_request("POST", url.api + "/actions/runner-registration",
                    {{"url", url.text}, {"runner_event", adding ? "register" : "remove"}}),
       fmt::format("use the {} token for {}", adding ? "registration" : "removal", url.text),
       "the token is wrong, is for another URL, or is over an hour old: get a new one under Settings > Actions > "
       "Runners, or pass a personal access token with --pat");
-  const Json tenant = co_await std::move(presenting);
+}
+
+}  // namespace
+
+Task<Tenant> request_tenant(Connection connection, GitHubUrl url, AdminToken token) {
+  const ServiceClient client = co_await authorize(std::move(connection), url, std::move(token), true);
+  const Json tenant = co_await ask_for_tenant(client, url, true);
+  Tenant result{json_string(tenant, "url"), json_string(tenant, "token")};
+  co_return result;
+}
+
+Task<std::unique_ptr<Registrar>> Registrar::connect(Connection connection, GitHubUrl url, AdminToken token,
+                                                    Purpose purpose) {
+  const bool adding = purpose == Purpose::add;
+  const ServiceClient client = co_await authorize(connection, url, std::move(token), adding);
+  if (purpose == Purpose::remove_by_admin_flow) co_return std::make_unique<AdminRegistrar>(client, url, "");
+  const Json tenant = co_await ask_for_tenant(client, url, adding);
   const std::string tenant_url = json_string(tenant, "url");
   if (json_bool(tenant, "use_v2_flow")) co_return std::make_unique<AdminRegistrar>(client, url, tenant_url);
   co_return std::make_unique<PipelinesRegistrar>(connection, url, tenant_url, json_string(tenant, "token"));

@@ -32,6 +32,15 @@ struct RunnerRequest {
   bool replace = false;
 };
 
+/// The Actions service of a repository, organisation or enterprise, and a short-lived right to add runners there.
+struct Tenant {
+  std::string url;
+  std::string token;
+};
+
+/// Throws ServiceError.
+Task<Tenant> request_tenant(Connection connection, GitHubUrl url, AdminToken token);
+
 /// Adds and removes runners, through whichever of GitHub's two flows the server chooses.
 class Registrar {
  public:

@@ -3,10 +3,10 @@
 #include "base/encoding.hpp"
 #include "base/host.hpp"
 #include "base/json.hpp"
+#include "base/jwt.hpp"
 #include "base/log.hpp"
 #include "protocol/pipelines_client.hpp"
 #include "protocol/runner_credential.hpp"
-#include "base/jwt.hpp"
 
 namespace harrier::protocol {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <variant>
 
+#include "protocol/job_ticket.hpp"
 #include "protocol/registration.hpp"
 #include "protocol/service_client.hpp"
-#include "protocol/job_ticket.hpp"
 
 namespace harrier::protocol {
 

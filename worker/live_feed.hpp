@@ -20,8 +20,8 @@ class LiveFeed {
   /// For when there is no socket, or it has failed.
   void fall_back_on(Post post) { post_ = std::move(post); }
 
-  /// `number` counts from 1 within the step.
-  void add(const std::string& step_id, std::uint64_t number, std::string_view line);
+  /// `number` counts from 1 within the step. False if the line is dropped or cut.
+  bool add(const std::string& step_id, std::uint64_t number, std::string_view line);
   /// Until it has been finished or is cancelled.
   Task<> run();
   /// Sends what waits, if that can be done in a moment.

@@ -5,14 +5,14 @@
 #include "base/curl_client.hpp"
 #include "base/json.hpp"
 #include "base/log.hpp"
+#include "protocol/job_lock.hpp"
 #include "protocol/run_service.hpp"
+#include "protocol/timeline_client.hpp"
 #include "worker/action_loader.hpp"
 #include "worker/daemon_link.hpp"
 #include "worker/job_isolation.hpp"
-#include "protocol/job_lock.hpp"
 #include "worker/job_runner.hpp"
 #include "worker/job_setup.hpp"
-#include "protocol/timeline_client.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -34,13 +34,13 @@ class Worker {
         http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem})),
         connection_{http_.get(), assignment_.runner_version, assignment_.user_agent_suffix},
         ticket_(protocol::read_job_ticket(message_json_)),
-service_(connection_, ticket_),
+        service_(connection_, ticket_),
         lock_([this] { return service_.renew(); }),
         stop_signals_(loop),
         link_(loop, {.signals = &signals_,
                      .check_lock = [this] { lock_.check(); },
                      .on_lock_news = [this](bool held) { held ? lock_.held.set() : give_up(); },
-.on_daemon_gone = [this] { on_daemon_gone(); }}),
+                     .on_daemon_gone = [this] { on_daemon_gone(); }}),
         tasks_(loop) {}
 
   Task<> run() {
@@ -89,14 +89,16 @@ service_(connection_, ticket_),
     const std::string results_url = message.variable("system.github.results_endpoint");
     if (results_url.empty() && !ticket_.is_legacy) throw Error("it names no service that takes its logs");
     protocol::PlanClient plan(connection_, ticket_);
-    const std::unique_ptr<protocol::Results> results = ticket_.is_legacy ? protocol::make_timeline_client(&plan, assignment_.runner_name) :
-        protocol::make_results_client(connection_, ticket_, results_url);
+    const std::unique_ptr<protocol::Results> results =
+        ticket_.is_legacy ? protocol::make_timeline_client(&plan, assignment_.runner_name)
+                          : protocol::make_results_client(connection_, ticket_, results_url);
     LiveFeed feed(http_.get(), value_or_empty(message.endpoint_data, "FeedStreamUrl"),
                   {{"Authorization", "Bearer " + message.ticket.token}, {"User-Agent", connection_.user_agent()}});
     if (ticket_.is_legacy) feed.fall_back_on(std::bind_front(&protocol::PlanClient::post_feed, &plan));
     Timeline timeline(results.get(), &feed, &masker_, open_unnamed_file(assignment_.spool_folder));
     LogCopy copy(assignment_.log_copy, assignment_.log_copy_limit);
     timeline.copy_to(&copy);
+    if (message.flag("harrier.store_unfed_lines")) timeline.store_unfed_lines();
     if (is_debug_switch_on(message, "ACTIONS_STEP_DEBUG")) timeline.show_debug_lines();
 
     const auto isolation = std::make_unique<JobIsolation>(loop_, assignment_, message, environment);

@@ -143,7 +143,8 @@ class Harrier:
             name: value
             for name, value in os.environ.items()
             if not name.lower().endswith("_proxy")
-            and not name.startswith(("GITHUB_", "RUNNER_", "ACTIONS_"))
+            and not name.startswith(("GITHUB_", "RUNNER_", "ACTIONS_", "SLURM_", "KUBERNETES_"))
+            and not name.endswith("_VISIBLE_DEVICES")
             and name != "CI"
         }
         # No test may reach an engine that the machine has.

@@ -1,7 +1,7 @@
 #include "worker/timeline.hpp"
 
-#include "tests/support/harness.hpp"
 #include "protocol/job_lock.hpp"
+#include "tests/support/harness.hpp"
 
 namespace harrier::worker {
 namespace {

@@ -1,0 +1,108 @@
+#include "daemon/jit_runner.hpp"
+
+#include <algorithm>
+
+#include "base/log.hpp"
+
+namespace harrier::daemon {
+
+using namespace std::chrono_literals;
+using protocol::ServiceError;
+
+JitRunner::JitRunner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record,
+                     std::unique_ptr<Berth> berth, Duration idle_limit)
+    : site_(site), client_(client), record_(std::move(record)), berth_(std::move(berth)), idle_limit_(idle_limit) {}
+
+Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
+  std::optional<ServiceError> failure;
+  try {
+    // A stop waits, so that no Slurm job is left that the record does not name.
+    if (set != 0) co_await with_grace(start(set), 5s);
+    const bool has_ended = co_await race(berth_->run(record_), wait_for_dismissal());
+    if (has_ended && !record_.slurm_job.empty() && !has_taken_a_job() && set != 0)
+      throw Error("Slurm job {} ended and took no job; set slurm.log_folder to see why", record_.slurm_job);
+    if (!has_ended && !is_surplus_)
+      throw Error("{} got no job in {} (idle_limit), and was removed", record_.name, format_duration(idle_limit_));
+  } catch (const ServiceError& error) {
+    failure = error;
+  } catch (const Error& error) {
+    failure.emplace(ServiceError::Kind::rejected, error.what());
+  }
+  co_await clean_up();
+  co_return failure;
+}
+
+Task<> JitRunner::start(std::int64_t set) {
+  const RunnerFolder folder = site_->state().jit_runner(record_.name);
+  // First, so that whatever the server makes can be found again.
+  folder.save_jit_record(record_);
+  const protocol::ScaleSetClient client = client_->value();
+  protocol::JitRunner made = co_await client.create_runner(set, record_.name);
+  record_.id = made.id;
+  co_await berth_->start(std::move(made.config), &record_);
+  folder.save_jit_record(record_);
+}
+
+/// The registration goes first: only the server knows whether a job is on its way.
+Task<> JitRunner::wait_for_dismissal() {
+  for (protocol::Backoff backoff({.first_wait = 2s, .longest_wait = 1min});;) {
+    const std::optional<SteadyClock::time_point> ready = berth_->ready_since();
+    const Duration rest = ready ? idle_limit_ - elapsed_since(*ready) : 5s;
+    if (has_taken_a_job() || (!is_surplus_ && rest > Duration())) {
+      co_await changed_.wait_for(has_taken_a_job() ? 1h : rest);
+      continue;
+    }
+    Duration asked_for{};
+    try {
+      co_await remove_registration();
+      if (is_removed_ && !has_taken_a_job()) co_return;
+    } catch (const ServiceError& error) {
+      log_warning("{}", error.what());
+      asked_for = error.retry_after;
+    }
+    co_await sleep_for(backoff.next_wait(asked_for));
+  }
+}
+
+Task<> JitRunner::remove_registration() {
+  if (!*client_)
+    throw ServiceError(ServiceError::Kind::rejected, record_.name + " stays registered, for want of a token");
+  const protocol::ScaleSetClient client = **client_;
+  is_removed_ = co_await client.remove_runner(record_.id, record_.name);
+}
+
+Task<> JitRunner::clean_up() {
+  // The server forgets by itself a runner that has had its job.
+  try {
+    if (!is_removed_ && !has_taken_a_job()) co_await remove_registration();
+  } catch (const Error& error) {
+    log_debug("{}", error.what());
+  }
+  try {
+    co_await berth_->clear(record_);
+    remove_tree(site_->state().jit_runner(record_.name).path());
+  } catch (const Error& error) {
+    log_warning("{}: {}", record_.name, error.what());
+  }
+}
+
+void JitRunner::set_surplus(bool surplus) {
+  if (!is_removed_ && std::exchange(is_surplus_, surplus) != surplus) changed_.notify_all();
+}
+
+void JitRunner::note(const protocol::Demand& demand) {
+  if (record_.id == 0) return;
+  is_completed_ = is_completed_ || std::ranges::count(demand.completed, record_.id) != 0;
+  is_started_ = is_started_ || is_completed_ || std::ranges::count(demand.started, record_.id) != 0;
+}
+
+RunnerStatus JitRunner::status() const {
+  RunnerStatus status = berth_->status();
+  status.name = record_.slot;
+  status.pool = record_.pool;
+  status.id = record_.id;
+  if (is_started_) status.state = RunnerState::busy;
+  return status;
+}
+
+}  // namespace harrier::daemon
