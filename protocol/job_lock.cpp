@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration usual_interval = 60s;
-constexpr Duration usual_lock = 10min;
+constexpr Duration assumed_lock = 10min;
 /// After this long past the lock's end, a refusal is believed.
 constexpr Duration benefit_of_doubt = 5min;
 
@@ -27,7 +27,7 @@ Task<std::string> JobLock::keep() {
     try {
       const Duration stated = co_await renew_();
       // A time in the past means that the clocks differ.
-      const Duration holds = stated > 0ms ? stated : usual_lock;
+      const Duration holds = stated > 0ms ? stated : assumed_lock;
       expiry = SteadyClock::now() + holds;
       wait = std::clamp<Duration>(holds / 3, 200ms, usual_interval);
       backoff.reset();

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Prints the folder of a Debian root, which it first makes if the cache lacks it.
 #   sysroot ARCH   The libraries to build against, and a shell and Node to run under QEMU
+#   image          What the container image starts from (needs root)
 #   guest          A Debian 13 that boots under systemd-nspawn (needs root)
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
@@ -39,7 +40,7 @@ make_root() {
     rm -rf --one-file-system "$root.partial"
     mmdebstrap --quiet --keyring=/usr/share/keyrings/debian-archive-keyring.gpg "${@:3}" \
       "$suite" "$root.partial" "deb $source $suite main" >&2 9>&-
-    [[ $name == guest ]] || make_links_relative "$root.partial"
+    [[ $name == guest || $name == image ]] || make_links_relative "$root.partial"
     mv "$root.partial" "$root"
   fi
   echo "$root"
@@ -63,8 +64,14 @@ guest() {
 libarchive13t64 libcurl4t64 libyaml-0-2"
 }
 
+image() {
+  make_root image trixie --variant=minbase --include="ca-certificates curl git init-system-helpers jq nodejs passwd \
+sudo tini unzip xz-utils zstd libarchive13t64 libcurl4t64 libyaml-0-2"
+}
+
 case ${1:-} in
+  image) image ;;
   sysroot) sysroot "${2:-}" ;;
   guest) guest ;;
-  *) echo "usage: $0 sysroot ARCH | guest" >&2 && exit 2 ;;
+  *) echo "usage: $0 sysroot ARCH | guest | image" >&2 && exit 2 ;;
 esac

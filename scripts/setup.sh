@@ -56,6 +56,27 @@ install_rigs() {
   command -v dockerd >/dev/null || install_packages docker.io
   install_packages aardvark-dns busybox-static crun docker-compose iptables lintian mmdebstrap netavark podman systemd-container
   unpack_packages docker-registry
+  install_slurm
+}
+
+# Its services do not start without a slurm.conf.
+install_slurm() {
+  install_packages iproute2 munge slurm-client slurmctld slurmd
+}
+
+install_kubernetes() {
+  command -v containerd >/dev/null || install_packages containerd
+  install_packages busybox-static containernetworking-plugins iproute2 iptables openssl
+  [[ ! -x $cache/kubernetes/bin/helm ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "Kubernetes comes from conda-forge; install micromamba" >&2
+    return 1
+  fi
+  micromamba create -q -y -p "$cache/kubernetes" -c conda-forge kubernetes-{server,node,client}=1.34 etcd kubernetes-helm
+}
+
+install_pytest() {
+  install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist zstd
 }
 
 # Node 24 and PowerShell come from conda-forge where micromamba is at hand. Elsewhere the distribution's Node serves,
@@ -78,7 +99,7 @@ install_runtimes() {
 }
 
 install_test_tools() {
-  install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist zstd
+  install_pytest
   install_runtimes
   install_rigs
   local actions=tests/e2e/actions

@@ -112,8 +112,8 @@ def registered(hub):
 
 @pytest.mark.parametrize(
     "flags",
-    [[], ["--registration-flow", "runner-admin"], ["--broker-migration"]],
-    ids=["pipelines", "runner-admin", "broker-migration"],
+    [[], ["--registration-flow", "runner-admin"], ["--broker-migration"], ["--legacy"]],
+    ids=["pipelines", "runner-admin", "broker-migration", "legacy"],
 )
 def test_it_registers_runs_jobs_and_is_removed(harrier, scratch, flags):
     harrier.write(
@@ -161,8 +161,9 @@ def test_a_jit_runner_takes_one_job(harrier, hub):
     assert registered(hub) == []
 
 
-def test_a_cancelled_job_runs_its_always_step(harrier):
-    hub = start_on_443(harrier)
+@pytest.mark.parametrize("flags", [[], ["--legacy"]], ids=["broker", "legacy"])
+def test_a_cancelled_job_runs_its_always_step(harrier, flags):
+    hub = start_on_443(harrier, *flags)
     runner = OfficialRunner(harrier, hub)
     runner.register()
     runner.listen()
@@ -175,8 +176,8 @@ def test_a_cancelled_job_runs_its_always_step(harrier):
 
 @pytest.mark.parametrize(
     "flags",
-    [[], ["--registration-flow", "runner-admin"], ["--broker-migration"]],
-    ids=["pipelines", "runner-admin", "broker-migration"],
+    [[], ["--registration-flow", "runner-admin"], ["--broker-migration"], ["--legacy"]],
+    ids=["pipelines", "runner-admin", "broker-migration", "legacy"],
 )
 def test_harrier_takes_over_its_registration(harrier, flags):
     hub = start_on_443(harrier, *flags)

@@ -287,3 +287,12 @@ class Harrier:
             return sorted(runner["state"] for runner in runners) == sorted(states) and runners
 
         return wait_for(reached, f"the states {states}")
+
+    def wait_for_pools(self, *states):
+        """Until a daemon runs, and its on-demand pools are in these states."""
+
+        def reached():
+            status = self.status()
+            return status["daemon"] and [pool["state"] for pool in status["on_demand_pools"]] == list(states) and status
+
+        return wait_for(reached, f"pools in the states {states}")["on_demand_pools"]
