@@ -53,6 +53,10 @@ Task<std::vector<Finding>> examine_runners(const Patient* patient) {
   if (status) {
     findings.push_back({"daemon", ok, "running as pid " + json_string(json_object(*status, "daemon"), "pid")});
     std::ranges::transform(json_array(*status, "runners"), std::back_inserter(findings), judge_runner);
+    for (const Json& pool : json_array(*status, "on_demand_pools")) {
+      findings.push_back(judge_runner(pool));
+      findings.back().check = "pool " + json_string(pool, "name");
+    }
   } else {
     findings.push_back({"daemon", warning, "not running", "run `systemctl enable --now harrier`, or `harrier serve`"});
     for (const daemon::RunnerStatus& runner : daemon::stored_status(state)) {

@@ -18,11 +18,8 @@ Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
   try {
     // A stop waits, so that no Slurm job is left that the record does not name.
     if (set != 0) co_await with_grace(start(set), 5s);
-    const bool has_ended = co_await race(berth_->run(record_), wait_for_dismissal());
-    if (has_ended && !record_.slurm_job.empty() && !has_taken_a_job() && set != 0)
-      throw Error("Slurm job {} ended and took no job; set slurm.log_folder to see why", record_.slurm_job);
-    if (!has_ended && !is_surplus_)
-      throw Error("{} got no job in {} (idle_limit), and was removed", record_.name, format_duration(idle_limit_));
+    co_await race(berth_->run(record_), wait_for_dismissal());
+    if (set != 0 && !has_taken_a_job() && !is_surplus_) throw Error(why_unused());
   } catch (const ServiceError& error) {
     failure = error;
   } catch (const Error& error) {
@@ -30,6 +27,16 @@ Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
   }
   co_await clean_up();
   co_return failure;
+}
+
+std::string JitRunner::why_unused() const {
+  const std::string last = berth_->status().reason;
+  if (is_overdue_) {
+    return fmt::format("{} got no job in {} (idle_limit), and was removed{}", record_.name,
+                       format_duration(idle_limit_), last.empty() ? "" : ": " + last);
+  }
+  if (record_.slurm_job.empty()) return fmt::format("the server removed {} before it had a job", record_.name);
+  return fmt::format("Slurm job {} ended and took no job; set slurm.log_folder to see why", record_.slurm_job);
 }
 
 Task<> JitRunner::start(std::int64_t set) {
@@ -46,16 +53,19 @@ Task<> JitRunner::start(std::int64_t set) {
 /// The registration goes first: only the server knows whether a job is on its way.
 Task<> JitRunner::wait_for_dismissal() {
   for (protocol::Backoff backoff({.first_wait = 2s, .longest_wait = 1min});;) {
-    const std::optional<SteadyClock::time_point> ready = berth_->ready_since();
+    // The server may end a job that never got here; the limit then runs anew.
+    const std::optional<SteadyClock::time_point> ready = completed_at_ ? completed_at_ : berth_->ready_since();
     const Duration rest = ready ? idle_limit_ - elapsed_since(*ready) : 5s;
-    if (has_taken_a_job() || (!is_surplus_ && rest > Duration())) {
-      co_await changed_.wait_for(has_taken_a_job() ? 1h : rest);
+    const bool is_at_work = berth_->has_taken_a_job() || (is_started_ && !completed_at_);
+    is_overdue_ = rest <= Duration();
+    if (is_at_work || (!is_overdue_ && (!is_surplus_ || is_started_))) {
+      co_await changed_.wait_for(is_at_work ? 1h : rest);
       continue;
     }
     Duration asked_for{};
     try {
       co_await remove_registration();
-      if (is_removed_ && !has_taken_a_job()) co_return;
+      if (is_removed_ && !berth_->has_taken_a_job()) co_return;
     } catch (const ServiceError& error) {
       log_warning("{}", error.what());
       asked_for = error.retry_after;
@@ -92,8 +102,11 @@ void JitRunner::set_surplus(bool surplus) {
 
 void JitRunner::note(const protocol::Demand& demand) {
   if (record_.id == 0) return;
-  is_completed_ = is_completed_ || std::ranges::count(demand.completed, record_.id) != 0;
-  is_started_ = is_started_ || is_completed_ || std::ranges::count(demand.started, record_.id) != 0;
+  if (std::ranges::count(demand.completed, record_.id) != 0) {
+    completed_at_ = SteadyClock::now();
+    changed_.notify_all();
+  }
+  is_started_ = is_started_ || completed_at_ || std::ranges::count(demand.started, record_.id) != 0;
 }
 
 RunnerStatus JitRunner::status() const {

@@ -22,9 +22,9 @@ class JitRunner {
 
   bool has_taken_a_job() const { return is_started_ || berth_->has_taken_a_job(); }
   /// Whether the server has said that its job is over.
-  bool is_completed() const { return is_completed_; }
+  bool is_completed() const { return completed_at_.has_value(); }
   /// Whether it still stands for one of the set's jobs.
-  bool is_counted() const { return !is_completed_ && !is_removed_; }
+  bool is_counted() const { return !completed_at_ && !is_removed_; }
   const JitRecord& record() const { return record_; }
   RunnerStatus status() const;
 
@@ -33,6 +33,7 @@ class JitRunner {
   Task<> wait_for_dismissal();
   Task<> remove_registration();
   Task<> clean_up();
+  std::string why_unused() const;
 
   Site* site_;
   const std::optional<protocol::ScaleSetClient>* client_;
@@ -41,7 +42,8 @@ class JitRunner {
   Duration idle_limit_;
   bool is_surplus_ = false;
   bool is_started_ = false;
-  bool is_completed_ = false;
+  bool is_overdue_ = false;
+  std::optional<SteadyClock::time_point> completed_at_;
   bool is_removed_ = false;
   Notifier changed_;
 };

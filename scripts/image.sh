@@ -28,11 +28,11 @@ printf 'deb http://deb.debian.org/debian trixie main\n' >"$root/etc/apt/sources.
 install -m 755 -t "$root/home/runner" "$here"/../packaging/image/{run,config}.sh
 mkdir "$root"/home/runner/{externals,_work}
 if [[ ! -x $cache/node24/bin/node ]] && command -v micromamba >/dev/null; then
-  micromamba create -q -y -p "$cache/node24" -c conda-forge nodejs=24 >/dev/null
+  micromamba create -q -y -p "$cache/node24" --relocate-prefix /home/runner/externals/node24 -c conda-forge nodejs=24 >/dev/null
 fi
 if [[ -x $cache/node24/bin/node ]]; then
   mkdir "$root/home/runner/externals/node24"
-  cp -a "$cache"/node24/{bin,lib} "$root/home/runner/externals/node24"
+  cp -a "$cache"/node24/{bin,lib,ssl} "$root/home/runner/externals/node24"
   ln -s /home/runner/externals/node24 "$root/usr/lib/harrier/node24"
 else
   echo "Without micromamba the image has Debian's Node 20 alone" >&2

@@ -75,7 +75,7 @@ def main(names: list[str]) -> int:
     if not files:
         print("no source file matches", file=sys.stderr)
         return 2
-    settings = (ROOT / ".clang-tidy").read_text() + output_of(["dpkg-query", "-W", *LIBRARIES])
+    settings = (ROOT / ".clang-tidy").read_text() + output_of(["dpkg-query", "-W", *LIBRARIES]) + str(TIDY_FLAGS[2:])
     receipts = {file: receipt_for(file, commands[file], settings) for file in files}
     due = [file for file in files if not receipts[file].exists()]
     PASSED.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,8 @@ struct Host {
   Admission ask() {
     std::vector<Contender*> waiting;
     for (Contender& pool : pools) waiting.push_back(&pool);
-    const Supply supply{8, [this](std::size_t at) { return pools[at].devices <= free; }, [](std::size_t, std::size_t) { return true; }};
+    const Supply supply{8, [this](std::size_t at) { return pools[at].devices <= free; },
+                        [](std::size_t, std::size_t) { return true; }};
     return admit(waiting, supply, now);
   }
 
@@ -47,7 +48,8 @@ TEST(Admission, StarvesNoSizeAndKeepsTheDevicesBusy) {
     int busy = 0;
     constexpr int minutes = 5000;
     for (int minute = 0; minute < minutes; ++minute) {
-      for (; !ends.empty() && ends.begin()->first == minute; ends.erase(ends.begin())) host.free += ends.begin()->second;
+      for (; !ends.empty() && ends.begin()->first == minute; ends.erase(ends.begin()))
+        host.free += ends.begin()->second;
       for (std::size_t next = host.ask().next; next < 4; next = host.ask().next) {
         host.free -= host.pools[next].devices;
         ends.emplace(minute + 5 + static_cast<int>(chance() % 11), host.pools[next].devices);

@@ -36,9 +36,12 @@ TEST(Allocation, FollowsSlurm) {
 }
 
 TEST(Allocation, FollowsKubernetes) {
-  const auto pod = [](const char* list) { return StringMap{{"KUBERNETES_SERVICE_HOST", "a"}, {"NVIDIA_VISIBLE_DEVICES", list}}; };
+  const auto pod = [](const char* list) {
+    return StringMap{{"KUBERNETES_SERVICE_HOST", "a"}, {"NVIDIA_VISIBLE_DEVICES", list}};
+  };
   EXPECT_EQ(own(pod("GPU-1abc,GPU-2abc")), "12");
-  for (const char* list : {"void", "all", "/var/run/nvidia-container-devices", "3"}) EXPECT_EQ(own(pod(list), "3"), "3");
+  for (const char* list : {"void", "all", "/var/run/nvidia-container-devices", "3"})
+    EXPECT_EQ(own(pod(list), "3"), "3");
 }
 
 TEST(Allocation, NumbersALeaseAsItsStepsWillCount) {

@@ -32,7 +32,8 @@ for image in "$@"; do ctr -n k8s.io images import "$image"; done
 until kubectl get --raw /readyz; do sleep 0.5; done
 kube-scheduler --kubeconfig=kubeconfig --leader-elect=false --secure-port=0 > scheduler.log 2>&1 &
 kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0 > controller.log 2>&1 &
-kubelet --config=kubelet.json --kubeconfig=kubeconfig --node-ip={ADDRESS} --hostname-override=node-1 > kubelet.log 2>&1 &
+kubelet --config=kubelet.json --kubeconfig=kubeconfig --node-ip={ADDRESS} --hostname-override=node-1 \\
+  > kubelet.log 2>&1 &
 wait
 """
 CONTAINERD = """

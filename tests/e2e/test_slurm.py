@@ -128,7 +128,7 @@ def test_three_jobs_run_two_at_a_time_each_on_its_own_gpu(slurm, harrier, hub, m
     assert run.wait() == 0, run.output()
     assert sorted(file.name for file in meeting.glob("job-*")) == ["job-1", "job-2", "job-3"]
     wait_for(lambda: not slurm.queue() and not hub.runners() and not harrier.runners(), "all to be gone")
-    assert not list(harrier.scratch.glob("harrier-??????"))
+    assert not [each for each in harrier.scratch.glob("harrier-*") if each.is_dir()]
 
 
 def test_a_slurm_job_is_cancelled_when_its_demand_goes_away(slurm, harrier, hub, meeting):
