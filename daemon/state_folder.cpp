@@ -169,18 +169,17 @@ std::optional<JobRecord> RunnerFolder::load_job() const {
 }
 
 void RunnerFolder::save_job(const JobRecord& job) const {
-  save(job_record_file(),
-       {{"plan_id", job.ticket.plan_id},
-        {"job_id", job.ticket.job_id},
-        {"billing_owner_id", job.ticket.billing_owner_id},
-        {"run_service_url", job.ticket.run_service_url},
-        {"token", job.ticket.token},
-        {"display_name", job.ticket.display_name},
-        {"repository", job.ticket.repository},
-        {"legacy", job.ticket.is_legacy ? Json(job.ticket.legacy) : Json()},
-        {"started_at", format_time(job.started_at)},
-        {"worker_pid", job.worker_pid}},
-       Durability::process_crash);
+  Json fields{{"plan_id", job.ticket.plan_id},
+              {"job_id", job.ticket.job_id},
+              {"billing_owner_id", job.ticket.billing_owner_id},
+              {"run_service_url", job.ticket.run_service_url},
+              {"token", job.ticket.token},
+              {"display_name", job.ticket.display_name},
+              {"repository", job.ticket.repository},
+              {"started_at", format_time(job.started_at)},
+              {"worker_pid", job.worker_pid}};
+  if (job.ticket.is_legacy) fields["legacy"] = job.ticket.legacy;
+  save(job_record_file(), std::move(fields), Durability::process_crash);
 }
 
 void RunnerFolder::save_jit_record(const JitRecord& record) const {

@@ -103,5 +103,21 @@ TEST(StateFolder, OpensVersion1Files) {
   EXPECT_THAT(error_of([&] { folder.load_runner(); }), HasSubstr("written by a newer Harrier"));
 }
 
+TEST(StateFolder, OpensVersion1FilesOfOnDemandPools) {
+  const testing::ScratchFolder scratch;
+  scratch.write("on-demand/a-1-f/runner.json",
+                R"({"version": 1, "name": "a-1-f", "slot": "a-1", "pool": "a", "id": 4, "slurm_job": "7"})");
+  scratch.write("on-demand/a-1-f/job.json", R"({"version": 1, "legacy": {"scope": "s", "plan_type": "t", "version": 12,
+    "timeline_id": "l", "request_id": 5, "job_name": "j", "environment": "e"}})");
+  scratch.write("on-demand/damaged/runner.json", R"({"version": 1, "id": "four"})");
+  scratch.write("scale-sets/a/scale-set.json", R"({"version": 1, "pool": "a", "url": "u", "id": 3, "session": "s"})");
+
+  const StateFolder state(scratch.path());
+  EXPECT_THAT(state.jit_records(), ElementsAre(::testing::FieldsAre("a-1-f", "a-1", "a", 4, "7")));
+  EXPECT_THAT(state.scale_sets(), ElementsAre(::testing::FieldsAre("a", "u", 3, "s")));
+  EXPECT_THAT(state.jit_runner("a-1-f").load_job().value().ticket.legacy,
+              ::testing::FieldsAre("s", "t", 12, "l", 5, "j", "e"));
+}
+
 }  // namespace
 }  // namespace harrier::daemon
