@@ -43,6 +43,8 @@ struct SlurmSettings {
   std::string partition;
   std::string gres;
   std::string time;
+  /// Empty means the daemon's own.
+  std::string user;
   std::vector<std::string> options;
   /// These are paths on the nodes. An empty `program` is this one's path.
   fs::path program;

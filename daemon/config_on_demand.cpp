@@ -9,10 +9,11 @@ std::optional<std::string> fault_in_sbatch_option(std::string_view option) {
 }
 
 SlurmSettings read_slurm(const Section& slurm) {
-  slurm.allow({"partition", "gres", "time", "options", "program", "config", "log_folder"});
+  slurm.allow({"partition", "gres", "time", "user", "options", "program", "config", "log_folder"});
   return {.partition = slurm.text("partition"),
           .gres = slurm.text("gres"),
           .time = slurm.text("time"),
+          .user = slurm.text("user"),
           .options = slurm.texts("options", fault_in_sbatch_option),
           .program = slurm.path("program"),
           .config = slurm.path("config"),

@@ -22,7 +22,8 @@ Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
     if (set != 0 && !has_taken_a_job() && !is_surplus_) throw Error(why_unused());
   } catch (const ServiceError& error) {
     failure = error;
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
+    if (is_cancellation(std::current_exception())) throw;
     failure.emplace(ServiceError::Kind::rejected, error.what());
   }
   co_await clean_up();

@@ -64,11 +64,12 @@ class SlurmBerth final : public Berth {
 
 }  // namespace
 
-Task<std::string> Slurm::run(std::vector<std::string> arguments, std::string input) const {
+Task<std::string> Slurm::run(std::vector<std::string> arguments, std::string input, StringMap variables) const {
   const std::string name = arguments.front();
   const std::optional<fs::path> program = find_program(name, value_or_empty(site_.environment(), "PATH"));
   if (!program) throw Error("{} is not on the PATH; install Slurm's client, or add its folder to .path", name);
-  ProcessSpec spec{.program = *program, .arguments = std::move(arguments), .environment = site_.environment()};
+  variables.insert(site_.environment().begin(), site_.environment().end());
+  ProcessSpec spec{.program = *program, .arguments = std::move(arguments), .environment = std::move(variables)};
   Task<std::optional<CommandOutput>> running = with_timeout(run_command(std::move(spec), std::move(input)), 2min);
   const std::optional<CommandOutput> output = co_await std::move(running);
   if (!output) throw Error("{} gave no answer in two minutes", name);
@@ -83,10 +84,20 @@ Task<std::string> Slurm::submit(SlurmSettings settings, std::string script) {
                                     std::pair("--time=", settings.time)}) {
     if (!value.empty()) arguments.push_back(flag + value);
   }
+  StringMap variables;
+  if (!settings.user.empty()) {
+    const std::optional<User> user = find_user(settings.user);
+    if (!user) throw Error("the user '{}' does not exist; create it, or change slurm.user", settings.user);
+    // Slurm would leave the job the daemon's group and home.
+    arguments.push_back(fmt::format("--uid={}", user->uid));
+    arguments.push_back(fmt::format("--gid={}", user->gid));
+    variables["HOME"] = user->home;
+    variables["USER"] = variables["LOGNAME"] = user->name;
+  }
   arguments.insert(arguments.end(), settings.options.begin(), settings.options.end());
   // Last, since the queue is read by this name.
   arguments.push_back(fmt::format("--job-name={}", slurm_job_name));
-  const std::string reply = co_await run(std::move(arguments), std::move(script));
+  const std::string reply = co_await run(std::move(arguments), std::move(script), std::move(variables));
   const std::vector<std::string> words = split_list(reply, ";\n");
   if (words.empty() || !parse_integer(words[0])) throw Error("sbatch named no job: {}", trim(reply));
   co_return words[0];

@@ -23,7 +23,7 @@ class Slurm {
   Task<> cancel(std::string job);
 
  private:
-  Task<std::string> run(std::vector<std::string> arguments, std::string input = {}) const;
+  Task<std::string> run(std::vector<std::string> arguments, std::string input = {}, StringMap variables = {}) const;
 
   Site& site_;
   Mutex asking_;

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from fake_hardware import FakeHost, uuid_of
-from support import Background, wait_for
+from support import BINARY, Background, wait_for
 
 SLURM_CONF = """
 ClusterName=test
@@ -30,7 +30,7 @@ SlurmdSpoolDir={0}/spool
 SlurmctldPidFile={0}/slurmctld.pid
 SlurmdPidFile={0}/slurmd.pid
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 Gres=gpu:2
-PartitionName=ci Nodes=localhost MaxTime=60 State=UP
+PartitionName=ci Nodes=localhost MaxTime=60 Default=YES State=UP
 """
 DAEMONS = """
 munged -F -f --key-file=key --socket=$PWD/munge.sock --pid-file=munge.pid --log-file=munge.log --seed-file=seed &
@@ -148,3 +148,13 @@ def test_a_refusal_shows_in_slurms_own_words(slurm, harrier, hub):
     harrier.wait_for_pools("refused")
     assert "invalid partition specified: $(nowhere)" in harrier.call("status").stdout
     wait_for(lambda: not hub.runners(), "the registration to go")
+
+
+def test_jobs_run_as_the_named_user_who_cannot_read_the_token(slurm, harrier, hub, scratch):
+    # That user may be unable to reach the build.
+    scratch.chmod(0o1777)
+    pool = f'[[pool]]\nname = "a"\n[pool.slurm]\nuser = "daemon"\nprogram = "{shutil.copy(BINARY, scratch)}"\n'
+    harrier.start("serve", "--config", harrier.config(pool, hub))
+    harrier.wait_for_pools("idle")
+    workflow = harrier.job_workflow(f'echo "$(id -un) [$(id -Gn)] $HOME"; ! cat {hub.folder}/token')
+    assert "\ndaemon [daemon] /usr/sbin\n" in harrier.call("run", workflow, *hub.run_flags).stdout
