@@ -2,16 +2,13 @@
 """How busy on-demand pools keep eight fake GPUs, with a queue of jobs of 1, 2, 4 and 8. Needs root."""
 
 import argparse
-import importlib
 import json
 import random
 import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
-support = importlib.import_module("support")
-fake_hardware = importlib.import_module("fake_hardware")
+from rigs import fake_hardware, support
 
 SIZES = (1, 2, 4, 8)
 GPUS = 8

@@ -49,12 +49,12 @@ SHORT_WORKFLOW = "on: push\njobs:\n  one:\n    runs-on: official\n    steps:\n  
 class OfficialRunner:
     """A copy of the runner, which keeps its configuration beside its programs."""
 
-    def __init__(self, harrier, hub):
+    def __init__(self, harrier, hub, folder="official"):
         if not os.environ.get("HARRIER_OFFICIAL_RUNNER"):
             pytest.skip("HARRIER_OFFICIAL_RUNNER must name the folder of a built actions/runner")
         self.harrier = harrier
         self.hub = hub
-        self.root = harrier.scratch / "official"
+        self.root = harrier.scratch / folder
         shutil.copytree(Path(os.environ["HARRIER_OFFICIAL_RUNNER"]), self.root, symlinks=True)
         self.environment = {**harrier.environment, "SSL_CERT_FILE": str(hub.ca_file), "RUNNER_ALLOW_RUNASROOT": "1"}
 

@@ -1,0 +1,11 @@
+"""The tests' rigs, which have no type annotations."""
+
+import importlib
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/e2e"))
+support = importlib.import_module("support")
+fake_hardware = importlib.import_module("fake_hardware")
+docker_rig = importlib.import_module("docker_rig")
+official = importlib.import_module("peer_official_runner")
