@@ -15,6 +15,8 @@ JitRunner::JitRunner(Site* site, const std::optional<protocol::ScaleSetClient>* 
 
 Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
   std::optional<ServiceError> failure;
+  // An earlier daemon ended while it asked for this runner.
+  may_be_left_ = set == 0 && record_.id == 0;
   try {
     // A stop waits, so that no Slurm job is left that the record does not name.
     if (set != 0) co_await with_grace(start(set), 5s);
@@ -22,6 +24,8 @@ Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
     if (set != 0 && !has_taken_a_job() && !is_surplus_) throw Error(why_unused());
   } catch (const ServiceError& error) {
     failure = error;
+    // A request that got no answer may still be carried out.
+    may_be_left_ = record_.id == 0 && error.may_pass();
   } catch (const std::exception& error) {
     if (is_cancellation(std::current_exception())) throw;
     failure.emplace(ServiceError::Kind::rejected, error.what());
@@ -86,15 +90,34 @@ Task<> JitRunner::clean_up() {
   // The server forgets by itself a runner that has had its job.
   try {
     if (!is_removed_ && !has_taken_a_job()) co_await remove_registration();
-  } catch (const Error& error) {
+  } catch (const ServiceError& error) {
     log_debug("{}", error.what());
+    may_be_left_ = may_be_left_ || error.may_pass();
   }
   try {
     co_await berth_->clear(record_);
-    remove_tree(site_->state().jit_runner(record_.name).path());
+    const RunnerFolder folder = site_->state().jit_runner(record_.name);
+    remove_tree(folder.path());
+    if (may_be_left_) folder.save_jit_record(record_);
   } catch (const Error& error) {
     log_warning("{}: {}", record_.name, error.what());
   }
+}
+
+Task<> remove_left_runner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record) {
+  protocol::Backoff backoff({.first_wait = 1min, .longest_wait = 10min, .patience = 1h});
+  for (std::optional<Duration> wait = backoff.next_wait(); wait;) {
+    co_await sleep_for(*std::exchange(wait, std::nullopt));
+    if (!*client) break;
+    try {
+      const protocol::ScaleSetClient current = **client;
+      co_await current.remove_runner(record.id, record.name);
+    } catch (const ServiceError& error) {
+      wait = backoff.wait_before_retry(error);
+      if (!wait) log_warning("{}; it stays registered, and offline", error.what());
+    }
+  }
+  remove_tree(site->state().jit_runner(record.name).path());
 }
 
 void JitRunner::set_surplus(bool surplus) {

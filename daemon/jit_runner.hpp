@@ -25,6 +25,8 @@ class JitRunner {
   bool is_completed() const { return completed_at_.has_value(); }
   /// Whether it still stands for one of the set's jobs.
   bool is_counted() const { return !completed_at_ && !is_removed_; }
+  /// After run(): whether the server may still have it. Its record then stays, for remove_left_runner().
+  bool may_be_left() const { return may_be_left_; }
   const JitRecord& record() const { return record_; }
   RunnerStatus status() const;
 
@@ -45,7 +47,11 @@ class JitRunner {
   bool is_overdue_ = false;
   std::optional<SteadyClock::time_point> completed_at_;
   bool is_removed_ = false;
+  bool may_be_left_ = false;
   Notifier changed_;
 };
+
+/// Tries for an hour to remove it from the server, and then removes its record.
+Task<> remove_left_runner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record);
 
 }  // namespace harrier::daemon

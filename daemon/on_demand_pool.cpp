@@ -129,6 +129,8 @@ Task<> OnDemandPool::see_out(std::list<JitRunner>::iterator runner, std::int64_t
   }
   if (runner->has_taken_a_job() && !runner->is_completed())
     ended_unannounced_[runner->record().id] = SteadyClock::now();
+  if (runner->may_be_left())
+    tasks_.spawn_isolated("an unused runner's removal", remove_left_runner(&site_, &parts_.client, runner->record()));
   runners_.erase(runner);
   updated_.notify_all();
   parts_.changed.notify_all();

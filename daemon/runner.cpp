@@ -6,6 +6,7 @@
 
 #include "base/json.hpp"
 #include "base/log.hpp"
+#include "daemon/lost_job.hpp"
 #include "executors/ownership.hpp"
 #include "protocol/job_ticket.hpp"
 
@@ -284,7 +285,10 @@ Task<> Runner::take(protocol::JobOffer offer) {
   } catch (const Error& error) {
     failure = fmt::format("The runner could not start this job: {}.", error.what());
   }
-  if (!failure.empty()) co_await fail_job(connection_, name(), ticket, std::move(failure));
+  if (failure.empty()) co_return;
+  JobRecord unstarted{.ticket = ticket};
+  co_await fail_job(connection_, name(), std::move(unstarted), std::move(failure));
+  remove_tree(options_.folder.job_record_file());
 }
 
 void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {

@@ -1,8 +1,8 @@
 #include "daemon/running_job.hpp"
 
 #include "base/log.hpp"
+#include "daemon/lost_job.hpp"
 #include "daemon/systemd.hpp"
-#include "protocol/plan_client.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -19,8 +19,8 @@ void relay_worker_log(const std::string& runner_name, const fs::path& file) {
 RunningJob::RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, protocol::Assignment assignment)
     : site_(site), place_(std::move(place)), awaits_start_(true) {
   for (Steward* steward : site_->stewards()) steward->prepare_job(place_, assignment);
-  worker_ = WorkerHandle::start(site_->loop(), place_.folder, {std::move(ticket), WallClock::now()}, assignment,
-                                site_->environment());
+  JobRecord record{.ticket = std::move(ticket), .started_at = WallClock::now(), .log_copy = assignment.log_copy};
+  worker_ = WorkerHandle::start(site_->loop(), place_.folder, std::move(record), assignment, site_->environment());
   for (Steward* steward : site_->stewards()) steward->begin_job(place_);
 }
 
@@ -65,7 +65,7 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
                           : *code > 128 ? fmt::format("was killed by signal {}", *code - 128)
                                         : fmt::format("exited with code {}", *code);
   TaskGroup both(site_->loop());
-  both.spawn(fail_job(std::move(connection), name, record().ticket,
+  both.spawn(fail_job(std::move(connection), name, record(),
                       fmt::format("The runner's worker process {} before the job was complete.", how)));
   both.spawn(release(true));
   co_await both.join();
@@ -107,19 +107,6 @@ Task<> RunningJob::release(bool lost) {
     } catch (const Error& error) {
       log_warning("{}: {}", place_.runner_name, error.what());
     }
-  }
-}
-
-Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket,
-                std::string reason) {
-  log_error("{}: the job '{}' failed: {}", runner_name, ticket.display_name, reason);
-  protocol::JobReport report{.conclusion = protocol::Conclusion::failed};
-  report.annotations.push_back({.message = std::move(reason), .infrastructure = true});
-  const protocol::RetryPolicy until_lock_expires{.patience = std::chrono::minutes(10)};
-  try {
-    co_await protocol::complete_job(std::move(connection), std::move(ticket), std::move(report), until_lock_expires);
-  } catch (const Error& error) {
-    log_warning("{}: {}", runner_name, error.what());
   }
 }
 

@@ -36,8 +36,4 @@ class RunningJob {
   bool awaits_start_ = false;
 };
 
-/// Tells the server that the job has failed through the host's fault.
-Task<> fail_job(protocol::Connection connection, std::string runner_name, protocol::JobTicket ticket,
-                std::string reason);
-
 }  // namespace harrier::daemon

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "daemon/systemd.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -100,6 +101,7 @@ Task<> Seat::run_runner() {
   const std::string& name = stored.registration.name;
   RunnerOptions options{.folder = folder_, .work_folder = site_->state().work_folder(name), .is_lasting = true};
   if (wanted_ && registry_->enrolment) options.give_up_in = {RunnerState::removed};
+  has_had_a_runner_ = true;
   runner_ = std::make_unique<Runner>(site_, stored, std::move(options));
   if (is_unwanted() || (differs_from_pool() && registry_->enrolment)) runner_->retire();
   std::string failure;
@@ -137,8 +139,11 @@ Task<> Seat::register_or_remove() {
     } catch (const protocol::ServiceError& error) {
       status_.reason = error.what();
       if (std::exchange(registry_->failure, error.kind) != error.kind) log_error("{}", error.what());
-      if (!error.may_pass()) status_.state = RunnerState::refused;
-      if (!error.may_pass()) co_return;
+      // A conflict is with an earlier attempt whose reply was lost.
+      const bool is_refusal = !error.may_pass() && error.kind != protocol::ServiceError::Kind::conflict;
+      if (is_refusal) status_.state = RunnerState::refused;
+      // Only a first refusal at a terminal is final: there somebody reads it.
+      if (is_refusal && !has_had_a_runner_ && !systemd::is_supervising()) co_return;
       wait = backoff.next_wait(error.retry_after);
     } catch (const Error& error) {
       status_.reason = error.what();

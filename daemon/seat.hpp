@@ -47,6 +47,7 @@ class Seat {
   RunnerStatus status_;
   std::optional<WantedRunner> wanted_;
   bool was_wanted_ = false;
+  bool has_had_a_runner_ = false;
   std::optional<StoredRunner> stored_;
   std::unique_ptr<Runner> runner_;
   protocol::Backoff fruitless_{{.first_wait = std::chrono::seconds(2), .longest_wait = std::chrono::minutes(10)}};

@@ -159,13 +159,15 @@ std::optional<JobRecord> RunnerFolder::load_job() const {
                               .job_id = text("job_id"),
                               .billing_owner_id = text("billing_owner_id"),
                               .run_service_url = text("run_service_url"),
+                              .results_url = text("results_url"),
                               .token = text("token"),
                               .display_name = text("display_name"),
                               .repository = text("repository"),
                               .is_legacy = json_member(*fields, "legacy").is_object(),
                               .legacy = json_object(*fields, "legacy").get<protocol::LegacyPlan>()},
                    .started_at = parse_time(text("started_at")).value_or(WallTime()),
-                   .worker_pid = static_cast<int>(json_integer(*fields, "worker_pid"))};
+                   .worker_pid = static_cast<int>(json_integer(*fields, "worker_pid")),
+                   .log_copy = text("log_copy")};
 }
 
 void RunnerFolder::save_job(const JobRecord& job) const {
@@ -173,11 +175,13 @@ void RunnerFolder::save_job(const JobRecord& job) const {
               {"job_id", job.ticket.job_id},
               {"billing_owner_id", job.ticket.billing_owner_id},
               {"run_service_url", job.ticket.run_service_url},
+              {"results_url", job.ticket.results_url},
               {"token", job.ticket.token},
               {"display_name", job.ticket.display_name},
               {"repository", job.ticket.repository},
               {"started_at", format_time(job.started_at)},
-              {"worker_pid", job.worker_pid}};
+              {"worker_pid", job.worker_pid},
+              {"log_copy", job.log_copy.string()}};
   if (job.ticket.is_legacy) fields["legacy"] = job.ticket.legacy;
   save(job_record_file(), std::move(fields), Durability::process_crash);
 }

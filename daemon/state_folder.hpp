@@ -52,7 +52,10 @@ struct Drains {
 struct JobRecord {
   protocol::JobTicket ticket;
   WallTime started_at;
+  /// Zero until the worker is started.
   int worker_pid = 0;
+  /// Empty if the host keeps none.
+  fs::path log_copy;
 };
 
 /// A runner of an on-demand pool.

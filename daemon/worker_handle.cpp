@@ -11,6 +11,8 @@ std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const Runner
   Fd link = connect_locally(folder.worker_socket());
   const Fd input = open_memory_file(protocol::encode_assignment(assignment));
   const Fd log = open_for_writing(folder.worker_log(), 0600);
+  // Before there is a worker, so that the next daemon knows of it even if this one is killed right now.
+  folder.save_job(job);
   // /proc/self/exe stays this version even after an upgrade has replaced the file.
   Process process = Process::spawn(loop, {.program = "/proc/self/exe",
                                           .arguments = {"harrier", "worker", "--state-dir", folder.path()},

@@ -101,6 +101,9 @@ struct Job {
   SteadyClock::time_point offer_lapses;
   SteadyClock::time_point started_at;
   SteadyClock::time_point locked_until;
+  /// No runner starts a step before it has renewed the lock.
+  bool was_renewed = false;
+  int times_queued_again = 0;
   std::optional<Cancellation> cancellation;
 
   std::optional<Transcript> transcript;

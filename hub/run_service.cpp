@@ -32,7 +32,7 @@ class RunService {
   }
 
   Reply renew(const Call& call) {
-    job_of(call, call.json())->locked_until = SteadyClock::now() + hub_.options.lock_time;
+    hub_.scheduler.renew_lock(*job_of(call, call.json()));
     return json_reply({{"lockedUntil", format_time(WallClock::now() + hub_.options.lock_time)}});
   }
 

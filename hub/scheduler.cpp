@@ -14,6 +14,7 @@ constexpr std::chrono::seconds offer_time{15};
 /// GitHub's limits for self-hosted runners.
 constexpr std::chrono::hours max_queue_time{24};
 constexpr std::chrono::days max_job_time{5};
+constexpr int max_times_queued_again = 3;
 
 Duration minutes(double count) {
   const double most = std::chrono::minutes(max_job_time).count();
@@ -224,23 +225,44 @@ void Scheduler::cancel_job(const std::shared_ptr<Job>& job, const std::string& r
   news_for(job->runner_id).notify_all();
 }
 
+void Scheduler::renew_lock(Job& job) const {
+  job.locked_until = SteadyClock::now() + options_.lock_time;
+  job.was_renewed = true;
+}
+
+void Scheduler::take_off_runner(const std::shared_ptr<Job>& job) {
+  job->transcript->finish();
+  auto entry = running_.lower_bound(job->runner_id);
+  while (entry->second != job) ++entry;
+  running_.erase(entry);
+  const Runner* runner = runners_.find(job->runner_id);
+  if (runner != nullptr && runner->ephemeral) {
+    // Its open poll is left to run out: told at once that it is gone, a runner would cut its own clean-up short.
+    runners_.remove(job->runner_id);
+    news_.erase(job->runner_id);
+  } else {
+    news_for(job->runner_id).notify_all();
+  }
+}
+
+/// Under a new id, so that the first runner's token is void.
+void Scheduler::queue_again(const std::shared_ptr<Job>& job) {
+  job->run->events.append(
+      {.type = Type::note,
+       .job = job->number,
+       .message = fmt::format("{} acquired the job and never began it, so it is queued again", job->runner_name)});
+  take_off_runner(job);
+  jobs_.erase(std::exchange(job->id, make_uuid()));
+  jobs_[job->id] = job;
+  job->runner_name.clear();
+  ++job->times_queued_again;
+  unassign(job);
+}
+
 void Scheduler::end_job(const std::shared_ptr<Job>& job, Conclusion conclusion, const StringMap& outputs,
                         const std::string& message) {
   take_off_queue(*job);
-  if (job->state == Job::State::running) {
-    job->transcript->finish();
-    auto entry = running_.lower_bound(job->runner_id);
-    while (entry->second != job) ++entry;
-    running_.erase(entry);
-    const Runner* runner = runners_.find(job->runner_id);
-    if (runner != nullptr && runner->ephemeral) {
-      // Its open poll is left to run out: told at once that it is gone, a runner would cut its own clean-up short.
-      runners_.remove(job->runner_id);
-      news_.erase(job->runner_id);
-    } else {
-      news_for(job->runner_id).notify_all();
-    }
-  }
+  if (job->state == Job::State::running) take_off_runner(job);
   job->state = Job::State::finished;
   job->conclusion = conclusion;
   job->blobs.clear();
@@ -348,6 +370,9 @@ SteadyClock::time_point Scheduler::enforce_deadlines(const std::shared_ptr<Job>&
     } else if (job->state == Job::State::queued && job->scale_set != 0 && has_passed(job->assignment_lapses)) {
       unassign(job);
     }
+  } else if (!job->was_renewed && !job->cancellation && job->times_queued_again < max_times_queued_again &&
+             has_passed(job->locked_until)) {
+    queue_again(job);
   } else if (has_passed(job->locked_until)) {
     finish_job(job, Conclusion::failure, {},
                "The runner lost communication with the hub: it stopped renewing the job's lock. Check that its "

@@ -58,6 +58,7 @@ class Scheduler {
   /// `message` says why, where the hub has ended the job.
   void finish_job(const std::shared_ptr<Job>& job, Conclusion conclusion, const StringMap& outputs,
                   const std::string& message);
+  void renew_lock(Job& job) const;
   /// Passes on what the job's transcript has ready.
   static void publish_lines(Job& job);
 
@@ -87,6 +88,8 @@ class Scheduler {
   void enqueue(const std::shared_ptr<Job>& job);
   void offer(const std::shared_ptr<Job>& job, std::int64_t runner_id);
   void take_off_queue(const Job& job);
+  void take_off_runner(const std::shared_ptr<Job>& job);
+  void queue_again(const std::shared_ptr<Job>& job);
   void unassign(const std::shared_ptr<Job>& job);
   void fail_unmatched_jobs();
   bool fail_if_unmatched(const std::shared_ptr<Job>& job);

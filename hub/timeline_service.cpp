@@ -107,7 +107,7 @@ class TimelineService {
       job->timeline = std::make_shared<Timeline>();
       hub_.scheduler.start_job(job, *runner, feed_kind_of(call));
     }
-    job->locked_until = SteadyClock::now() + hub_.options.lock_time;
+    hub_.scheduler.renew_lock(*job);
     return json_reply({{"requestId", job->serial()},
                        {"lockedUntil", format_time(WallClock::now() + hub_.options.lock_time)},
                        {"reservedAgent", {{"id", runner->id}, {"name", runner->name}}}});

@@ -157,6 +157,8 @@ JobTicket read_job_ticket(const Json& job_message) {
       .job_id = json_string(job_message, "jobId"),
       .billing_owner_id = json_string(job_message, "billingOwnerId"),
       .run_service_url = json_string(endpoint, "url"),
+      .results_url =
+          json_string(json_member(json_member(job_message, "variables"), "system.github.results_endpoint"), "value"),
       .token = json_string(json_member(json_member(endpoint, "authorization"), "parameters"), "AccessToken"),
       .display_name = json_string(job_message, "jobDisplayName")};
   for (const Json& pair : json_array(json_member(json_member(job_message, "contextData"), "github"), "d")) {

@@ -27,6 +27,7 @@ struct JobTicket {
   std::string job_id;
   std::string billing_owner_id;
   std::string run_service_url;
+  std::string results_url;
   std::string token;
   std::string display_name;
   std::string repository;

@@ -75,12 +75,17 @@ Task<> LaunchClient::download(ResolvedAction action, std::function<void(std::str
                       (url.host.starts_with("codeload.") || istarts_with(url.path, "/_codeload/"));
   const std::string authorization = bearer ? "Bearer " + action.token : "Basic " + basic_credential(action.token);
   const ServiceClient client(connection_, action.token.empty() ? nullptr : fixed_credential(authorization));
+  const std::string attempt = fmt::format("download the action {}@{}", action.name, action.ref);
+  auto unless_a_page = [&, is_first = true](std::string_view bytes) mutable {
+    if (std::exchange(is_first, false) && trim(bytes).starts_with('<')) throw unusable_reply(attempt);
+    on_bytes(bytes);
+  };
   HttpRequest request{.url = action.tar_url,
                       .timeout = 20min,
                       .stall_timeout = 60s,
                       .follow_redirects = true,
-                      .on_body = std::move(on_bytes)};
-  co_await client.call(std::move(request), fmt::format("download the action {}@{}", action.name, action.ref));
+                      .on_body = std::move(unless_a_page)};
+  co_await client.call(std::move(request), attempt);
 }
 
 }  // namespace harrier::protocol

@@ -75,11 +75,10 @@ struct Blob {
 
 class ResultsClient final : public Results {
  public:
-  ResultsClient(const Connection& connection, JobTicket ticket, std::string url)
+  ResultsClient(const Connection& connection, JobTicket ticket)
       : service_(connection, fixed_credential("Bearer " + ticket.token)),
         storage_(connection, nullptr),
-        ticket_(std::move(ticket)),
-        url_(std::move(url)) {}
+        ticket_(std::move(ticket)) {}
 
   Task<> update_steps(std::vector<StepReport> steps) override {
     Json body = {{"change_order", ++change_order_}, {"steps", Json::array()}};
@@ -152,7 +151,7 @@ class ResultsClient final : public Results {
     body["workflow_run_backend_id"] = ticket_.plan_id;
     body["workflow_job_run_backend_id"] = ticket_.job_id;
     if (!step_id.empty()) body["step_backend_id"] = step_id;
-    HttpRequest result = json_request("POST", resolve_url(url_, fmt::format("{}{}", service, method)), body);
+    HttpRequest result = json_request("POST", resolve_url(ticket_.results_url, fmt::format("{}{}", service, method)), body);
     result.headers.emplace_back("X-Actions-Session", correlation_id_);
     return result;
   }
@@ -177,15 +176,14 @@ class ResultsClient final : public Results {
   ServiceClient service_;
   ServiceClient storage_;
   JobTicket ticket_;
-  std::string url_;
   std::string correlation_id_ = make_uuid();
   std::int64_t change_order_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Results> make_results_client(const Connection& connection, const JobTicket& ticket, std::string url) {
-  return std::make_unique<ResultsClient>(connection, ticket, std::move(url));
+std::unique_ptr<Results> make_results_client(const Connection& connection, const JobTicket& ticket) {
+  return std::make_unique<ResultsClient>(connection, ticket);
 }
 
 std::string feed_message(const std::string& step_id, std::uint64_t start_line, const std::vector<std::string>& lines) {

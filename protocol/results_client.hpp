@@ -10,6 +10,9 @@
 
 namespace harrier::protocol {
 
+/// Of a log's text in one block; the first has a BOM as well.
+inline constexpr std::size_t log_block_size = 2 << 20;
+
 /// A piece of a log.
 struct LogBlock {
   /// Empty for the job's log.
@@ -32,7 +35,7 @@ class Results {
 };
 
 /// GitHub's Results service, and the blob storage that it points to.
-std::unique_ptr<Results> make_results_client(const Connection& connection, const JobTicket& ticket, std::string url);
+std::unique_ptr<Results> make_results_client(const Connection& connection, const JobTicket& ticket);
 
 /// One message of the live feed. `start_line` counts from 1 within the step.
 std::string feed_message(const std::string& step_id, std::uint64_t start_line, const std::vector<std::string>& lines);

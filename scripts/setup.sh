@@ -91,7 +91,7 @@ install_runtimes() {
     command -v npm >/dev/null || install_packages nodejs npm
     return
   fi
-  for preset in release sanitize; do
+  for preset in release sanitize threads; do
     mkdir -p "build/$preset/externals"
     ln -sfn "$prefix" "build/$preset/externals/node24"
   done

@@ -9,7 +9,9 @@ add_library(harrier_test_support STATIC ${support})
 target_link_libraries(harrier_test_support PUBLIC harrier_base GTest::gmock rapidcheck)
 target_precompile_headers(harrier_test_support PRIVATE ${HARRIER_COMMON_HEADERS} <gmock/gmock.h>)
 
+add_subdirectory(fake_clock)
 add_subdirectory(fake_nvml)
+add_subdirectory(fuzz)
 
 # tests/FOLDER mirrors FOLDER and becomes the program FOLDER_tests.
 foreach(folder base workflow protocol devices container executors worker daemon hub cli)

@@ -28,7 +28,7 @@ void LogCopy::flush() {
   try {
     const bool fits = pending_.size() <= room_;
     if (file_)
-      write_all(file_.get(), fits ? pending_ : "The rest of this log is only on the server (disk.logs_limit).\n");
+      write_all(file_.get(), fits ? pending_ : "The host's copy of this log ends here (disk.logs_limit).\n");
     room_ -= pending_.size();
     if (!fits) file_.close();
   } catch (const Error&) {

@@ -48,7 +48,7 @@ void Uploader::enqueue(Work work) {
 }
 
 void Uploader::enqueue_if_ready(Log* log) {
-  if (log->taken || (!log->closed && log->backlog.size() <= (log->urgent ? 0 : block_size))) return;
+  if (log->taken || (!log->closed && log->backlog.size() <= (log->urgent ? 0 : protocol::log_block_size))) return;
   log->taken = true;
   enqueue([this, log] { return store_block(log); });
 }
@@ -80,7 +80,7 @@ Task<> Uploader::store_block(Log* log) {
   // The block is fixed before the first attempt: a retry must send the same bytes to the same place.
   protocol::LogBlock block{.step_id = log->step_id, .offset = log->stored_bytes};
   if (block.offset == 0) block.bytes = utf8_bom;
-  spool_->take(log->backlog, block_size, block.bytes);
+  spool_->take(log->backlog, protocol::log_block_size, block.bytes);
   block.last = log->closed && log->backlog.size() == 0;
   Task<> storing = persist([this, &block] { return results_->store_log_block(&block); });
   co_await std::move(storing);

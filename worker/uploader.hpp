@@ -13,8 +13,6 @@ namespace harrier::worker {
 /// Stores logs and summaries while the job runs, through outages of any length, each byte once and in order.
 class Uploader {
  public:
-  static constexpr std::size_t block_size = 2 << 20;
-
   struct Log {
     /// Empty for the job's log.
     std::string step_id;

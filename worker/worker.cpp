@@ -86,12 +86,11 @@ class Worker {
     register_secrets(message, environment, masker_);
     if (is_debug_switch_on(message, "ACTIONS_RUNNER_DEBUG")) set_default_log_level(LogLevel::debug);
 
-    const std::string results_url = message.variable("system.github.results_endpoint");
-    if (results_url.empty() && !ticket_.is_legacy) throw Error("it names no service that takes its logs");
+    if (ticket_.results_url.empty() && !ticket_.is_legacy) throw Error("it names no service that takes its logs");
     protocol::PlanClient plan(connection_, ticket_);
     const std::unique_ptr<protocol::Results> results =
         ticket_.is_legacy ? protocol::make_timeline_client(&plan, assignment_.runner_name)
-                          : protocol::make_results_client(connection_, ticket_, results_url);
+                          : protocol::make_results_client(connection_, ticket_);
     LiveFeed feed(http_.get(), value_or_empty(message.endpoint_data, "FeedStreamUrl"),
                   {{"Authorization", "Bearer " + message.ticket.token}, {"User-Agent", connection_.user_agent()}});
     if (ticket_.is_legacy) feed.fall_back_on(std::bind_front(&protocol::PlanClient::post_feed, &plan));

@@ -41,8 +41,8 @@ if [ -n "$CGROUP" ]; then mount -t cgroup2 none /sys/fs/cgroup; mount -t tmpfs n
 echo 1000000 > maxkeys && mount --bind maxkeys /proc/sys/kernel/keys/root_maxkeys
 "$REGISTRY_PROGRAM" serve open.json > registry.log 2>&1 &
 "$REGISTRY_PROGRAM" serve private.json > private-registry.log 2>&1 &
-"$@" &
-wait $!
+# An engine that a test kills starts again, as under systemd.
+until "$@"; do [ $? = 137 ]; sleep 1; done
 """
 
 

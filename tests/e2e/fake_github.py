@@ -3,6 +3,7 @@
 import base64
 import datetime
 import hashlib
+import ipaddress
 import json
 import queue
 import select
@@ -36,11 +37,12 @@ def write_certificate(folder):
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Test authority")])
     now = datetime.datetime.now(datetime.timezone.utc)
+    hosts = [x509.DNSName("*.github.localhost"), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
     certificate = (
         x509.CertificateBuilder(
-            name, name, key.public_key(), 1, now - datetime.timedelta(1), now + datetime.timedelta(1)
+            name, name, key.public_key(), 1, now - datetime.timedelta(1), now + datetime.timedelta(30)
         )
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("*.github.localhost")]), False)
+        .add_extension(x509.SubjectAlternativeName(hosts), False)
         .add_extension(x509.BasicConstraints(True, None), True)
         .sign(key, hashes.SHA256())
     )

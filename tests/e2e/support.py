@@ -33,13 +33,13 @@ def shared(name):
     return path
 
 
-def wait_for(condition, what="the condition", patience=PATIENCE):
+def wait_for(condition, what="the condition", patience=PATIENCE, longest_pause=0.5):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + patience
     pause = 0.03
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(pause := min(pause * 1.3, 0.5))
+        time.sleep(pause := min(pause * 1.3, longest_pause))
     return value
 
 
@@ -255,10 +255,10 @@ class Harrier:
         assert done.returncode == expect, done.stdout + done.stderr
         return done.stdout
 
-    def start_hub(self, *flags, listen="127.0.0.1:0"):
+    def start_hub(self, *flags, listen="127.0.0.1:0", env=None):
         state = self.scratch / "hub-state"
         (state / "hub/url").unlink(missing_ok=True)
-        return Hub(self.start("hub", "--listen", listen, "--state-dir", state, *flags), state)
+        return Hub(self.start("hub", "--listen", listen, "--state-dir", state, *flags, env=env), state)
 
     def register(self, hub, *flags, scope="acme", expect=0):
         return self.call(

@@ -174,11 +174,13 @@ def test_an_ephemeral_runner_is_gone_after_one_job_and_its_successor_is_awaited(
     assert wire.job_results(run) == [("success", "")]
 
 
-def test_a_job_whose_lock_expires_fails(harrier):
-    wire = start(harrier, "--lock-seconds", 1)
+def test_a_job_whose_lock_expires_is_queued_again_if_never_begun_and_else_fails(harrier):
+    wire = start(harrier, "--lock-seconds", 3)
     runner = wire.runner()
     run = wire.submit()
+    never_begun = runner.take_job()
     job = runner.take_job()
+    assert (job.renew().status, never_begun.renew().status) == (200, 404)
     [(conclusion, message)] = wire.job_results(run)
     assert (conclusion, job.renew().json["statusCode"]) == ("failure", 404)
     assert "lost communication" in message

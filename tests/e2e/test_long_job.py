@@ -1,0 +1,61 @@
+"""A job of more than a day, on a fake clock."""
+
+import contextlib
+import signal
+import time
+
+from fake_clock import FakeClock
+from fault_proxy import FaultProxy
+from support import PATIENCE, once, wait_for
+
+HOURS = 26
+SCRIPT = """
+exec 3<> {pipe}
+while read -r -u 3 hour; do seq -f "hour $hour line %090g" 2000; done
+"""
+
+
+@once
+def test_a_job_outlives_a_day_with_its_whole_log_and_can_still_be_cancelled(harrier, meeting):
+    clock = FakeClock(harrier.scratch)
+    hub = harrier.start_hub(env=clock.environment("hub"))
+    with contextlib.closing(FaultProxy(hub, harrier.scratch)) as proxy:
+        config = harrier.config(proxy.config(hub.folder / "token") + '[[pool]]\nname = "board"\nlabels = ["slow"]')
+        daemon = harrier.start("serve", "--config", config, env=clock.environment("host"))
+        pipe = meeting / "hours"
+        run = harrier.submit(hub, f"mkfifo {pipe}" + SCRIPT.format(pipe=pipe), "slow", **{"timeout-minutes": 2000})
+        wait_for(pipe.exists, "the step")
+        with pipe.open("w", buffering=1) as hours:
+            for hour in range(HOURS):
+                print(hour, file=hours)
+                until = clock.now() + 3600
+                while clock.now() < until:
+                    pass_one_renewal(clock, proxy)
+            run.wait_for_output(f"hour {HOURS - 1} line {2000:090}")
+            assert harrier.runners()[0]["state"] == "busy"
+            with clock.running():
+                clock.speed = 5
+                run.process.send_signal(signal.SIGINT)
+                assert run.wait() == 1 and "The operation was canceled." in run.output()
+                assert harrier.submit(hub, "true", "slow").wait() == 0
+
+    stored = (hub.folder / "runs/1/jobs/1/job.log").read_text().splitlines()
+    lines = [line.partition(" ")[2] for line in stored if "Z hour " in line]
+    assert lines == [f"hour {hour} line {n:090}" for hour in range(HOURS) for n in range(1, 2001)]
+    # A runner's token lasts 50 minutes.
+    assert proxy.calls["POST token"] > HOURS and daemon.process.poll() is None
+
+
+def pass_one_renewal(clock, proxy):
+    """The clock waits for the runner, so that a busy machine does not cost the job its lock."""
+    before, start = proxy.calls["POST renewjob"], time.monotonic()
+    clock.advance(61)
+    # More, in case the runner set its timer after that.
+    nudge_after = 0.02
+    while proxy.calls["POST renewjob"] == before or proxy.at_hub:
+        waited = time.monotonic() - start
+        assert waited < PATIENCE, "the lock is no longer renewed"
+        if waited > nudge_after:
+            clock.advance(21)
+            nudge_after *= 1.5
+        time.sleep(0.002)
