@@ -2,151 +2,10 @@
 """Measures Harrier, and the official runner if its folder is given, against one hub. Needs root."""
 
 import argparse
-import json
 import os
-import re
-import signal
-import statistics
-import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from rigs import docker_rig, official, support
-
-LOG_MEGABYTES = 50
-Steps = list[dict[str, str]]
-
-
-def own_and_descendants(pid: int) -> list[int]:
-    try:
-        children = [
-            int(each) for file in Path(f"/proc/{pid}/task").glob("*/children") for each in file.read_text().split()
-        ]
-    except OSError:
-        return []
-    return [pid, *(found for child in children for found in own_and_descendants(child))]
-
-
-def megabytes(pid: int, file: str, field: str) -> float:
-    try:
-        found = re.search(rf"^{field}:\s*(\d+) kB", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE)
-    except OSError:
-        return 0
-    return int(found[1]) / 1024 if found else 0
-
-
-class Contender:
-    """Runners of one kind on the hub. Times are the hub's own, from the events of its runs."""
-
-    def __init__(self, name: str, harrier: Any, hub: Any, image: str, repeats: int):
-        self.name, self.harrier, self.hub, self.image, self.repeats = name, harrier, hub, image, repeats
-        self.processes: list[Any] = []
-
-    def start(self) -> None:
-        """Eight runners, of which four have the label NAME and one also NAME-first."""
-        labels = [[self.name, f"{self.name}-first"], *[[self.name]] * 3, *[["spare"]] * 4]
-        for number, own in enumerate(labels):
-            flags = ["--name", f"{self.name}-{number}", "--labels", ",".join(own)]
-            if self.name == "harrier":
-                self.harrier.register(self.hub, *flags)
-                continue
-            runner = official.OfficialRunner(self.harrier, self.hub, f"official-{number}")
-            runner.config("--unattended", "--url", f"{self.hub.url}/acme", "--pat", self.hub.token, *flags)
-            self.processes.append(runner.listen())
-        if self.name == "harrier":
-            self.processes.append(self.harrier.start("serve"))
-        support.wait_for(lambda: self.hub.online_runners() == len(labels), "the runners")
-
-    def stop(self) -> None:
-        for process in self.processes:
-            process.stop(signal.SIGINT)
-
-    def pids(self) -> list[int]:
-        return [pid for process in self.processes for pid in own_and_descendants(process.pid)]
-
-    def submit(self, steps: Steps, *flags: str, **job: Any) -> Any:
-        # The official runner's poll is not yet open when its job has just ended.
-        time.sleep(1)
-        job = {"runs-on": f"{self.name}-first", "steps": steps, **job}
-        workflow = self.harrier.workflow(json.dumps({"on": "push", "jobs": {"a": job}}))
-        return self.harrier.start("run", workflow, *self.hub.run_flags, *flags)
-
-    def times_of(self, run: Any, exit_code: int = 0) -> tuple[float, float]:
-        """When the run's first job was queued and its last one ended."""
-        if run.process.wait() != exit_code:
-            raise SystemExit(f"a run on {self.name} went wrong:\n{run.output()[-3000:]}")
-        newest = max((self.hub.folder / "runs").glob("[0-9]*"), key=lambda folder: int(folder.name))
-        times: dict[str, list[float]] = {}
-        with (newest / "events").open("rb") as events:
-            while line := events.readline():
-                event = json.loads(line)
-                events.seek(event.get("bytes", 0), os.SEEK_CUR)
-                times.setdefault(event["type"], []).append(event["time"] / 1000)
-        return times["job_queued"][0], times["job_finished"][-1]
-
-    def duration(self, steps: Steps, **job: Any) -> float:
-        queued, finished = self.times_of(self.submit(steps, **job))
-        return finished - queued
-
-    def median(self, measure: Callable[[], float]) -> float:
-        return statistics.median(measure() for _ in range(self.repeats))
-
-    def idle_memory(self) -> float:
-        time.sleep(5)
-        return sum(megabytes(pid, "smaps_rollup", "Pss") for pid in self.pids())
-
-    def to_first_step(self) -> float:
-        run = self.submit([{"run": 'echo "began $EPOCHREALTIME"'}])
-        queued, _ = self.times_of(run)
-        return 1000 * (float(re.findall(r"^began (\S+)", run.output(), re.MULTILINE)[0]) - queued)
-
-    def further_step(self, **job: Any) -> float:
-        """By the steps' own clock, so that a job's start and end count for nothing."""
-        run = self.submit([{"run": 'echo "began $(date +%s.%N)"'}, *[{"run": "true"}] * 99] * 2, **job)
-        self.times_of(run)
-        first, second = map(float, re.findall(r"^began (\S+)", run.output(), re.MULTILINE))
-        return 1000 * (second - first) / 100
-
-    def big_log(self) -> tuple[float, float]:
-        """Megabytes a second, and the most memory that one of the runner's processes took."""
-        secrets = [word for n in range(50) for word in ("--secret", f"KEY_{n}={os.urandom(12).hex()}")]
-        run = self.submit([{"run": f"seq -f '%099.0f' {LOG_MEGABYTES * 10_000}"}], *secrets)
-        peak = 0.0
-        while run.process.poll() is None:
-            peak = max([peak, *(megabytes(pid, "status", "VmHWM") for pid in self.pids())])
-            time.sleep(0.05)
-        queued, finished = self.times_of(run)
-        return LOG_MEGABYTES / (finished - queued), peak
-
-    def jobs_a_second(self) -> float:
-        count = 200 if self.name == "harrier" else 24
-        job = {"runs-on": self.name, "strategy": {"matrix": {"n": list(range(count))}}}
-        return count / self.duration([{"run": "true"}], **job)
-
-    def cancellation(self) -> float:
-        run = self.submit([{"run": "echo began-$((6 * 7)); sleep 300"}])
-        run.wait_for_output("began-42")
-        asked = time.time()
-        run.process.send_signal(signal.SIGINT)
-        return 1000 * (self.times_of(run, exit_code=1)[1] - asked)
-
-    def measure(self) -> dict[str, float]:
-        self.start()
-        figures = {
-            "Memory (PSS) of 8 idle runners, MB": self.idle_memory(),
-            "From a job's offer to its first step, ms": self.median(self.to_first_step),
-            "From offer to completion, one step, ms": 1000 * self.median(lambda: self.duration([{"run": "true"}])),
-            "Each further step on the host, ms": self.further_step(),
-            "Each further step in a job container, ms": self.further_step(container=self.image),
-            "From cancelling `sleep 300` to completion, ms": self.cancellation(),
-            "One-step jobs on 4 runners, a second": self.jobs_a_second(),
-        }
-        log = f"A {LOG_MEGABYTES} MB log with 50 secrets"
-        figures[f"{log}, MB a second"], figures[f"{log}: peak memory, MB"] = self.big_log()
-        self.stop()
-        return figures
+from contender import Contender, hub_and_engine
 
 
 def print_table(own: dict[str, float], peer: dict[str, float]) -> None:
@@ -162,25 +21,16 @@ def print_table(own: dict[str, float], peer: dict[str, float]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer", type=Path, help="the folder of a built actions/runner, with its config.sh")
+    parser.add_argument("peer", nargs="?", type=Path, help="the folder of a built actions/runner, with its config.sh")
     parser.add_argument("--repeats", type=int, default=7, help="of the short jobs, whose median counts")
     flags = parser.parse_args()
+    if flags.peer and not (flags.peer / "bin/Runner.Listener").exists():
+        parser.error(f"{flags.peer} has no bin/Runner.Listener; name the folder of a built actions/runner")
     if flags.peer:
         os.environ["HARRIER_OFFICIAL_RUNNER"] = str(flags.peer.resolve())
-    for engine in docker_rig.run_engine("docker", "dockerd"):
-        # The engine's network is a private one, so the hub can have port 443, which the official runner needs.
-        with tempfile.TemporaryDirectory(prefix="harrier-bench-") as folder, engine.network():
-            Path(folder).chmod(0o755)
-            harrier = support.Harrier(Path(folder))
-            harrier.environment["DOCKER_HOST"] = engine.host
-            try:
-                hub = harrier.start_hub(listen="127.0.0.1:443")
-                own = Contender("harrier", harrier, hub, engine.debian, flags.repeats).measure()
-                peer = Contender("official", harrier, hub, engine.debian, flags.repeats).measure() if flags.peer else {}
-            finally:
-                for process in reversed(harrier.started):
-                    process.stop()
-        print_table(own, peer)
+    with hub_and_engine() as rig:
+        own = Contender("harrier", rig, flags.repeats).measure()
+        print_table(own, Contender("official", rig, flags.repeats).measure() if flags.peer else {})
 
 
 if __name__ == "__main__":

@@ -69,7 +69,6 @@ Task<HttpResponse> PlanClient::call(std::string method, Resource resource, Strin
     outgoing.body = std::move(bytes);
   }
   HttpResponse reply = co_await client_.call(std::move(outgoing), attempt);
-  if (trim(reply.body).starts_with('<')) throw unusable_reply(attempt);
   co_return reply;
 }
 

@@ -164,7 +164,6 @@ class ResultsClient final : public Results {
   /// Succeeds also when an earlier attempt has done the same.
   Task<> put_once(HttpRequest put) const {
     const HttpResponse reply = co_await storage_.send(std::move(put), "upload to blob storage");
-    if (reply.ok() && trim(reply.body).starts_with('<')) throw unusable_reply("upload to blob storage");
     if (reply.ok()) co_return;
     const std::string reason = reply.header("x-ms-error-code") + reply.body;
     for (const char* done : {"BlobAlreadyExists", "AppendPositionConditionNotMet", "BlobIsSealed"}) {

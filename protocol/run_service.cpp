@@ -101,8 +101,7 @@ Task<Duration> RunService::renew() const {
 }
 
 Task<> RunService::complete_once(HttpRequest request) const {
-  const HttpResponse reply = co_await post(std::move(request), "report the job's result");
-  if (trim(reply.body).starts_with('<')) throw unusable_reply("report the job's result");
+  co_await post(std::move(request), "report the job's result");
 }
 
 Task<> RunService::complete(JobReport report, RetryPolicy policy) const {

@@ -57,6 +57,8 @@ Task<HttpResponse> ServiceClient::send(HttpRequest request, std::string attempt)
       throw ServiceError(untrusted ? ServiceError::Kind::untrusted : ServiceError::Kind::transient,
                          fmt::format("cannot {}: {}", attempt, error.what()));
     }
+    // No service answers in HTML, so it is a proxy's page, and the call was not carried out.
+    if (reply.ok() && trim(strip_bom(reply.body)).starts_with('<')) throw unusable_reply(attempt);
     if (reply.status != 401 || !credential_ || !credential_->discard() || refreshed) co_return reply;
   }
 }

@@ -41,7 +41,8 @@ class ServiceClient {
   /// `credential` may be null.
   ServiceClient(Connection connection, std::shared_ptr<Credential> credential);
 
-  /// One exchange, repeated only if a 401 calls for a new token. A reply of any status is a result.
+  /// One exchange, repeated only if a 401 calls for a new token. A reply of any status is a result, unless it is
+  /// a web page that claims success.
   Task<HttpResponse> send(HttpRequest request, std::string attempt) const;
   /// A 2xx reply.
   Task<HttpResponse> call(HttpRequest request, std::string attempt, RetryPolicy policy = {}) const;

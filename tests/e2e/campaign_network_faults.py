@@ -42,13 +42,21 @@ def lost_reply(rig, call, forward):
     raise HangUp
 
 
+def token_expired(rig, call, forward):
+    return Reply(401, {"message": "The token has expired."})
+
+
 def at_every_call(misbehave, share=0.15):
     """It meets the first call of each kind, and that share of the others."""
 
     def fault(rig):
         met = set()
+        # These bring about the calls that renew a scale set's session and that remove an unused runner.
+        provocations = {"GET messages": token_expired, "POST generatejitconfig": lost_reply}
 
         def now_and_then(call, forward):
+            if call.kind in met and call.kind in provocations:
+                return provocations.pop(call.kind)(rig, call, forward)
             if call.kind in met and rig.random.random() > share:
                 return forward()
             met.add(call.kind)
@@ -62,7 +70,8 @@ def at_every_call(misbehave, share=0.15):
         shutil.rmtree(rig.harrier.state / "actions", ignore_errors=True)
         rig.set_speed(50)
         with rig.faulty(now_and_then):
-            # For the calls that close and open sessions.
+            # For the calls that register, and that close and open sessions.
+            rig.change_config()
             rig.restart_daemon(signal.SIGTERM)
             batch = rig.submit(jobs)
             batch.open_gate()

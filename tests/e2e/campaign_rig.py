@@ -30,7 +30,7 @@ min_free = "4M"
 memory = "100M"
 [[pool]]
 name = "gpu"
-labels = ["gpu"]
+labels = ["gpu", "edition-{edition}"]
 runners = 3
 devices = 1
 [[pool]]
@@ -41,6 +41,7 @@ ephemeral = true
 name = "on-demand"
 labels = ["on-demand"]
 on_demand = true
+scale_set = "set-{edition}"
 runners = 1
 devices = 1
 """
@@ -152,7 +153,8 @@ class Rig:
         self.hub = harrier.start_hub("--actions", harrier.scratch / "actions", env=self.clock.environment("hub"))
         self.wire = Wire(self.hub)
         self.proxy = FaultProxy(self.hub, harrier.scratch)
-        self.config = FakeHost(harrier).add_nvidia(4).config(self.proxy.config(self.hub.folder / "token") + POOLS)
+        self.host = FakeHost(harrier).add_nvidia(4)
+        self.change_config()
         harrier.state.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m,mode=755", "none", harrier.state], check=True)
         try:
@@ -169,6 +171,11 @@ class Rig:
                 process.stop()
             self.proxy.close()
             subprocess.run(["umount", "--lazy", harrier.state], check=True)
+
+    def change_config(self):
+        """The next daemon must register its runners anew, and replace its scale set."""
+        pools = POOLS.format(edition=self.harrier.files)
+        self.config = self.host.config(self.proxy.config(self.hub.folder / "token") + pools)
 
     def start_daemon(self):
         self.daemon = self.harrier.start("serve", "--config", self.config, env=self.clock.environment("host"))
