@@ -151,7 +151,8 @@ class ResultsClient final : public Results {
     body["workflow_run_backend_id"] = ticket_.plan_id;
     body["workflow_job_run_backend_id"] = ticket_.job_id;
     if (!step_id.empty()) body["step_backend_id"] = step_id;
-    HttpRequest result = json_request("POST", resolve_url(ticket_.results_url, fmt::format("{}{}", service, method)), body);
+    HttpRequest result =
+        json_request("POST", resolve_url(ticket_.results_url, fmt::format("{}{}", service, method)), body);
     result.headers.emplace_back("X-Actions-Session", correlation_id_);
     return result;
   }

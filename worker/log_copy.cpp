@@ -27,8 +27,7 @@ void LogCopy::add(std::string_view timestamp, std::string_view text) {
 void LogCopy::flush() {
   try {
     const bool fits = pending_.size() <= room_;
-    if (file_)
-      write_all(file_.get(), fits ? pending_ : "The host's copy of this log ends here (disk.logs_limit).\n");
+    if (file_) write_all(file_.get(), fits ? pending_ : "The host's copy of this log ends here (disk.logs_limit).\n");
     room_ -= pending_.size();
     if (!fits) file_.close();
   } catch (const Error&) {

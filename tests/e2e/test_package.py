@@ -140,16 +140,14 @@ def test_install_restart_upgrade_and_purge(host):
 
 def test_secrets_users_sudo_and_the_watchdog(host):
     host.start_hub()
-    host.run(
-        f"""install -D -m 600 /srv/hub/hub/token /etc/credstore/github-token
+    host.run(f"""install -D -m 600 /srv/hub/hub/token /etc/credstore/github-token
         echo '%harrier-job ALL=(ALL) NOPASSWD: /usr/bin/id' > /etc/sudoers.d/jobs
         mkdir /etc/systemd/system/harrier.service.d
         printf '[Service]\\nWatchdogSec=3\\n' > /etc/systemd/system/harrier.service.d/quick.conf
         dpkg -i /srv/{host.deb.name}
         printf '[github]\\nurl = "https://127.0.0.1:8470/acme"\\nca_file = "/srv/hub/hub/ca.pem"\\n%b' \\
           '[[pool]]\\nname = "a"\\nrunners = 2' >> /etc/harrier/harrier.toml
-        systemctl reload harrier"""
-    )
+        systemctl reload harrier""")
     wait_for(lambda: host.states() == ["idle", "idle"], "the runners")
     token = (host.guest.root / "srv/hub/hub/token").read_text().strip()
     first = host.submit("echo neighbours-$((6 * 7)) | tee note; until [ -e /srv/go ]; do sleep 0.2; done")

@@ -111,12 +111,10 @@ def test_lines_are_shown_while_their_step_runs(harrier, scratch):
 
 
 def test_a_flood_of_lines_is_shown_whole_and_in_order(harrier):
-    output = harrier.run_steps(
-        """
+    output = harrier.run_steps("""
         - run: seq -f 'n %.0f' 1 150000; printf 'n 150001 %05000d\\n' 7
         - run: seq -f 'n %.0f' 150002 150010
-    """
-    )
+    """)
     lines = [line.split() for line in output.splitlines() if line.startswith("n ")]
     assert [int(line[1]) for line in lines] == list(range(1, 150011))
     assert lines[150000][2] == "7".zfill(5000)
@@ -147,8 +145,7 @@ def test_lines_that_the_feed_drops_are_shown_while_their_step_runs(harrier):
 def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier):
     run = harrier.start(
         "run",
-        harrier.workflow(
-            """
+        harrier.workflow("""
         on: push
         jobs:
           work:
@@ -161,8 +158,7 @@ def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier
             runs-on: self-hosted
             steps:
               - run: echo "tidying-$((6 * 7))"; sleep 300
-    """
-        ),
+    """),
     )
     run.wait_for_output("working-42")
     run.process.send_signal(signal.SIGINT)

@@ -18,8 +18,8 @@ void require(bool holds, const char* what) {
 /// HARRIER_FUZZ_TARGET has the name of a folder in seeds/.
 static auto chosen_target() {
   const std::map<std::string, void (*)(std::string_view)> targets{
-      {"expression", expression},   {"workflow_file", workflow_file}, {"action_file", action_file},
-      {"job_message", job_message}, {"commands", commands},           {"container_options", container_options},
+      {"expression", expression},    {"workflow_file", workflow_file}, {"action_file", action_file},
+      {"job_message", job_message},  {"commands", commands},           {"container_options", container_options},
       {"docker_proxy", docker_proxy}};
   return targets.at(environment_variable("HARRIER_FUZZ_TARGET"));
 }
