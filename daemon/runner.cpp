@@ -224,7 +224,9 @@ Task<> Runner::recover(Trouble trouble) {
   // The server forgets an ephemeral runner with its job's end, a moment before the worker exits.
   const bool expected = stored_.registration.ephemeral && job_ && trouble.drop_session;
   if (!expected) set_state(trouble.state, std::move(trouble.reason));
-  if (trouble.drop_session && session_open_) {
+  // A refusal with no name may be a proxy's, and closing the session might make the server give the job up.
+  const bool is_needed = job_ && trouble.state == RunnerState::refused;
+  if (trouble.drop_session && session_open_ && !is_needed) {
     co_await close_session();
     session_open_ = false;
     options_.folder.forget_session();
@@ -273,6 +275,11 @@ Task<> Runner::take(protocol::JobOffer offer) {
   try {
     message = co_await session_->acquire(std::move(offer));
   } catch (const ServiceError& error) {
+    if (stored_.registration.ephemeral && error.kind == ServiceError::Kind::runner_gone) {
+      log_info("{}: {}", name(), error.what());
+      has_run_a_job_ = true;
+      co_return;
+    }
     const bool withdrawn = error.kind == ServiceError::Kind::not_found || error.kind == ServiceError::Kind::conflict;
     write_log(withdrawn ? LogLevel::info : LogLevel::warning, name() + ": " + error.what());
     if (!withdrawn) session_->fall_back();

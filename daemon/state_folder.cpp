@@ -9,7 +9,8 @@
 #include "base/log.hpp"
 
 namespace harrier::protocol {
-HARRIER_JSON_RECORD(LegacyPlan, scope, plan_type, version, timeline_id, request_id, job_name, environment)
+HARRIER_JSON_RECORD(LegacyPlan, scope, plan_type, version, timeline_id, request_id, job_name, environment,
+                    follows_redirects)
 }  // namespace harrier::protocol
 
 namespace harrier::daemon {

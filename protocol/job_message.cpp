@@ -173,6 +173,8 @@ JobTicket read_job_ticket(const Json& job_message) {
                      .request_id = json_integer(job_message, "requestId"),
                      .job_name = json_string(job_message, "jobName"),
                      .environment = json_string(json_member(job_message, "actionsEnvironment"), "name")};
+    const Json& redirects = json_member(json_member(job_message, "variables"), "Actions.EnableHttpRedirects");
+    ticket.legacy.follows_redirects = iequals(json_string(redirects, "value"), "true");
   }
   if (ticket.job_id.empty() || ticket.token.empty()) throw Error("the job message has no job id or no token");
   return ticket;

@@ -16,6 +16,7 @@ struct LegacyPlan {
   std::int64_t request_id = 0;
   std::string job_name;
   std::string environment;
+  bool follows_redirects = false;
 
   /// Whether an event under the job's token ends the job. Otherwise the runner must end its request.
   bool takes_events() const { return version >= 8; }

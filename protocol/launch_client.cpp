@@ -10,7 +10,7 @@ namespace harrier::protocol {
 
 using namespace std::chrono_literals;
 
-constexpr RetryPolicy resolve_policy{.first_wait = 1s, .patience = 2min};
+constexpr RetryPolicy resolve_policy{.first_wait = 1s, .patience = 2min, .is_doubted = doubt_unauthorized};
 
 std::string basic_credential(std::string_view token) {
   return base64_encode(fmt::format("x-access-token:{}", token));

@@ -47,7 +47,9 @@ void add_ending(Conclusion conclusion, WallTime time, Json& record) {
 
 PlanClient::PlanClient(const Connection& connection, JobTicket ticket)
     : ticket_(std::move(ticket)),
-      client_(connection, fixed_credential("Bearer " + ticket_.token), ticket_.run_service_url) {}
+      client_(connection, fixed_credential("Bearer " + ticket_.token), ticket_.run_service_url) {
+  if (ticket_.legacy.follows_redirects) client_.follow_a_redirect();
+}
 
 HttpRequest PlanClient::request(std::string method, const Resource& resource, const StringMap& route,
                                 const QueryPairs& query, const Json& body) const {

@@ -14,6 +14,7 @@ using Kind = ServiceError::Kind;
 
 // Someone is waiting at a prompt: ride out a hiccup, and no more.
 constexpr RetryPolicy briefly{.first_wait = 500ms, .patience = 2s};
+constexpr RetryPolicy for_a_new_token{.first_wait = 500ms, .patience = 10s, .is_doubted = doubt_unauthorized};
 
 /// The official runner names no media type for these calls.
 HttpRequest rest_request(std::string method, std::string url, const Json& body) {
@@ -248,9 +249,9 @@ class AdminRegistrar final : public Registrar {
 
 /// GitHub answers a wrong token with 401, 403 or 404, and says little.
 Task<Json> present_token(ServiceClient client, HttpRequest request, std::string attempt, std::string fix,
-                         const char* required = "token") {
+                         const char* required = "token", RetryPolicy policy = briefly) {
   try {
-    Json reply = co_await client.call_json(std::move(request), std::move(attempt), briefly, required);
+    Json reply = co_await client.call_json(std::move(request), std::move(attempt), policy, required);
     co_return reply;
   } catch (const ServiceError& error) {
     if (error.kind != Kind::unauthorized && error.kind != Kind::not_found) throw;
@@ -297,21 +298,22 @@ Task<ServiceClient> authorize(Connection connection, GitHubUrl url, AdminToken t
   co_return ServiceClient(connection, fixed_credential("RemoteAuth " + token.value));
 }
 
-Task<Json> ask_for_tenant(const ServiceClient& client, const GitHubUrl& url, bool adding) {
+Task<Json> ask_for_tenant(const ServiceClient& client, const GitHubUrl& url, AdminToken::Kind given, bool adding) {
   return present_token(
       client,
       rest_request("POST", url.api + "/actions/runner-registration",
                    {{"url", url.text}, {"runner_event", adding ? "register" : "remove"}}),
       fmt::format("use the {} token for {}", adding ? "registration" : "removal", url.text),
       "the token is wrong, is for another URL, or is over an hour old: get a new one under Settings > Actions > "
-      "Runners, or pass a personal access token with --pat");
+      "Runners, or pass a personal access token with --pat",
+      "token", given == AdminToken::Kind::runner_token ? briefly : for_a_new_token);
 }
 
 }  // namespace
 
 Task<Tenant> request_tenant(Connection connection, GitHubUrl url, AdminToken token) {
-  const ServiceClient client = co_await authorize(std::move(connection), url, std::move(token), true);
-  const Json tenant = co_await ask_for_tenant(client, url, true);
+  const ServiceClient client = co_await authorize(std::move(connection), url, token, true);
+  const Json tenant = co_await ask_for_tenant(client, url, token.kind, true);
   Tenant result{json_string(tenant, "url"), json_string(tenant, "token")};
   co_return result;
 }
@@ -319,9 +321,9 @@ Task<Tenant> request_tenant(Connection connection, GitHubUrl url, AdminToken tok
 Task<std::unique_ptr<Registrar>> Registrar::connect(Connection connection, GitHubUrl url, AdminToken token,
                                                     Purpose purpose) {
   const bool adding = purpose == Purpose::add;
-  const ServiceClient client = co_await authorize(connection, url, std::move(token), adding);
+  const ServiceClient client = co_await authorize(connection, url, token, adding);
   if (purpose == Purpose::remove_by_admin_flow) co_return std::make_unique<AdminRegistrar>(client, url, "");
-  const Json tenant = co_await ask_for_tenant(client, url, adding);
+  const Json tenant = co_await ask_for_tenant(client, url, token.kind, adding);
   const std::string tenant_url = json_string(tenant, "url");
   if (json_bool(tenant, "use_v2_flow")) co_return std::make_unique<AdminRegistrar>(client, url, tenant_url);
   co_return std::make_unique<PipelinesRegistrar>(connection, url, tenant_url, json_string(tenant, "token"));

@@ -10,9 +10,11 @@ Duration Backoff::next_wait(Duration asked_for) {
 }
 
 std::optional<Duration> Backoff::wait_before_retry(const ServiceError& error, SteadyClock::time_point now) {
+  constexpr int most_doubts = 4;
   if (!first_failure_) first_failure_ = now;
   const Duration wait = next_wait(error.retry_after);
-  if (!error.may_pass() || now + wait > *first_failure_ + policy_.patience) return std::nullopt;
+  const bool is_doubted = policy_.is_doubted != nullptr && policy_.is_doubted(error.kind) && ++doubts_ <= most_doubts;
+  if (!(error.may_pass() || is_doubted) || now + wait > *first_failure_ + policy_.patience) return std::nullopt;
   return wait;
 }
 

@@ -11,7 +11,14 @@ struct RetryPolicy {
   Duration longest_wait = std::chrono::seconds(30);
   /// No new attempt starts later than this after the first failure. Zero means one attempt.
   Duration patience{};
+  /// Refusals that GitHub also sends by mistake. They are believed only after a few more attempts.
+  bool (*is_doubted)(ServiceError::Kind) = nullptr;
 };
+
+/// A token that has just been made is not yet known to every server.
+constexpr bool doubt_unauthorized(ServiceError::Kind kind) {
+  return kind == ServiceError::Kind::unauthorized;
+}
 
 /// Waits that double, each jittered down by up to half.
 class Backoff {
@@ -27,6 +34,7 @@ class Backoff {
  private:
   RetryPolicy policy_;
   Duration last_{};
+  int doubts_ = 0;
   std::optional<SteadyClock::time_point> first_failure_;
 };
 

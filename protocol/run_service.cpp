@@ -83,11 +83,7 @@ HttpRequest RunService::request(std::string_view path, Json body) const {
 Task<HttpResponse> RunService::post(HttpRequest request, std::string attempt) const {
   HttpResponse reply = co_await client_.send(std::move(request), attempt);
   if (reply.ok()) co_return reply;
-  ServiceError error = error_from_reply(reply, attempt);
-  // Only the service itself may say that the job is gone; a bare 404 can be any proxy's.
-  const bool from_service = json_string(try_parse_json(reply.body).value_or(Json()), "source") == "actions-run-service";
-  if (!from_service && reply.status != 401) error.kind = ServiceError::Kind::transient;
-  throw ServiceError(error);
+  throw error_from_run_service(reply, attempt);
 }
 
 Task<Duration> RunService::renew() const {
@@ -113,6 +109,7 @@ Task<> RunService::complete(JobReport report, RetryPolicy policy) const {
   for (const StepReport& step : report.steps) body["stepResults"].push_back(step_json(step));
   set_unless_empty(body, "environmentUrl", report.environment_url);
   set_unless_empty(body, "billingOwnerId", ticket_.billing_owner_id);
+  policy.is_doubted = [](ServiceError::Kind kind) { return kind != ServiceError::Kind::not_found; };
   return retry(policy,
                [this, completion = request("completejob", std::move(body))] { return complete_once(completion); });
 }

@@ -62,7 +62,10 @@ Task<HttpRequest> ScaleSetClient::request(std::string method, std::string path, 
   co_await credential_->authorization();
   const std::string url =
       with_query(join_url(credential_->tenant_url(), path), {{"api-version", std::string(api_version)}});
-  co_return json_request(std::move(method), url, body);
+  HttpRequest outgoing = json_request(std::move(method), url, body);
+  // As GitHub's own client does.
+  if (body.is_null()) outgoing.headers.emplace_back("Content-Type", "application/json");
+  co_return outgoing;
 }
 
 Task<Json> ScaleSetClient::call(std::string method, std::string path, Json body, std::string attempt,

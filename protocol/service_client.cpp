@@ -43,7 +43,7 @@ ServiceClient::ServiceClient(Connection connection, std::shared_ptr<Credential> 
 
 Task<HttpResponse> ServiceClient::send(HttpRequest request, std::string attempt) const {
   request.headers.emplace_back("User-Agent", connection_.user_agent());
-  for (bool refreshed = false;; refreshed = true) {
+  for (bool refreshed = false, may_follow = follows_a_redirect_ && credential_;;) {
     HttpRequest outgoing = credential_ ? request : std::exchange(request, {});
     if (credential_) {
       std::string authorization = co_await credential_->authorization();
@@ -59,7 +59,12 @@ Task<HttpResponse> ServiceClient::send(HttpRequest request, std::string attempt)
     }
     // No service answers in HTML, so it is a proxy's page, and the call was not carried out.
     if (reply.ok() && trim(strip_bom(reply.body)).starts_with('<')) throw unusable_reply(attempt);
-    if (reply.status != 401 || !credential_ || !credential_->discard() || refreshed) co_return reply;
+    if (reply.status / 100 == 3 && istarts_with(reply.header("Location"), "https:") &&
+        std::exchange(may_follow, false)) {
+      request.url = reply.header("Location");
+    } else if (reply.status != 401 || !credential_ || !credential_->discard() || std::exchange(refreshed, true)) {
+      co_return reply;
+    }
   }
 }
 

@@ -50,6 +50,8 @@ class ServiceClient {
   Task<Json> call_json(HttpRequest request, std::string attempt, RetryPolicy policy = {},
                        std::string required = {}) const;
 
+  /// From now on a call follows one redirect, with its method, body and credential.
+  void follow_a_redirect() { follows_a_redirect_ = true; }
   const Connection& connection() const { return connection_; }
 
  private:
@@ -59,6 +61,7 @@ class ServiceClient {
 
   Connection connection_;
   std::shared_ptr<Credential> credential_;
+  bool follows_a_redirect_ = false;
 };
 
 }  // namespace harrier::protocol

@@ -84,6 +84,13 @@ ServiceError error_from_reply(const HttpResponse& reply, std::string_view attemp
   return {kind, text, std::chrono::seconds(wait)};
 }
 
+ServiceError error_from_run_service(const HttpResponse& reply, std::string_view attempt) {
+  ServiceError error = error_from_reply(reply, attempt);
+  const bool from_service = json_string(try_parse_json(reply.body).value_or(Json()), "source") == "actions-run-service";
+  if (!from_service && reply.status != 401) error.kind = Kind::transient;
+  return error;
+}
+
 ServiceError unusable_reply(std::string_view attempt) {
   return {Kind::transient,
           fmt::format("cannot {}: the reply is not what GitHub sends; check the URL and any proxy", attempt)};

@@ -37,6 +37,9 @@ class ServiceError : public Error {
 /// Reads the error body of any of the services. `attempt` completes "cannot ...".
 ServiceError error_from_reply(const HttpResponse& reply, std::string_view attempt);
 
+/// Only the run service itself may say that a job is gone. A bare 404 can be any proxy's, and so may pass.
+ServiceError error_from_run_service(const HttpResponse& reply, std::string_view attempt);
+
 /// For a 2xx reply that lacks what it must have, such as a proxy's HTML page.
 ServiceError unusable_reply(std::string_view attempt);
 

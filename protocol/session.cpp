@@ -41,10 +41,10 @@ class SessionBase : public Session {
       : registration_(registration),
         broker_url_(registration.broker_url),
         credential_(std::make_shared<RunnerCredential>(connection, registration, RunnerCredential::Audience::broker)),
+        pipelines_credential_(
+            std::make_shared<RunnerCredential>(connection, registration, RunnerCredential::Audience::pipelines)),
         broker_(connection, credential_),
-        pipelines_(connection,
-                   std::make_shared<RunnerCredential>(connection, registration, RunnerCredential::Audience::pipelines),
-                   registration.pipelines_url) {}
+        pipelines_(connection, pipelines_credential_, registration.pipelines_url) {}
 
   void resume(SessionHandle handle) override { handle_ = std::move(handle); }
   bool fall_back() override { return credential_->defer_migration(); }
@@ -124,13 +124,17 @@ class SessionBase : public Session {
 
   std::optional<Message> open_envelope(const std::optional<Envelope>& envelope) {
     if (!envelope) return std::nullopt;
-    if (iequals(envelope->type, "ForceTokenRefresh")) credential_->discard();
+    if (iequals(envelope->type, "ForceTokenRefresh")) {
+      credential_->discard();
+      pipelines_credential_->discard();
+    }
     return parse_message(envelope->type, envelope->body);
   }
 
   Registration registration_;
   std::string broker_url_;
   std::shared_ptr<RunnerCredential> credential_;
+  std::shared_ptr<RunnerCredential> pipelines_credential_;
   ServiceClient broker_;
   PipelinesClient pipelines_;
   SessionHandle handle_;
@@ -152,11 +156,15 @@ class SessionBase : public Session {
     HttpRequest request =
         request_to(broker_url_, "POST", "acknowledge", status_query(false), {{"runnerRequestId", request_id}});
     request.timeout = 5s;
+    HttpResponse reply;
     try {
-      co_await broker_.call(std::move(request), "acknowledge a job");
+      reply = co_await broker_.send(std::move(request), "acknowledge a job");
     } catch (const ServiceError& error) {
       log_debug("{}: {}", registration_.name, error.what());
     }
+    const std::string refusal = json_string(try_parse_json(reply.body).value_or(Json()), "errorKind");
+    if (registration_.ephemeral && refusal == "AcknowledgeJobNotFound")
+      throw ServiceError(ServiceError::Kind::runner_gone, "the one job of this ephemeral runner is gone");
   }
 
   Task<> fetch_job(const JobOffer* offer, std::string* message) {
@@ -169,7 +177,8 @@ class SessionBase : public Session {
       Json body = {{"jobMessageId", offer->request_id}, {"runnerOS", "Linux"}};
       if (!offer->billing_owner_id.empty()) body["billingOwnerId"] = offer->billing_owner_id;
       HttpRequest request = request_to(offer->run_service_url, "POST", "acquirejob", {}, body);
-      reply = co_await broker_.call(std::move(request), "take the job");
+      reply = co_await broker_.send(std::move(request), "take the job");
+      if (!reply.ok()) throw error_from_run_service(reply, "take the job");
     }
     if (!trim(strip_bom(reply.body)).starts_with('{')) throw unusable_reply("take the job");
     *message = std::move(reply.body);

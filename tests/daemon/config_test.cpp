@@ -97,7 +97,9 @@ TEST(StateFolder, OpensVersion1Files) {
   folder.save_job(folder.load_job().value());
   registration.update({{"group", ""}, {"devices", 0}, {"imported", false}});
   EXPECT_EQ(Json::parse(read_file(file)), registration);
-  EXPECT_EQ(Json::parse(read_file(folder.job_record_file())), job);
+  Json written = job;
+  written.update({{"log_copy", ""}, {"results_url", ""}});
+  EXPECT_EQ(Json::parse(read_file(folder.job_record_file())), written);
 
   write_file(file, R"({"version": 99})");
   EXPECT_THAT(error_of([&] { folder.load_runner(); }), HasSubstr("written by a newer Harrier"));
@@ -116,7 +118,7 @@ TEST(StateFolder, OpensVersion1FilesOfOnDemandPools) {
   EXPECT_THAT(state.jit_records(), ElementsAre(::testing::FieldsAre("a-1-f", "a-1", "a", 4, "7")));
   EXPECT_THAT(state.scale_sets(), ElementsAre(::testing::FieldsAre("a", "u", 3, "s")));
   EXPECT_THAT(state.jit_runner("a-1-f").load_job().value().ticket.legacy,
-              ::testing::FieldsAre("s", "t", 12, "l", 5, "j", "e"));
+              ::testing::FieldsAre("s", "t", 12, "l", 5, "j", "e", false));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "protocol/job_message.hpp"
 #include "protocol/registration.hpp"
 #include "protocol/retry.hpp"
+#include "protocol/service_client.hpp"
 #include "protocol/worker_link.hpp"
 #include "tests/support/harness.hpp"
 
@@ -64,6 +65,34 @@ TEST(Backoff, GrowsObeysTheServerAndEnds) {
   EXPECT_GE(backoff.wait_before_retry({Kind::transient, "", 30s}, start).value(), 30s);
   EXPECT_FALSE(backoff.wait_before_retry({Kind::rejected, ""}, start));
   EXPECT_FALSE(backoff.wait_before_retry({Kind::transient, ""}, start + 60s));
+}
+
+TEST(Backoff, BelievesADoubtedRefusalTheFifthTime) {
+  Backoff backoff({.patience = 60s, .is_doubted = doubt_unauthorized});
+  EXPECT_FALSE(backoff.wait_before_retry({Kind::not_found, ""}));
+  for (int time = 1; time <= 5; ++time)
+    EXPECT_EQ(backoff.wait_before_retry({Kind::unauthorized, ""}).has_value(), time < 5);
+}
+
+class Redirector final : public HttpClient {
+ public:
+  Task<HttpResponse> send(HttpRequest request) override {
+    calls.push_back(request.method + ' ' + request.url + ' ' + request.body);
+    HttpResponse reply{.status = 307};
+    reply.headers["Location"] = "https://there/";
+    co_return reply;
+  }
+  Task<std::unique_ptr<WebSocketSender>> open_websocket(std::string, HttpHeaders) override { co_return nullptr; }
+
+  std::vector<std::string> calls;
+};
+
+TEST(ServiceClient, FollowsOneRedirectIfAskedTo) {
+  Redirector server;
+  ServiceClient client({.http = &server}, fixed_credential("Bearer t"));
+  client.follow_a_redirect();
+  EXPECT_EQ(testing::run_task(client.send({.method = "PUT", .url = "https://here/", .body = "a"}, "")).status, 307);
+  EXPECT_THAT(server.calls, ::testing::ElementsAre("PUT https://here/ a", "PUT https://there/ a"));
 }
 
 TEST(JobMessage, TakesEveryWayOfWritingIt) {
