@@ -46,7 +46,9 @@ Json self_test_job(const std::string& where, const devices::Inventory& inventory
   std::string nodes;
   for (const devices::Device& device : inventory.devices) {
     for (const devices::Node& node : device.nodes) {
-      if (node.type != '-')
+      // NVIDIA's toolkit gives these only to an instance that is made for graphics.
+      const bool is_optional = where != "host" && device.is_slice && node.name.string().starts_with("/dev/dri/");
+      if (node.type != '-' && !is_optional)
         nodes += fmt::format("{} {}\n", device.name, (where == "host" ? node.path : node.name).string());
     }
   }

@@ -10,8 +10,12 @@ namespace {
 
 /// The device cgroup is asked too, and no driver is.
 bool can_open(const Device& device) {
-  return std::ranges::all_of(device.nodes,
-                             [](const Node& node) { return ::access(node.path.c_str(), R_OK | W_OK) == 0; });
+  return std::ranges::all_of(device.nodes, [&device](const Node& node) {
+    const std::string name = node.name;
+    // These are for graphics, and open to the groups `video` and `render` alone.
+    if (name.starts_with(device.vendor == Vendor::nvidia ? "/dev/dri/" : "/dev/dri/card")) return true;
+    return ::access(node.path.c_str(), name.starts_with("/dev/nvidia-caps/") ? R_OK : R_OK | W_OK) == 0;
+  });
 }
 
 /// Nothing if the variables leave the vendor's devices alone.

@@ -150,7 +150,12 @@ class GpuExaminer {
       if (nvml_.call("DeviceGetMigDeviceHandleByIndex", parent, slot, &instance) != Nvml::success) continue;
       Nvml::Attributes attributes{};
       nvml_.call("DeviceGetAttributes_v2", instance, &attributes);
-      const std::string profile = fmt::format("{}g.{}gb", attributes.gpu_slices, (attributes.memory_mib + 1023) / 1024);
+      // The name is the authority: an H200's `1g.18gb` has 16 GiB to use.
+      const std::string name = nvml_.text("DeviceGetName", instance);
+      const auto named = split_once(name, "MIG ");
+      const std::string profile =
+          named ? std::string(named->second)
+                : fmt::format("{}g.{}gb", attributes.gpu_slices, (attributes.memory_mib + 1023) / 1024);
       Device& slice = slices.emplace_back(gpu);
       slice.name += fmt::format("-mig{}", slot);
       slice.id = nvml_.text("DeviceGetUUID", instance);

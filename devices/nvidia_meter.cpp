@@ -83,6 +83,7 @@ void NvidiaMeter::read_health(Reading& reading) const {
   constexpr int since_driver_load = 0;
   constexpr std::uint32_t recovery_action = 230;
   constexpr int compute_prohibited = 2;
+  constexpr int still_joining = 2;
   if (std::uint64_t errors = 0;
       succeeded(nvml_.call("DeviceGetTotalEccErrors", gpu_, uncorrected, since_driver_load, &errors), reading)) {
     reading.uncorrected_errors = static_cast<std::int64_t>(errors);
@@ -95,6 +96,11 @@ void NvidiaMeter::read_health(Reading& reading) const {
   if (nvml_.call("DeviceGetFieldValues", gpu_, 1, &action) == Nvml::success && action.code == Nvml::success &&
       action.value != 0)
     reading.fault = action.value == 2 ? "the driver asks for a reboot" : "the driver asks for a reset";
+  // Until it has, CUDA fails with its error 802.
+  if (Nvml::FabricInfo fabric{}; !device_.is_slice &&
+                                 nvml_.call("DeviceGetGpuFabricInfo", gpu_, &fabric) == Nvml::success &&
+                                 fabric.state == still_joining)
+    reading.fault = "it has not joined the NVLink fabric; start nvidia-fabricmanager, of the driver's version";
   if (int mode = 0; nvml_.call("DeviceGetComputeMode", gpu_, &mode) == Nvml::success && mode == compute_prohibited)
     reading.fault = "its compute mode is 'prohibited'; run `nvidia-smi -c DEFAULT`";
 }

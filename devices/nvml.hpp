@@ -57,6 +57,12 @@ class Nvml {
     std::uint32_t multiprocessors, engines[5], gpu_slices, compute_slices;
     std::uint64_t memory_mib;
   };
+  struct FabricInfo {
+    std::uint8_t cluster[16];
+    std::uint32_t status, clique;
+    std::uint8_t state;
+  };
+  static_assert(sizeof(FabricInfo) == 28);
   static_assert(sizeof(PciInfo) == 68 && sizeof(MemoryV2) == 40 && sizeof(EventData) == 32);
   static_assert(sizeof(ProcessInfo) == 24 && sizeof(FieldValue) == 40 && sizeof(Attributes) == 40);
 

@@ -9,8 +9,9 @@
 namespace harrier::devices {
 
 bool is_fatal_xid(int xid) {
-  // Those for which NVIDIA's catalogue of Xids calls for a reset, a reboot or a repair.
-  constexpr std::array fatal{46, 48, 54, 62, 64, 74, 79, 95, 109, 110, 119, 120, 136, 140, 143, 155, 156, 158};
+  // Those for which NVIDIA's catalogue of Xids calls for a reset, a reboot or a repair. It does for 109 too, but
+  // a job's own kernel can cause that one, so the check after the job decides.
+  constexpr std::array fatal{46, 48, 54, 62, 64, 74, 79, 95, 110, 119, 120, 136, 140, 143, 155, 156, 158};
   return std::ranges::count(fatal, xid) != 0 || (xid >= 144 && xid <= 150);
 }
 

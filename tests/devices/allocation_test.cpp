@@ -35,6 +35,14 @@ TEST(Allocation, FollowsSlurm) {
   EXPECT_EQ(own({{"SLURM_JOB_ID", "1"}, {"CUDA_VISIBLE_DEVICES", "GPU-2a"}}), "2");
 }
 
+TEST(Allocation, NeedsNoRightToGraphicsNodes) {
+  Inventory inventory;
+  inventory.devices.push_back(
+      {.vendor = Vendor::nvidia, .index = 0, .nodes = {{.path = "/dev/null/closed", .name = "/dev/dri/card1"}}});
+  keep_to_allocation(inventory, {{"SLURM_JOB_ID", "1"}, {"CUDA_VISIBLE_DEVICES", "0"}});
+  EXPECT_EQ(inventory.devices.size(), 1U);
+}
+
 TEST(Allocation, FollowsKubernetes) {
   const auto pod = [](const char* list) {
     return StringMap{{"KUBERNETES_SERVICE_HOST", "a"}, {"NVIDIA_VISIBLE_DEVICES", list}};

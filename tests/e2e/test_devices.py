@@ -48,6 +48,7 @@ def test_nvidia_gpus_and_mig_instances_are_described(harrier, gpus):
         **{"mig-minors": "gpu2/gi3/access 30\ngpu2/gi3/ci0/access 31\ngpu2/gi3/ci1/access 32"},
     )
     gpus.write("nvml/6", code=4)
+    gpus.write("nvml/7/0", name="NVIDIA H100 NVL MIG 3g.47gb")
     devices = survey(harrier, gpus.config(""))["devices"]
     assert [device["name"] for device in devices] == [*(f"gpu{n}" for n in range(6)), "gpu7-mig0", "gpu7-mig2"]
     assert (
@@ -64,7 +65,7 @@ def test_nvidia_gpus_and_mig_instances_are_described(harrier, gpus):
     assert devices[0]["labels"] == ["gpu", "nvidia", "cuda", "h100", "sm_90", "cuda-12", "cuda-12.6"]
     assert [devices[0]["links"][uuid_of(n)] for n in (1, 2, 4)] == [120, 20, 10]
     assert devices[7]["nodes"] == ["/dev/nvidia2", "/dev/nvidia-caps/nvidia-cap30", "/dev/nvidia-caps/nvidia-cap31"]
-    assert "mig-3g.40gb" in devices[7]["labels"]
+    assert "mig-3g.47gb" in devices[6]["labels"] and "mig-3g.40gb" in devices[7]["labels"]
     assert "NVIDIA H100 80GB HBM3" in harrier.call("devices", "--config", gpus.config("")).stdout
 
 
@@ -191,7 +192,7 @@ def test_a_fatal_xid_is_the_hosts_fault_and_lasts_until_resume(harrier, hub):
         (gpus.nvml / "0" / name).touch()
         (gpus.nvml / "0" / name).chmod(0o666)
     use = f"cd {gpus.nvml}/0; echo {3 << 30} > used; echo 97 > busy; sleep 2; echo 0 > used; echo 0 > busy"
-    mild = harrier.submit(hub, f"{use}; echo 31 >> xids", "g1")
+    mild = harrier.submit(hub, f"{use}; echo 31 >> xids; echo 109 >> xids", "g1")
     assert mild.wait() == 0 and "host's fault" not in mild.output()
     for text in uuid_of(0), f"driver {DRIVER}", "peak memory 3 GiB", "97% at most", "Xid 31 (an invalid memory access)":
         assert text in mild.output().partition("Device record")[2]
@@ -203,6 +204,16 @@ def test_a_fatal_xid_is_the_hosts_fault_and_lasts_until_resume(harrier, hub):
     harrier.start("serve", "--config", config)
     assert "Xid 79" in harrier.wait_for_states("withdrawn")[0]["reason"]
     harrier.call("resume", "gpu0")
+    assert harrier.submit(hub, "true", "g1").wait() == 0
+
+
+def test_a_gpu_is_not_offered_until_it_has_joined_the_fabric(harrier, hub):
+    gpus = FakeHost(harrier).add_nvidia(1)
+    gpus.write("nvml/0", fabric=2)
+    config = gpus.config('[health]\ninterval = "200ms"\n' + pools_of(1).replace("runners = 8", ""), hub)
+    harrier.start("serve", "--config", config)
+    wait_for(lambda: "nvidia-fabricmanager" in str(harrier.runners()))
+    gpus.write("nvml/0", fabric=3)
     assert harrier.submit(hub, "true", "g1").wait() == 0
 
 

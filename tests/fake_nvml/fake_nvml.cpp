@@ -189,6 +189,10 @@ int nvmlDeviceGetTotalEccErrors(Handle device, int type, int scope, void* count)
   return type == 1 && scope == 0 ? give<std::uint64_t>(device, "ecc", count) : not_supported;
 }
 
+int nvmlDeviceGetGpuFabricInfo(Handle device, void* info) {
+  return give<std::uint8_t>(device, "fabric", static_cast<char*>(info) + 24);
+}
+
 int nvmlEventSetCreate(EventSet** set) {
   *set = new EventSet;
   return success;
