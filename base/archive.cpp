@@ -79,7 +79,64 @@ std::uint64_t copy_data(const Archive& reader, const Archive& writer, std::strin
   return copied;
 }
 
+/// Files are shared through hard links, so only the number of entries can grow.
+class LinkReplacer {
+ public:
+  explicit LinkReplacer(const fs::path& folder) : root_(fs::canonical(folder)) {}
+
+  void run() {
+    std::vector<fs::path> links;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root_)) {
+      if (entry.is_symlink()) links.push_back(entry.path());
+    }
+    // Beside the links, so that no copy takes in another that is half made.
+    const fs::path drafts = root_ / ".harrier-links";
+    std::vector<std::pair<fs::path, fs::path>> replacements;
+    for (const fs::path& link : links) {
+      make_directories(drafts);
+      const fs::path draft = drafts / std::to_string(replacements.size());
+      if (copy(link, draft)) replacements.emplace_back(draft, link);
+    }
+    for (const auto& [draft, link] : replacements) {
+      fs::remove(link);
+      fs::rename(draft, link);
+    }
+    if (!links.empty()) remove_tree(drafts);
+  }
+
+ private:
+  bool copy(const fs::path& source, const fs::path& target) {
+    constexpr int most_entries = 100'000;
+    std::error_code broken;
+    const fs::path real = fs::canonical(source, broken);
+    if (broken || !is_within(real, root_) || (fs::is_symlink(source) && is_within(source, real))) return false;
+    if (std::ranges::count(chain_, real) != 0) return false;
+    if (++entries_ > most_entries) throw Error("its links unfold to more than {} entries", most_entries);
+    if (!is_folder(real)) {
+      fs::create_hard_link(real, target);
+      return true;
+    }
+    make_directories(target);
+    chain_.push_back(real);
+    for (const fs::path& entry : list_folder(real)) copy(entry, target / entry.filename());
+    chain_.pop_back();
+    return true;
+  }
+
+  fs::path root_;
+  std::vector<fs::path> chain_;
+  int entries_ = 0;
+};
+
 }  // namespace
+
+void replace_links(const fs::path& folder) {
+  try {
+    LinkReplacer(folder).run();
+  } catch (const fs::filesystem_error& error) {
+    throw Error("cannot replace the link {}: {}", error.path1().string(), error.code().message());
+  }
+}
 
 void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop_token& stop) {
   const Utf8Locale locale;

@@ -14,6 +14,9 @@ inline constexpr std::uint64_t max_archive_entries = 1'000'000;
 /// `destination`. An entry that would land outside it, or that is a device, is an Error.
 void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop_token& stop);
 
+/// Puts what each link under `folder` leads to in its place. A link that leads nowhere, outside or in a circle stays.
+void replace_links(const fs::path& folder);
+
 /// A zip archive of one file.
 std::string zip_one_file(const std::string& name, std::string_view content);
 

@@ -126,11 +126,12 @@ std::string sha256(std::string_view bytes) {
   return digest.finish();
 }
 
-std::string sha256_of_file(int fd) {
+std::string sha256_of_file(int fd, SteadyClock::time_point deadline) {
   Sha256 digest;
   for (std::array<char, 1 << 16> chunk;;) {
     const ssize_t size = ::read(fd, chunk.data(), chunk.size());
     if (size == 0) return digest.finish();
+    if (SteadyClock::now() > deadline) throw Error("hashing did not finish in time; name fewer or smaller files");
     if (size < 0 && errno != EINTR) throw_errno("read a file");
     if (size > 0) digest.update({chunk.data(), static_cast<std::size_t>(size)});
   }

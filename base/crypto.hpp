@@ -8,6 +8,8 @@ struct evp_md_ctx_st;
 struct evp_pkey_st;
 
 // Digests, signatures and numbers are raw bytes in strings; base/encoding.hpp makes text of them.
+#include "base/time.hpp"
+
 namespace harrier {
 
 std::string random_bytes(std::size_t count);
@@ -27,7 +29,8 @@ class Sha256 {
 
 std::string sha256(std::string_view bytes);
 /// Of all that is left to read from the descriptor.
-std::string sha256_of_file(int fd);
+/// Throws Error at the deadline.
+std::string sha256_of_file(int fd, SteadyClock::time_point deadline);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
 /// CBC with PKCS#7 padding; the key's length picks AES-128, -192 or -256.

@@ -18,10 +18,20 @@ namespace {
 constexpr std::size_t largest_reply = 256 << 20;
 constexpr long connect_timeout_seconds = 30;
 
+using Share = std::unique_ptr<CURLSH, CURLSHcode (*)(CURLSH*)>;
+
+/// A job opens several connections to each host, and all but the first can then skip the certificates.
+Share share_tls_sessions() {
+  Share share(curl_share_init(), curl_share_cleanup);
+  curl_share_setopt(share.get(), CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
+  return share;
+}
+
 struct Network {
   CurlMulti multi;
   TrustStore trust;
   ProxySettings proxies;
+  Share sessions = share_tls_sessions();
 };
 
 void check_header(std::string_view name, std::string_view value) {
@@ -46,6 +56,7 @@ class Transfer final : public ByteStream {
     // With HTTP/2 all runners would share one connection, and its fate.
     set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_SHARE, network->sessions.get());
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_CONNECTTIMEOUT, connect_timeout_seconds);
     // Without this, dropping a transfer blocks the loop until its name lookup returns.
@@ -120,7 +131,7 @@ class Transfer final : public ByteStream {
       add_header(value.empty() ? name + ':' : name + ": " + value);
     }
     set(CURLOPT_HTTPHEADER, headers_.get());
-    if (!request_.body.empty() || request_.method == "POST" || request_.method == "PUT") {
+    if (!request_.body.empty() || request_.method == "POST" || request_.method == "PUT" || request_.method == "PATCH") {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
       set(CURLOPT_POSTFIELDS, request_.body.data());
     }

@@ -158,13 +158,15 @@ Task<CommandOutput> run_command(ProcessSpec spec, std::string input) {
   const Loop loop = co_await current_loop;
   const Capture capture(spec, input);
   Process process = Process::spawn(loop, spec);
-  const int exit_code = co_await process.wait();
-  co_return capture.output(exit_code);
+  std::optional<int> exit_code;
+  Task<> waiting = finally(store_result(process.wait(), &exit_code), process.kill_and_wait());
+  co_await std::move(waiting);
+  co_return capture.output(exit_code.value());
 }
 
-Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit) {
+Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit, std::string input) {
   const Loop loop = co_await current_loop;
-  const Capture capture(spec, {});
+  const Capture capture(spec, input);
   spec.new_session = true;
   std::optional<Process> process;
   {

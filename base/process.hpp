@@ -58,10 +58,11 @@ struct CommandOutput {
 };
 
 /// Runs the program to its end with `input` on its standard input. `spec.descriptors` is ignored.
+/// Cancellation kills it, with its group if it leads one.
 Task<CommandOutput> run_command(ProcessSpec spec, std::string input = {});
 
 /// As run_command(), with the process's own file access. Nothing if it had to be killed, with its group, at the limit.
-Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit);
+Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit, std::string input = {});
 
 /// The first file called `name` in a colon-separated list of folders; an executable one if there is any.
 std::optional<fs::path> find_program(std::string_view name, std::string_view search_path);

@@ -6,6 +6,9 @@
 #include <array>
 #include <cstring>
 
+#include "base/text.hpp"
+#include "base/unicode.hpp"
+
 namespace harrier {
 namespace {
 
@@ -39,9 +42,19 @@ std::string escape_hyphens_after_classes(std::string_view pattern) {
   return result;
 }
 
+/// The text that ends a leading look-behind, such as `sig=` in `(?<=[?&]sig=).+`, if no match can do without it.
+/// PCRE2 does not search for it, and tries such a pattern at every byte.
+std::string text_behind_every_match(std::string_view pattern) {
+  if (!pattern.starts_with("(?<=")) return {};
+  const Regex plain_shape(R"(^\(\?<=(?:\[[^\[\]\\^]+\])*([\w=:/ -]+)\)[\w\[.][^|]*\z)");
+  const std::optional<Regex::Groups> parts = is_valid_utf8(pattern) ? plain_shape.search(pattern) : std::nullopt;
+  return parts ? std::string(parts->at(1)) : std::string();
+}
+
 }  // namespace
 
 struct Regex::Compiled {
+  std::string needed_text;
   Owned<pcre2_code> code{nullptr, pcre2_code_free};
   Owned<pcre2_match_data> match{nullptr, pcre2_match_data_free};
   Owned<pcre2_match_context> limits{pcre2_match_context_create(nullptr), pcre2_match_context_free};
@@ -57,6 +70,7 @@ Regex::Regex(std::string_view pattern) : compiled_(std::make_shared<Compiled>())
                                       PCRE2_UTF | PCRE2_ALT_BSUX | PCRE2_DUPNAMES | PCRE2_NEVER_BACKSLASH_C, &error,
                                       &offset, context.get()));
   if (!compiled_->code) throw Error("invalid regular expression at offset {}: {}", offset, describe(error));
+  compiled_->needed_text = text_behind_every_match(pattern);
   // Where there is no JIT, matching falls back to the interpreter by itself.
   pcre2_jit_compile(compiled_->code.get(), PCRE2_JIT_COMPLETE);
   compiled_->match.reset(pcre2_match_data_create_from_pattern(compiled_->code.get(), nullptr));
@@ -69,6 +83,7 @@ std::size_t Regex::group_count() const {
 }
 
 std::optional<Regex::Groups> Regex::search(std::string_view text, std::size_t offset) const {
+  if (offset == 0 && !contains(text, compiled_->needed_text)) return std::nullopt;
   const auto attempt = [&](std::uint32_t options) {
     return pcre2_match(compiled_->code.get(), units(text), text.size(), offset, options | PCRE2_NO_UTF_CHECK,
                        compiled_->match.get(), compiled_->limits.get());

@@ -49,13 +49,24 @@ std::size_t escape_length(std::string_view text) {
   return 1;
 }
 
+std::size_t plain_length(std::string_view text) {
+  // Blocks of a fixed size, with no early exit, become vector instructions.
+  constexpr std::size_t block = 32;
+  std::size_t at = 0;
+  for (; at + block <= text.size(); at += block) {
+    unsigned char controls = 0;
+    for (std::size_t i = 0; i < block; ++i) controls |= static_cast<unsigned char>(is_control(text.data()[at + i]));
+    if (controls != 0) break;
+  }
+  while (at < text.size() && !is_control(text[at])) ++at;
+  return at;
+}
+
 void append_printable(std::string& output, std::string_view text, bool keep_colours) {
   while (true) {
-    const char* const begin = text.data();
-    const char* plain_end = begin;
-    while (plain_end != begin + text.size() && !is_control(*plain_end)) ++plain_end;
-    output.append(begin, plain_end);
-    text.remove_prefix(static_cast<std::size_t>(plain_end - begin));
+    const std::size_t plain = plain_length(text);
+    output.append(text.substr(0, plain));
+    text.remove_prefix(plain);
     if (text.empty()) return;
     const std::string_view sequence = text.substr(0, escape_length(text));
     if (keep_colours && sequence.starts_with("\x1B[") && sequence.ends_with('m')) output += sequence;

@@ -25,6 +25,17 @@ Json entry_for(const Json& table, std::string_view server) {
   return {};
 }
 
+Credentials written_login(const Json& config, std::string_view server) {
+  Credentials credentials;
+  const Json entry = entry_for(json_object(config, "auths"), server);
+  const std::string pair = base64_decode(json_string(entry, "auth")).value_or("");
+  const auto parts = split_once(pair, ":");
+  credentials.username = parts ? std::string(parts->first) : json_string(entry, "username");
+  credentials.password = parts ? std::string(parts->second) : json_string(entry, "password");
+  credentials.identity_token = json_string(entry, "identitytoken");
+  return credentials;
+}
+
 Json read_config(const StringMap& environment) {
   fs::path folder = value_or_empty(environment, "DOCKER_CONFIG");
   if (folder.empty()) {
@@ -38,30 +49,22 @@ Json read_config(const StringMap& environment) {
 }
 
 Task<Credentials> ask_helper(std::string name, std::string server, StringMap environment) {
-  const Loop loop = co_await current_loop;
   const std::string program = "docker-credential-" + name;
-  const Fd input = open_memory_file(server);
-  const Fd output = open_memory_file({});
-  const Fd errors = open_memory_file({});
-  std::optional<Process> helper;
+  ProcessSpec spec{.arguments = {program, "get"}, .environment = environment, .directory = "/"};
   {
     const FileAccess own_rights;
-    const std::optional<fs::path> path = find_program(program, value_or_empty(environment, "PATH"));
-    if (!path) throw Error("Docker's config.json names {}, which is not on the runner's PATH; install it.", program);
-    helper.emplace(Process::spawn(loop, {.program = *path,
-                                         .arguments = {program, "get"},
-                                         .environment = environment,
-                                         .directory = "/",
-                                         .descriptors = {input.get(), output.get(), errors.get()}}));
+    spec.program = find_program(program, value_or_empty(environment, "PATH")).value_or("");
   }
-  const std::optional<int> exit_code = co_await with_timeout(helper->wait(), helper_limit);
-  if (!exit_code) throw Error("{} gave no answer within {}.", program, format_duration(helper_limit));
-  const std::string answer = read_at(output.get(), 0, 1 << 20);
+  if (spec.program.empty())
+    throw Error("Docker's config.json names {}, which is not on the runner's PATH; install it.", program);
+  const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), helper_limit, server);
+  if (!output) throw Error("{} gave no answer within {}.", program, format_duration(helper_limit));
+  const std::string& answer = output->out;
   Credentials credentials;
-  if (*exit_code != 0) {
+  if (output->exit_code != 0) {
     if (contains(answer, "credentials not found")) co_return credentials;
     throw Error("{} failed for {}: {}", program, server,
-                trim(read_at(errors.get(), 0, 2000) + (contains(answer, "Secret") ? "" : answer.substr(0, 2000))));
+                trim(output->err.substr(0, 2000) + (contains(answer, "Secret") ? "" : answer.substr(0, 2000))));
   }
   const Json fields = parse_json(answer, "the answer of " + program);
   if (json_string(fields, "Username") == "<token>") {
@@ -82,13 +85,16 @@ Task<Credentials> stored_credentials(std::string server, StringMap environment) 
   Credentials credentials;
   if (!helper.empty()) credentials = co_await ask_helper(helper, server, environment);
   if (!credentials.empty()) co_return credentials;
-  const Json entry = entry_for(json_object(config, "auths"), server);
-  const std::string pair = base64_decode(json_string(entry, "auth")).value_or("");
-  const auto parts = split_once(pair, ":");
-  credentials.username = parts ? std::string(parts->first) : json_string(entry, "username");
-  credentials.password = parts ? std::string(parts->second) : json_string(entry, "password");
-  credentials.identity_token = json_string(entry, "identitytoken");
-  co_return credentials;
+  co_return written_login(config, server);
+}
+
+Credentials login_of_steps(const fs::path& home, std::string_view server) {
+  try {
+    return written_login(parse_json(read_plain_file_if_present(home / ".docker/config.json").value_or("{}"), ""),
+                         server);
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 }  // namespace harrier::container

@@ -45,6 +45,7 @@ EngineFacts negotiate(const Json& version) {
   }
   const std::int64_t oldest = minor_of(json_string(version, "MinAPIVersion"));
   facts.api_version = fmt::format("1.{}", std::max(oldest, std::min(newest, newest_api)));
+  facts.tells_origins = oldest <= 53 && newest >= 53;
   return facts;
 }
 
@@ -74,6 +75,15 @@ std::string filter_query(std::string_view name, std::string_view value) {
   return "filters=" + percent_encode(dump_json(filters));
 }
 
+std::string header_of(const Json& value) {
+  return replace_all(replace_all(base64_encode(dump_json(value)), "+", "-"), "/", "_");
+}
+
+void throw_if_failure(const Json& event) {
+  const std::string message = json_string(json_member(event, "errorDetail"), "message", json_string(event, "error"));
+  if (!message.empty()) throw Error(std::string(trim(message)));
+}
+
 Task<> Engine::greet() {
   const std::optional<std::string> body = co_await with_timeout(fetch_version(socket_), greeting_limit);
   if (!body) throw EngineDown("The Docker engine on {} does not answer; restart it.", socket_.string());
@@ -82,7 +92,7 @@ Task<> Engine::greet() {
 
 Task<std::unique_ptr<EngineReply>> Engine::open(EngineRequest request) {
   if (facts_.api_version.empty()) co_await greet();
-  request.path = "/v" + facts_.api_version + request.path;
+  if (!request.path.starts_with("/v1.")) request.path = "/v" + facts_.api_version + request.path;
   std::unique_ptr<EngineReply> reply = co_await EngineReply::fetch(socket_, std::move(request));
   if (reply->status() < 400) co_return reply;
   const std::string body = co_await reply->read_rest();

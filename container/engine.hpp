@@ -23,6 +23,8 @@ struct EngineFacts {
   std::string api_version;
   /// As images spell it: amd64, arm64, riscv64.
   std::string architecture;
+  /// It speaks API 1.53, which says where an image came from.
+  bool tells_origins = false;
 
   bool is_podman() const { return product == "Podman"; }
 };
@@ -44,7 +46,7 @@ class Engine {
   const EngineFacts& facts() const { return facts_; }
   const fs::path& socket() const { return socket_; }
 
-  /// For a reply that streams. The caller sets the deadline.
+  /// For a reply that streams. The caller sets the deadline. A path may begin with a version of its own.
   Task<std::unique_ptr<EngineReply>> open(EngineRequest request);
   /// These have a deadline, and give null for a reply that is not JSON.
   Task<Json> get(std::string path);
@@ -75,6 +77,10 @@ class Engine {
   EngineFacts facts_;
 };
 
+/// In the base64 that the engine wants: the URL alphabet, with padding.
+std::string header_of(const Json& value);
+/// For an event of a pull or a build.
+void throw_if_failure(const Json& event);
 /// `filters=...` for a query.
 std::string filter_query(std::string_view name, std::string_view value);
 

@@ -2,30 +2,14 @@
 
 #include <algorithm>
 
-#include "base/crypto.hpp"
-#include "base/encoding.hpp"
-#include "base/host.hpp"
 #include "base/json.hpp"
-#include "base/local_socket.hpp"
-#include "base/process.hpp"
 #include "base/url.hpp"
-#include "container/build_context.hpp"
 
 namespace harrier::container {
 namespace {
 
 constexpr int pull_attempts = 3;
 constexpr Duration progress_interval = std::chrono::seconds(5);
-
-/// The engine wants the URL alphabet, with padding.
-std::string header_of(const Json& value) {
-  return replace_all(replace_all(base64_encode(dump_json(value)), "+", "-"), "/", "_");
-}
-
-void throw_if_failure(const Json& event) {
-  const std::string message = json_string(json_member(event, "errorDetail"), "message", json_string(event, "error"));
-  if (!message.empty()) throw Error(std::string(trim(message)));
-}
 
 bool mentions(std::string_view message, std::initializer_list<std::string_view> phrases) {
   const std::string lower = to_lower(message);
@@ -42,12 +26,6 @@ std::string_view lasting_fault(std::string_view message) {
   if (mentions(message, {"manifest unknown", "not found", "name unknown", "invalid reference"}))
     return "Check the image's name and tag.";
   return {};
-}
-
-bool came_from_registry(const Json& image) {
-  // Podman gives what it builds a digest too, under the registry `localhost`.
-  const std::vector<std::string> digests = json_strings(image, "RepoDigests");
-  return std::ranges::any_of(digests, [](const std::string& digest) { return !digest.starts_with("localhost/"); });
 }
 
 /// Turns the engine's flood of events into a few lines.
@@ -112,6 +90,15 @@ Task<> wait_for_stall(Notifier* advanced, Duration limit) {
 
 }  // namespace
 
+bool came_from_registry(const Json& image, const EngineFacts& engine) {
+  const std::vector<std::string> digests = json_strings(image, "RepoDigests");
+  // containerd's store, Docker 29's default, makes up a digest for every image, and takes it for the id.
+  if (engine.tells_origins && contains(join(digests, " "), json_string(image, "Id")))
+    return !json_array(json_object(image, "Identity"), "Pull").empty();
+  // Podman gives what it builds a digest too, under the registry `localhost`.
+  return std::ranges::any_of(digests, [](const std::string& digest) { return !digest.starts_with("localhost/"); });
+}
+
 Task<> Images::provide(WantedImage image, Say say) {
   image.name = ImageName::parse(image.name).text();
   Pull& state = pulls_[image.name + ' ' + image.platform];
@@ -136,7 +123,8 @@ Task<> Images::provide(WantedImage image, Say say) {
 Task<Json> Images::inspect(std::string name) {
   Json details;
   try {
-    details = co_await engine_->get("/images/" + name + "/json");
+    const std::string path = fmt::format("{}/images/{}/json", engine_->facts().tells_origins ? "/v1.53" : "", name);
+    details = co_await engine_->get(path);
   } catch (const EngineRefusal& refusal) {
     if (refusal.status != 404) throw;
   }
@@ -148,6 +136,8 @@ Task<Json> Images::login_for(std::string registry, Credentials credentials, Say 
   // The default registry's logins are kept under the address of its index, a subdomain of its name.
   const std::string index = json_string(info, "IndexServerAddress");
   if (registry.empty() || contains(index, "//index." + registry + '/')) registry = index;
+  if (credentials.empty() && options_.home_of_steps != value_or_empty(options_.environment, "HOME"))
+    credentials = login_of_steps(options_.home_of_steps, registry);
   try {
     if (credentials.empty() && !registry.empty())
       credentials = co_await stored_credentials(registry, options_.environment);
@@ -183,9 +173,10 @@ Task<> Images::pull(WantedImage image, const Json* present, Say say) {
     } catch (const Error& error) {
       const std::string_view fix = lasting_fault(error.what());
       // An image that once came from a registry is not for those whom the registry turns away.
-      if (present != nullptr && (fix.empty() || !came_from_registry(*present))) {
+      const bool was_pulled = present != nullptr && came_from_registry(*present, engine_->facts());
+      if (present != nullptr && (fix.empty() || !was_pulled)) {
         say(fmt::format("{}{}: using the image that is on this machine, since the pull failed: {}",
-                        came_from_registry(*present) ? "##[warning]" : "", image.name, error.what()));
+                        was_pulled ? "##[warning]" : "", image.name, error.what()));
         co_return;
       }
       if (!fix.empty() || attempt == pull_attempts) {
@@ -205,79 +196,6 @@ Task<> Images::pull_once(EngineRequest request, std::string name, Say say) {
                             wait_for_stall(&advanced, options_.stall_limit));
   const bool finished = co_await std::move(pulling);
   if (!finished) throw Error("it made no progress for {}", format_duration(options_.stall_limit));
-}
-
-std::string Images::name_for(const fs::path& dockerfile) {
-  return "harrier-action:" + hex_encode(sha256(dockerfile.string())).substr(0, 32);
-}
-
-Task<> Images::build_with_client(fs::path client, fs::path dockerfile, int context, Say say) {
-  const Loop loop = co_await current_loop;
-  ::lseek(context, 0, SEEK_SET);
-  std::pair<Fd, Fd> ends = make_socket_pair();
-  // The client cannot follow this process's own descriptors by the name "self".
-  const std::string socket =
-      replace_all(engine_->socket().string(), "/proc/self/", fmt::format("/proc/{}/", process_id()));
-  ProcessSpec spec{.program = client,
-                   .arguments = {"docker", "--host", "unix://" + socket, "build", "--progress=plain", "--tag",
-                                 name_for(dockerfile), "--file", dockerfile.filename(), "-"},
-                   .environment = options_.environment,
-                   .descriptors = {context, ends.second.get(), ends.second.get()}};
-  spec.environment["DOCKER_BUILDKIT"] = "1";
-  Process build = Process::spawn(loop, spec);
-  ends.second.close();
-  LineChannel output(loop, std::move(ends.first));
-  for (;;) {
-    const std::optional<std::string> line = co_await output.receive();
-    if (!line) break;
-    say(*line);
-  }
-  const int exit_code = co_await build.wait();
-  if (exit_code != 0) throw Error("Docker build failed for {} with exit code {}.", dockerfile.string(), exit_code);
-}
-
-Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Say say) {
-  const Fd context = open_unnamed_file(scratch_folder);
-  Task<> packing =
-      run_blocking([&](const std::stop_token& stop) { pack_build_context(dockerfile, context.get(), stop); });
-  co_await std::move(packing);
-  const std::optional<fs::path> client = find_program("docker", value_or_empty(options_.environment, "PATH"));
-  if (client && !engine_->facts().is_podman() && needs_buildkit(read_file(dockerfile))) {
-    co_await build_with_client(*client, dockerfile, context.get(), say);
-    co_return name_for(dockerfile);
-  }
-  Json logins = Json::object();
-  const std::vector<std::string> bases = base_images(read_file(dockerfile));
-  for (const std::string& base : bases) {
-    if (contains(base, "$")) continue;
-    const std::string registry = ImageName::parse(to_lower(base)).registry;
-    const Credentials none;
-    const Json login = co_await login_for(registry, none, say);
-    if (!login.empty()) logins[json_string(login, "serveraddress")] = login;
-  }
-  const std::string name = name_for(dockerfile);
-  const QueryPairs query{{"t", name}, {"dockerfile", dockerfile.filename()}, {"forcerm", "1"}};
-  EngineRequest request{.method = "POST", .path = with_query("/build", query), .archive = context.get()};
-  if (!logins.empty()) request.headers.emplace_back("X-Registry-Config", header_of(logins));
-  std::string text;
-  try {
-    const std::unique_ptr<EngineReply> reply = co_await engine_->open(std::move(request));
-    for (;;) {
-      const std::string line = co_await reply->read_line();
-      if (line.empty()) break;
-      const Json event = try_parse_json(line).value_or(Json());
-      throw_if_failure(event);
-      text += json_string(event, "stream");
-      if (const std::size_t end = text.rfind('\n'); end != std::string::npos) {
-        say(text.substr(0, end));
-        text.erase(0, end + 1);
-      }
-    }
-  } catch (const Error& error) {
-    if (!text.empty()) say(text);
-    throw Error("Docker build failed for {}: {}", dockerfile.string(), error.what());
-  }
-  co_return name;
 }
 
 }  // namespace harrier::container

@@ -12,6 +12,7 @@ namespace harrier::container {
 struct ImageOptions {
   /// Where Docker's own configuration and its credential helpers are found.
   StringMap environment;
+  fs::path home_of_steps;
   /// A pull that reports nothing new for this long starts again.
   Duration stall_limit = std::chrono::minutes(3);
   Duration retry_wait = std::chrono::seconds(2);
@@ -26,6 +27,9 @@ struct WantedImage {
   /// If empty, those of Docker's own configuration are used.
   Credentials credentials;
 };
+
+/// By the engine's description of an image.
+bool came_from_registry(const Json& image, const EngineFacts& engine);
 
 /// Pulls and builds the images of one job. Calls may run side by side, and throw Error.
 class Images {

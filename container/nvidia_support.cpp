@@ -12,11 +12,9 @@
 namespace harrier::container {
 namespace {
 
-/// The names of the engine's CDI devices, or else the text of its specifications.
+/// The text of the engine's CDI specifications.
 std::string cdi_catalogue(const Json& info) {
   std::string text;
-  for (const Json& device : json_array(info, "DiscoveredDevices")) text += json_string(device, "ID") + '\n';
-  if (!text.empty()) return text;
   for (const std::string& folder : json_strings(info, "CDISpecDirs")) {
     for (const fs::path& file : list_folder(folder)) {
       try {
@@ -74,7 +72,13 @@ NvidiaMode choose_nvidia_mode(const Json& info, const devices::Lease& lease, std
   // The toolkit does not renew its specification when MIG instances change.
   const std::string catalogue = cdi_catalogue(info);
   const auto is_listed = [&catalogue](const devices::Device& device) { return contains(catalogue, device.id); };
-  if (contains(catalogue, "nvidia.com/gpu") && std::ranges::all_of(lease.devices, is_listed)) return NvidiaMode::cdi;
+  if (contains(catalogue, "nvidia.com/gpu") && std::ranges::all_of(lease.devices, is_listed)) {
+    // One from before a driver upgrade mounts files that are gone, and the engine would use it for a request too.
+    const auto is_current = [&catalogue](const devices::Device& device) {
+      return contains(catalogue, "libcuda.so." + device.driver);
+    };
+    return std::ranges::all_of(lease.devices, is_current) ? NvidiaMode::cdi : NvidiaMode::nodes;
+  }
   // Podman takes a device request and passes nothing.
   const bool is_podman = info.contains("BuildahVersion");
   const bool has_hook = json_object(info, "Runtimes").contains("nvidia") ||

@@ -204,8 +204,14 @@ class ProxyConnection {
       co_return;
     }
     EngineRequest changed{.method = "POST", .path = request->target, .body = dump_json(body)};
-    const std::unique_ptr<EngineReply> reply =
-        co_await EngineReply::fetch(engine_.engine().socket(), std::move(changed));
+    std::optional<std::unique_ptr<EngineReply>> fetched;
+    // It outlasts the job's end for a while, so that clean-up finds what it creates.
+    Task<> asking =
+        with_grace(store_result(EngineReply::fetch(engine_.engine().socket(), std::move(changed)), &fetched),
+                   std::chrono::seconds(10));
+    co_await std::move(asking);
+    if (!fetched) throw_cancelled();
+    const std::unique_ptr<EngineReply> reply = std::move(*fetched);
     const std::string reply_text = co_await reply->read_rest();
     Json fields = try_parse_json(reply_text).value_or(Json{{"message", reply_text}});
     if (reply->status() < 300 && request->posts_to("/containers/create")) {

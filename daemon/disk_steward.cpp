@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "base/crypto.hpp"
 #include "base/log.hpp"
+#include "daemon/discard.hpp"
 #include "daemon/site.hpp"
 
 namespace harrier::daemon {
@@ -31,6 +31,7 @@ class DiskSteward final : public Steward {
   Task<> run() override {
     // The jobs of an earlier daemon are adopted first.
     co_await yield_now();
+    co_await finish_discarding(state_.work_folders());
     for (;;) {
       try {
         co_await tidy();
@@ -75,7 +76,7 @@ class DiskSteward final : public Steward {
     if (size > limit) {
       log_info("{}: its work folder has {}, past disk.workspace_limit, and is emptied", job.runner_name,
                format_size(size));
-      co_await discard(job.work_folder);
+      co_await discard_folder(job.work_folder);
     }
     if (!is_low()) co_return;
     co_await tidy();
@@ -86,14 +87,6 @@ class DiskSteward final : public Steward {
  private:
   const DiskLimits& limits() const { return site_.config().disks; }
   bool is_low() const { return free_space(state_.path()).value_or(limits().min_free) < limits().min_free; }
-
-  /// Renames it first, so that a job which starts meanwhile finds nothing there.
-  Task<> discard(fs::path folder) const {
-    const fs::path doomed = folder.parent_path() / (".discarded-" + make_uuid());
-    std::error_code gone;
-    fs::rename(folder, doomed, gone);
-    return run_blocking([doomed](const std::stop_token&) { remove_tree(doomed); });
-  }
 
   Task<> trim_stores(std::uint64_t logs, std::uint64_t actions) const {
     std::set<fs::path> in_use;
@@ -117,7 +110,7 @@ class DiskSteward final : public Steward {
       if (!is_low() || busy_.contains(folder) || folder.filename().string().starts_with("jit-")) continue;
       if (is_file(RunnerFolder(state_.path() / "runners" / folder.filename()).job_record_file())) continue;
       log_info("the disk is low: emptying {}", folder.string());
-      co_await discard(folder);
+      co_await discard_folder(folder);
     }
     if (is_low()) co_await trim_stores(0, 0);
     std::vector<fs::path> copies;
@@ -129,7 +122,7 @@ class DiskSteward final : public Steward {
       const Fd lock = is_low() ? try_lock_file(copy.string() + ".lock") : Fd();
       if (!lock) continue;
       log_info("the disk is low: emptying {}", copy.string());
-      co_await discard(copy);
+      co_await discard_folder(copy);
     }
   }
 

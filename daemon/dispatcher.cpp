@@ -38,7 +38,7 @@ Task<> Dispatcher::follow_intake() {
 
 Task<> Dispatcher::keep_dispatching() {
   for (;;) {
-    while (start_next()) continue;
+    while (start_next()) co_await yield_now();
     // Patience and the pause after a failure run out with no word.
     const bool has_demand = std::ranges::any_of(pools(), [](const PoolStatus& pool) { return pool.assigned_jobs > 0; });
     co_await parts_.changed.wait_for(std::chrono::seconds(has_demand ? 1 : 3600));

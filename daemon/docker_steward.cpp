@@ -59,7 +59,7 @@ class DockerSteward final : public Steward {
     try {
       container::Engine engine(container::find_engine_socket(host, site_.environment()));
       co_await engine.greet();
-      if (!swept_.contains(host)) co_await sweep(&engine, host, ended);
+      if (!ended.empty() || !swept_.contains(host)) co_await sweep(&engine, host, ended);
     } catch (const container::EngineDown& error) {
       trouble = error.what();
     } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include "base/encoding.hpp"
 #include "base/log.hpp"
 #include "base/unicode.hpp"
+#include "daemon/discard.hpp"
 #include "daemon/systemd.hpp"
 
 namespace harrier::daemon {
@@ -114,8 +115,9 @@ Task<> withdraw(Site* site, StoredRunner runner, protocol::AdminToken token) {
 }
 
 Task<> forget(const StateFolder* state, std::string runner_name) {
+  Task<> removing = discard_folder(state->work_folder(runner_name));
   remove_tree(state->runner(runner_name).path());
-  return run_blocking([work = state->work_folder(runner_name)](const std::stop_token&) { remove_tree(work); });
+  return removing;
 }
 
 }  // namespace harrier::daemon

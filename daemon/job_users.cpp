@@ -8,6 +8,13 @@
 
 namespace harrier::daemon {
 
+Task<std::optional<User>> look_up_user(std::string name) {
+  std::optional<User> user;
+  Task<> looking = run_blocking([&](const std::stop_token&) { user = find_user(name); });
+  co_await std::move(looking);
+  co_return user;
+}
+
 std::string job_user_name(const Config& config) {
   if (!config.jobs.user.empty()) return config.jobs.user;
   return find_user(std::string(packaged_job_user)) ? std::string(packaged_job_user) : "nobody";
@@ -42,18 +49,20 @@ Task<std::optional<User>> JobUsers::for_runner(std::string runner_name) {
   const std::string name =
       fmt::format("{}-{}", packaged_job_user, hex_encode(sha256(to_lower(runner_name))).substr(0, 8));
   const Mutex::Turn turn = co_await creating_.lock();
-  if (!find_user(name)) {
+  std::optional<User> user = co_await look_up_user(name);
+  if (!user) {
     ProcessSpec spec{
         .program = find_program("useradd", "/usr/sbin:/sbin:/usr/bin").value_or("useradd"),
         .arguments = {"useradd", "--system", "--user-group", "--no-create-home", "--home-dir", "/nonexistent",
                       "--shell", "/usr/sbin/nologin", "--comment", "Jobs of one Harrier runner", name}};
     const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), std::chrono::minutes(1));
-    if (!find_user(name)) {
+    user = co_await look_up_user(name);
+    if (!user) {
       throw Error("cannot create the user {}: {}; mend that, or set jobs.user_per_runner = false", name,
                   output ? trim(output->err) : "useradd does not end");
     }
   }
-  co_return find_user(name);
+  co_return user;
 }
 
 }  // namespace harrier::daemon

@@ -7,6 +7,9 @@
 
 namespace harrier::daemon {
 
+/// find_user() off the loop, since a directory service may be slow.
+Task<std::optional<User>> look_up_user(std::string name);
+
 /// The user that a package creates.
 inline constexpr std::string_view packaged_job_user = "harrier-job";
 

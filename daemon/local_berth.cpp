@@ -1,4 +1,5 @@
 #include "daemon/berth.hpp"
+#include "daemon/discard.hpp"
 #include "daemon/runner.hpp"
 
 namespace harrier::daemon {
@@ -35,10 +36,7 @@ class LocalBerth final : public Berth {
   }
 
   Task<> clear(JitRecord record) override {
-    if (!pool_.ephemeral) co_return;
-    const fs::path work = site_.state().work_folder(record.slot);
-    Task<> removing = run_blocking([&work](const std::stop_token&) { remove_tree(work); });
-    co_await std::move(removing);
+    if (pool_.ephemeral) co_await discard_folder(site_.state().work_folder(record.slot));
   }
 
   std::optional<SteadyClock::time_point> ready_since() const override { return made_at_; }

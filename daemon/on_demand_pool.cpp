@@ -1,6 +1,7 @@
 #include "daemon/on_demand_pool.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/crypto.hpp"
 #include "base/log.hpp"
@@ -101,8 +102,9 @@ void OnDemandPool::start_runner() {
   // A slot has a work folder and a job user, which its runners inherit.
   constexpr std::size_t mark_length = 6;
   std::string slot;
-  const auto is_taken = [&slot](const JitRunner& runner) { return runner.record().slot == slot; };
-  for (int number = 1; slot.empty() || std::ranges::any_of(runners_, is_taken); ++number)
+  std::set<std::string_view> taken;
+  for (const JitRunner& runner : runners_) taken.insert(runner.record().slot);
+  for (int number = 1; slot.empty() || taken.contains(slot); ++number)
     slot = name_on_this_host(settings_.name, number, mark_length + 1);
   add_runner({.name = slot + '-' + make_uuid().substr(0, mark_length), .slot = slot, .pool = settings_.name},
              listener_.set_id());

@@ -3,6 +3,7 @@
 #include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "base/process.hpp"
+#include "daemon/job_users.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -70,7 +71,7 @@ Task<std::string> Slurm::run(std::vector<std::string> arguments, std::string inp
   if (!program) throw Error("{} is not on the PATH; install Slurm's client, or add its folder to .path", name);
   variables.insert(site_.environment().begin(), site_.environment().end());
   ProcessSpec spec{.program = *program, .arguments = std::move(arguments), .environment = std::move(variables)};
-  Task<std::optional<CommandOutput>> running = with_timeout(run_command(std::move(spec), std::move(input)), 2min);
+  Task<std::optional<CommandOutput>> running = run_command_within(std::move(spec), 2min, std::move(input));
   const std::optional<CommandOutput> output = co_await std::move(running);
   if (!output) throw Error("{} gave no answer in two minutes", name);
   if (output->exit_code != 0) throw Error("Slurm says: {}", join(split_list(output->err, "\n"), "; "));
@@ -86,7 +87,7 @@ Task<std::string> Slurm::submit(SlurmSettings settings, std::string script) {
   }
   StringMap variables;
   if (!settings.user.empty()) {
-    const std::optional<User> user = find_user(settings.user);
+    const std::optional<User> user = co_await look_up_user(settings.user);
     if (!user) throw Error("the user '{}' does not exist; create it, or change slurm.user", settings.user);
     // Slurm would leave the job the daemon's group and home.
     arguments.push_back(fmt::format("--uid={}", user->uid));

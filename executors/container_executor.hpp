@@ -26,6 +26,8 @@ struct ContainerSpec {
   std::string entrypoint;
   std::vector<std::string> arguments;
   std::string directory;
+  /// Then a pull would replace the image that the job means to test.
+  bool may_be_built_by_job = false;
 };
 
 struct StartedContainer {

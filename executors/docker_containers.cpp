@@ -41,7 +41,10 @@ Json create_request_for(const ContainerSpec& spec, ContainerRole role, const std
   if (!spec.arguments.empty()) request["Cmd"] = spec.arguments;
   Json& host = request["HostConfig"];
   for (const container::Mount& mount : spec.mounts) {
-    if (container::has_mount_at(host, mount.target)) continue;
+    // Workflows for an old C library mount a Node of their own at /__e/node20.
+    const std::size_t owned = mount.target.starts_with("/__e/") ? mount.target.find('/', 5) : std::string::npos;
+    if (container::has_mount_at(host, mount.target) || container::has_mount_at(host, mount.target.substr(0, owned)))
+      continue;
     host["Mounts"].push_back(
         {{"Type", "bind"}, {"Source", mount.source}, {"Target", mount.target}, {"ReadOnly", mount.read_only}});
   }

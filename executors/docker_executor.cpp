@@ -83,10 +83,11 @@ class DockerExecutor final : public ContainerExecutor {
       co_await pull(action, Json(), say);
     } else if (!built_.contains(action.dockerfile)) {
       say(fmt::format("##[group]Build container for action use: '{}'.", action.dockerfile.string()));
-      co_await images_->build(action.dockerfile, options_.scratch_folder, say);
+      const bool is_local = is_within(action.dockerfile, options_.workspace);
+      co_await build(action.dockerfile, is_local ? 1 : 3, say);
       say("##[endgroup]");
       // A step may change a local action between two uses.
-      if (!is_within(action.dockerfile, options_.workspace)) built_.insert(action.dockerfile);
+      if (!is_local) built_.insert(action.dockerfile);
     }
   }
 
@@ -130,6 +131,7 @@ class DockerExecutor final : public ContainerExecutor {
     co_await job_engine_.connect();
     if (images_) co_return;
     images_.emplace(&engine(), container::ImageOptions{.environment = job_engine_.environment(),
+                                                       .home_of_steps = options_.home_of_steps,
                                                        .stall_limit = job_engine_.settings().pull_stall,
                                                        .on_secret = options_.on_secret});
   }
@@ -151,12 +153,26 @@ class DockerExecutor final : public ContainerExecutor {
     return request;
   }
 
+  Task<> build(fs::path dockerfile, int attempts, Say say) {
+    for (int attempt = 1;; ++attempt) {
+      try {
+        co_await images_->build(dockerfile, options_.scratch_folder, say);
+        co_return;
+      } catch (const Error& error) {
+        if (attempt == attempts) throw;
+        say(fmt::format("##[warning]The build starts again: {}", error.what()));
+      }
+      co_await sleep_for(std::chrono::seconds(2 * attempt));
+    }
+  }
+
   Task<> pull(const ContainerSpec& spec, const Json& request, Say say) {
     const Json& client = json_object(request, "Client");
+    container::PullPolicy usual = job_engine_.settings().pull;
+    if (spec.may_be_built_by_job && usual == container::PullPolicy::newer) usual = container::PullPolicy::missing;
     return images_->provide(
         {.name = spec.image,
-         .policy = client.contains("Pull") ? container::parse_pull_policy(json_string(client, "Pull"))
-                                           : job_engine_.settings().pull,
+         .policy = client.contains("Pull") ? container::parse_pull_policy(json_string(client, "Pull")) : usual,
          .platform = json_string(client, "Platform"),
          .credentials = spec.credentials},
         std::move(say));

@@ -12,6 +12,7 @@ struct DockerOptions {
   /// The worker's own; the step helper is put there.
   fs::path helper_folder;
   fs::path workspace;
+  fs::path home_of_steps;
   /// For build contexts.
   fs::path scratch_folder;
   /// The port of a hub on this machine's loopback, which the job container is to reach; zero if there is none.

@@ -124,20 +124,11 @@ std::optional<fs::path> Repositories::find_local(const std::string& name) const 
 Task<> Repositories::keep_up(fs::path git_folder, Duration shelf_life, Task<> update) {
   const SteadyClock::time_point asked = SteadyClock::now();
   Upkeep& upkeep = upkeep_[git_folder];
-  while (upkeep.busy) co_await upkeep.freed.wait();
+  const Mutex::Turn turn = co_await upkeep.turn.lock();
   if (upkeep.fresh_at && *upkeep.fresh_at + shelf_life >= asked) co_return;
-  upkeep.busy = true;
-  std::exception_ptr failure;
-  try {
-    Task<> updating = update_in_time(git_folder, std::move(update));
-    co_await std::move(updating);
-    upkeep.fresh_at = SteadyClock::now();
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  upkeep.busy = false;
-  upkeep.freed.notify_all();
-  if (failure) std::rethrow_exception(failure);
+  Task<> updating = update_in_time(git_folder, std::move(update));
+  co_await std::move(updating);
+  upkeep.fresh_at = SteadyClock::now();
 }
 
 Task<fs::path> Repositories::commit_plain_folder(fs::path folder) {

@@ -28,8 +28,7 @@ class Repositories {
  private:
   /// One lock for each repository of the hub's own, so that jobs which need it at once share one update.
   struct Upkeep {
-    bool busy = false;
-    Notifier freed;
+    Mutex turn;
     std::optional<SteadyClock::time_point> fresh_at;
   };
 

@@ -115,10 +115,16 @@ class ResultsService {
     // A step may print nothing for as long as a job lasts.
     constexpr std::chrono::days patience{5};
     std::function<void(std::string_view)> on_message = std::bind_front(take_feed_message, hub_.job_of(*call));
-    co_await call->exchange->read_websocket(max_feed_message_bytes, patience, std::move(on_message));
+    Task<bool> reading = race(call->exchange->read_websocket(max_feed_message_bytes, patience, std::move(on_message)),
+                              wait_for_end(hub_.job_of(*call)));
+    co_await std::move(reading);
   }
 
  private:
+  static Task<> wait_for_end(std::shared_ptr<Job> job) {
+    while (job->state != Job::State::finished) co_await job->changed.wait();
+  }
+
   /// `name` is the file's path in the job's folder. The job keeps the blob that the first call for it brings.
   Reply url_reply(const Call& call, Job& job, std::string_view field, const std::string& name, Blob blob) const {
     if (job.blobs.size() >= max_blobs_per_job) throw twirp_refusal(400, "The job has too many logs.");

@@ -75,10 +75,6 @@ std::vector<StepNode*> ActionLoader::attach(StepNode& node, const fs::path& fold
   node.manifest =
       is_remote && remote_manifests_.contains(folder) ? remote_manifests_[folder] : read_manifest(node, folder, log);
   if (is_remote) remote_manifests_[folder] = node.manifest;
-  if (node.runs<workflow::PluginAction>() != nullptr) {
-    throw Error("{} is code built into the official runner, which Harrier lacks; use a later version of the action.",
-                node.reference_text());
-  }
   const auto* composite = node.runs<workflow::CompositeAction>();
   if (composite == nullptr) return {};
   int depth = 0;

@@ -33,6 +33,8 @@ Task<> unpack(const Fd* archive, fs::path destination) {
   return run_blocking([archive, destination = std::move(destination)](const std::stop_token& stop) {
     remove_tree(destination);
     unpack_tarball(archive->get(), destination, stop);
+    // As on the official runner. Docker's COPY and Node's `require` would notice.
+    replace_links(destination);
   });
 }
 
@@ -109,8 +111,8 @@ Task<bool> ActionStore::install(protocol::ResolvedAction action, fs::path destin
   }
   const Draft draft(folder_);
   Fd file;
-  Task<> downloading =
-      protocol::retry({.first_wait = 1s, .patience = 2min}, [&] { return download(&action, draft.path, &file); });
+  const protocol::RetryPolicy policy{.first_wait = 2s, .patience = 2min, .is_doubted = protocol::doubt_unauthorized};
+  Task<> downloading = protocol::retry(policy, [&] { return download(&action, draft.path, &file); });
   co_await std::move(downloading);
   file = open_stored(draft.path);
   try {

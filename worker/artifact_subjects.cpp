@@ -25,7 +25,9 @@ ArtifactSubjects::Subject ArtifactSubjects::parse(std::string_view line, const f
   const fs::path file = workspace / line;
   if (!is_file(file))
     throw Error("'{}' is no file (relative paths start at the workspace, {})", line, workspace.string());
-  return {file.filename(), "sha256:" + hex_encode(sha256_of_file(open_for_reading(file).get())), "file"};
+  // The job's lock is not renewed meanwhile.
+  const SteadyClock::time_point deadline = SteadyClock::now() + std::chrono::minutes(2);
+  return {file.filename(), "sha256:" + hex_encode(sha256_of_file(open_for_reading(file).get(), deadline)), "file"};
 }
 
 std::size_t ArtifactSubjects::declare(std::string_view lines, const fs::path& workspace) {

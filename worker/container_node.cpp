@@ -64,6 +64,11 @@ ContainerNode::ContainerNode(const std::vector<NodeRuntime>& on_host) {
     const fs::path prefix = program.parent_path().parent_path();
     if (has_own_libraries(prefix)) mounts_.push_back({prefix / "lib", folder / "lib", true});
   }
+  // Where a workflow may mount its own.
+  for (const int major : {20, 24}) {
+    const fs::path folder = fmt::format("/__e/node{}", major);
+    if (!folders.contains(folder)) candidates_.push_back({.inside = {major, folder / "bin/node"}});
+  }
   candidates_.push_back({.inside = {.program = "node"}});
 }
 

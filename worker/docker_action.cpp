@@ -18,7 +18,10 @@ bool names_a_dockerfile(std::string_view image) {
 
 ContainerSpec image_of(const StepNode& node, const JobContainers& containers) {
   const std::string& image = node.runs<DockerAction>()->image;
-  if (!names_a_dockerfile(image)) return {.image = containers.image_for(image)};
+  if (!names_a_dockerfile(image)) {
+    return {.image = containers.image_for(image),
+            .may_be_built_by_job = node.step.reference.kind == workflow::ActionReference::Kind::local};
+  }
   ContainerSpec spec{.dockerfile = (node.action_folder / image).lexically_normal()};
   if (!is_file(spec.dockerfile)) throw Error("File not found: '{}'", spec.dockerfile.string());
   return spec;

@@ -236,7 +236,7 @@ std::string hash_files(const fs::path& workspace, const std::vector<std::string>
     Sha256 digest;
     for (const fs::path& file : files) {
       check_time(start);
-      digest.update(sha256_of_file(open_for_reading(file).get()));
+      digest.update(sha256_of_file(open_for_reading(file).get(), start + time_limit));
     }
     return files.empty() ? std::string() : hex_encode(digest.finish());
   } catch (const Error& error) {

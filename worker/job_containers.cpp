@@ -171,6 +171,7 @@ executors::ContainerExecutor& JobContainers::executor() {
                         loop_, {.engine = &job_.engine,
                                 .helper_folder = job_.assignment.spool_folder / "helper",
                                 .workspace = job_.folders.workspace,
+                                .home_of_steps = job_.runner_variable("HOME"),
                                 .scratch_folder = job_.folders.work,
                                 .hub_port = local_hub_port(job_.message),
                                 .on_secret = [this](std::string_view secret) { job_.masker.add_value(secret); },

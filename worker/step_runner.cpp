@@ -220,6 +220,10 @@ Task<> run_action(StepRun* run, std::optional<CommandFiles>* files) {
     const bool loaded = co_await run_interruptibly(run, run->job.actions.load_local(&run->job, &node, &run->log));
     if (!loaded) co_return;
   }
+  if (node.runs<workflow::PluginAction>() != nullptr) {
+    throw Error("{} is code built into the official runner, which Harrier lacks; use a later version of the action.",
+                node.reference_text());
+  }
   enter_action(*run);
   run->job.write_event_file();
   files->emplace(run);

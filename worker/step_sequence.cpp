@@ -173,8 +173,16 @@ Task<> StepSequence::run_entry(Entry entry) {
   }
   run->publish_effects();
   run->publish_result();
+  warn_once_of_low_disk(*entry.log);
   entry.log->complete(run->conclusion);
   if (run->conclusion == Conclusion::failed) job_.result = worse_of(job_.result, Conclusion::failed);
+}
+
+void StepSequence::warn_once_of_low_disk(StepLog& log) {
+  const auto least = parse_integer(job_.message.variable("system.runner.lowdiskspacethreshold"));
+  const std::optional<std::uint64_t> bytes = least ? free_space(job_.folders.work) : std::nullopt;
+  if (least && bytes && std::cmp_less(*bytes >> 20, *least) && !std::exchange(has_warned_of_disk_, true))
+    log.warning(fmt::format("You are running out of disk space. Free space left: {} MB", *bytes >> 20));
 }
 
 }  // namespace harrier::worker

@@ -37,6 +37,7 @@ class StepSequence {
   Task<> run_all();
   Task<> run_entry(Entry entry);
   Task<> start_containers(StepRun* run);
+  void warn_once_of_low_disk(StepLog& log);
 
   JobState& job_;
   std::list<StepNode> nodes_;
@@ -47,6 +48,7 @@ class StepSequence {
   /// With "Set up job".
   int listed_count_ = 1;
   int post_count_ = 0;
+  bool has_warned_of_disk_ = false;
   TaskGroup tasks_;
   BackgroundSteps background_;
 };

@@ -47,6 +47,21 @@ TEST(Archive, DropsTheTopFolderAndKeepsLinksAndPlainModes) {
   EXPECT_EQ(fs::status(scratch.path() / "out/bin/é").permissions(), static_cast<fs::perms>(0755));
 }
 
+TEST(Archive, ReplacesLinksThatStayInside) {
+  const testing::ScratchFolder scratch;
+  const fs::path out = scratch.path() / "out";
+  scratch.write("outside", "");
+  unpack(entry("top/shared/run", file, "text") + entry("top/shared/again", link, "run") +
+             entry("top/shared/back", link, "../action") + entry("top/action/lib", link, "../shared") +
+             entry("top/self", link, ".") + entry("top/broken", link, "none") + entry("top/far", link, "../outside"),
+         out);
+  replace_links(out);
+  for (const char* name : {"shared/again", "action/lib", "action/lib/again"}) EXPECT_FALSE(fs::is_symlink(out / name));
+  for (const char* name : {"self", "broken", "far"}) EXPECT_TRUE(fs::is_symlink(out / name));
+  EXPECT_EQ(read_file(out / "action/lib/again"), "text");
+  EXPECT_EQ(list_folder(out).size(), 5U);
+}
+
 TEST(Archive, RefusesWhatWouldLeaveItsFolder) {
   const testing::ScratchFolder scratch;
   const std::string outside = scratch.write("outside", "kept");

@@ -1,5 +1,8 @@
 #include "base/async.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <thread>
 
 #include "base/error.hpp"
@@ -97,6 +100,18 @@ TEST(RunCommand, ReturnsOutputAndExitCode) {
   EXPECT_EQ(output.exit_code, 143);
   EXPECT_THAT(error_of([] { run_task(run_command({.program = "/no/such", .arguments = {"such"}})); }),
               HasSubstr("cannot start /no/such: No such file"));
+}
+
+TEST(RunCommand, LeavesNoChildWhenCancelled) {
+  const testing::ScratchFolder scratch;
+  const fs::path pipe = scratch.path() / "pipe";
+  ASSERT_EQ(::mkfifo(pipe.c_str(), 0600), 0);
+  const Fd reader(::open(pipe.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  ProcessSpec spec{.program = "sh", .arguments = {"sh", "-c", "sleep 600 >$0 & wait", pipe}, .new_session = true};
+  EXPECT_FALSE(run_task(with_timeout(run_command(std::move(spec)), 300ms)));
+  ::fcntl(reader.get(), F_SETFL, 0);
+  // The end comes only when no writer is left.
+  EXPECT_EQ(read_all(reader.get(), "the pipe"), "");
 }
 
 Task<Trace> talk(fs::path socket) {

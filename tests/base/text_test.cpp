@@ -1,5 +1,6 @@
 #include <rapidcheck/gtest.h>
 
+#include "base/crypto.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/proxy.hpp"
@@ -78,6 +79,19 @@ TEST(Proxy, FollowsTheOfficialRulesAndKnowsAddresses) {
   for (const char* proxied : {"https://xa.example/", "https://b.example/", "https://c.example/", "https://192.0.2.128/",
                               "wss://other.example/"}) {
     EXPECT_EQ(proxies.proxy_for(Url::parse(proxied).value()), "http://lower:3128") << proxied;
+  }
+}
+
+TEST(Sha256, OfAnEndlessFileEndsAtTheDeadline) {
+  const auto hash = [] { sha256_of_file(open_for_reading("/dev/zero").get(), SteadyClock::now() + 1ms); };
+  EXPECT_THAT(testing::error_of(hash), ::testing::HasSubstr("did not finish in time"));
+}
+
+TEST(Regex, MissesNoMatchOfALeadingLookBehind) {
+  EXPECT_EQ(Regex("(?<=[?&]sig=)[^&]+").search("a?sig=bc&d").value()[0], "bc");
+  EXPECT_FALSE(Regex("(?<=[?&]sig=)[^&]+").search("a sig=bc"));
+  for (const char* pattern : {"(?<=a)b|x", "(?<=a|-)x", "(?<=a)?x", "(?<=[a)-])x", R"((?<=\x2d)x)", "(?<=a)(?#)?x"}) {
+    EXPECT_EQ(Regex(pattern).search("-x").value()[0], "x") << pattern;
   }
 }
 

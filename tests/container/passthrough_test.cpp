@@ -65,13 +65,19 @@ TEST(NvidiaPassthrough, ByNodesAndLibraries) {
 }
 
 TEST(NvidiaPassthrough, TakesTheBestModeThatTheEngineHas) {
-  const devices::Lease lease = passthrough_in(NvidiaMode::nodes).lease;
-  const auto mode = [&lease](std::string_view info) {
-    return mode_name(choose_nvidia_mode(Json::parse(info), lease, ""));
+  devices::Lease lease = passthrough_in(NvidiaMode::nodes).lease;
+  lease.devices.front().driver = "550.1";
+  const testing::ScratchFolder folder;
+  const auto mode = [&](std::string_view specification) {
+    const fs::path file = folder.write("nvidia.yaml", "kind: nvidia.com/gpu\n" + std::string(specification));
+    const Json info{{"CDISpecDirs", Json::array({file.parent_path().string()})},
+                    {"Runtimes", {{"nvidia", Json::object()}}}};
+    return mode_name(choose_nvidia_mode(info, lease, ""));
   };
-  EXPECT_EQ(mode(R"({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=GPU-1"}], "Runtimes": {"nvidia": {}}})"), "cdi");
-  EXPECT_EQ(mode(R"({"DiscoveredDevices": [{"ID": "nvidia.com/gpu=GPU-7"}], "Runtimes": {"nvidia": {}}})"), "request");
-  EXPECT_EQ(mode("{}"), "nodes");
+  EXPECT_EQ(mode("name: GPU-1, hostPath: /usr/lib/libcuda.so.550.1"), "cdi");
+  EXPECT_EQ(mode("name: GPU-7, hostPath: /usr/lib/libcuda.so.550.1"), "request");
+  EXPECT_EQ(mode("name: GPU-1, hostPath: /usr/lib/libcuda.so.535.2"), "nodes");
+  EXPECT_EQ(mode_name(choose_nvidia_mode(Json::object(), lease, "")), "nodes");
 }
 
 TEST(NvidiaPassthrough, KeepsADefaultRuntimeFromPassingEveryGpu) {

@@ -2,6 +2,7 @@
 #include "container/build_context.hpp"
 #include "container/create_request.hpp"
 #include "container/engine.hpp"
+#include "container/images.hpp"
 #include "container/names.hpp"
 #include "container/network.hpp"
 #include "tests/support/harness.hpp"
@@ -100,6 +101,15 @@ TEST(Network, FollowsTheBestDefaultRoute) {
       default_interface("wlan0\t00000000\t01\t3\t0\t0\t600\t00000000\nens4\t00000000\t01\t3\t0\t0\t100\t00000000\n"
                         "docker0\t000011AC\t00\t1\t0\t0\t0\t0000FFFF\n"),
       "ens4");
+}
+
+TEST(Images, ThoseBuiltInContainerdsStoreCameFromNoRegistry) {
+  const EngineFacts engine = negotiate(Json::parse(R"({"ApiVersion": "1.53", "MinAPIVersion": "1.44"})"));
+  Json image = Json::parse(R"({"Id": "sha256:1a", "RepoDigests": ["ci@sha256:1a"], "Identity": {"Build": [{}]}})");
+  EXPECT_FALSE(came_from_registry(image, engine));
+  image["Identity"]["Pull"] = Json::parse(R"([{"Repository": "ci"}])");
+  EXPECT_TRUE(came_from_registry(image, engine));
+  EXPECT_TRUE(came_from_registry(Json::parse(R"({"Id": "sha256:2b", "RepoDigests": ["ci@sha256:1a"]})"), engine));
 }
 
 }  // namespace

@@ -155,3 +155,11 @@ def test_composite_steps_are_marked_on_request(harrier, actions):
         "inner of",
         "##[end-action id=a.__run;outcome=success;conclusion=success;duration_ms=",
     )
+
+
+def test_an_action_built_into_the_official_runner_fails_only_its_own_step(harrier, actions):
+    harrier.write("acme/old/action.yml", "runs: {plugin: checkout}", actions)
+    steps = [{"uses": "acme/old@v1", "if": "false"}, {"run": "echo ran-$((6 * 7))"}, {"uses": "acme/old@v1"}]
+    workflow = harrier.workflow(json.dumps({"on": "push", "jobs": {"a": {"runs-on": "x", "steps": steps}}}))
+    output = harrier.call("run", workflow, "--actions", actions, expect=1).stdout
+    assert_in_order(output, "ran-42", "use a later version of the action")

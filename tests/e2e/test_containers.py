@@ -73,6 +73,46 @@ def test_a_dockerfile_action_has_pre_and_post_and_is_built_once(harrier, engine)
     assert output.count("Build container for action use") == 1 and engine.containers() == []
 
 
+def test_a_downloaded_actions_build_follows_links_and_is_tried_again(harrier, docker):
+    actions = harrier.scratch / "actions"
+    harrier.write("acme/box/shared.sh", "echo ran-$((6 * 7))", actions)
+    dockerfile = f'FROM {docker.busybox}\nCOPY run.sh /\nENTRYPOINT ["sh", "/run.sh"]\n'
+    harrier.write("acme/box/good/Dockerfile", dockerfile, actions)
+    harrier.write("acme/box/bad/Dockerfile", f"FROM {docker.busybox}\nRUN false\n", actions)
+    (actions / "acme/box/good/run.sh").symlink_to("../shared.sh")
+    assert "ran-42" in run_job(harrier, "--actions", actions, steps=[{"uses": "acme/box/good@v1"}])
+    output = run_job(harrier, "--actions", actions, steps=[{"uses": "acme/box/bad@v1"}], expect=1)
+    assert output.count("The build starts again") == 2
+
+
+def test_a_local_action_runs_the_image_that_its_job_built(harrier, docker):
+    image = docker.push("published", [docker_images.busybox_layer()])
+    build = f"""
+        printf 'FROM {docker.busybox}\\nRUN expr 6 "*" 7 > /made' | docker build -t {image} -
+        echo 'runs: {{using: docker, image: "docker://{image}", args: [sed, s/^/ran-/, /made]}}' > action.yml"""
+    assert "ran-42" in run_job(harrier, steps=[{"run": build}, {"uses": "./"}])
+
+
+def test_a_steps_login_serves_the_runners_own_pull(harrier, docker, hub):
+    image = docker.push("secret", [docker_images.busybox_layer()]).replace(REGISTRY, PRIVATE_REGISTRY)
+    log_in = f"""
+        echo {PASSWORD} | docker login --username {USERNAME} --password-stdin {PRIVATE_REGISTRY}
+        echo 'runs: {{using: docker, image: "docker://{image}", args: [expr, 4000, +, 242]}}' > action.yml"""
+    harrier.register(hub)
+    harrier.start("serve", env={"DOCKER_CONFIG": ""})
+    assert "4242" in run_job(harrier, *hub.run_flags, steps=[{"run": log_in}, {"uses": "./"}])
+
+
+def test_a_workflow_can_mount_a_node_of_its_own(harrier, docker):
+    actions = harrier.scratch / "actions"
+    harrier.write("acme/js/action.yml", "runs: {using: node24, main: main.js}", actions)
+    harrier.write("acme/js/main.js", "", actions)
+    script = '#!/bin/sh\n[ $1 = --version ] && echo v24.1.0 || echo "own node ran"'
+    harrier.write("own/bin/node", script, harrier.scratch).chmod(0o755)
+    container = {"image": docker.debian, "volumes": [f"{harrier.scratch}/own:/__e/node24:ro"]}
+    assert "own node ran" in run_job(harrier, "--actions", actions, container=container, steps=[{"uses": "acme/js@v1"}])
+
+
 def test_a_cancelled_docker_action_is_removed(harrier, docker):
     step = {
         "uses": f"docker://{docker.busybox}",

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -152,6 +153,19 @@ def test_an_ephemeral_pool_registers_anew_for_each_job(harrier, hub):
         )
         ids.add(harrier.runners()[0]["id"])
         assert harrier.submit(hub, "test ! -e left-over && touch left-over").wait() == 0
+
+
+@needs_root
+def test_an_ephemeral_workspace_that_cannot_be_removed_is_put_aside(harrier, hub):
+    harrier.start("serve", "--config", pool_config(harrier, hub, "ephemeral = true"))
+    stuck = harrier.state / "work" / harrier.wait_for_states("idle")[0]["name"] / "stuck"
+    stuck.mkdir(parents=True)
+    subprocess.run(["mount", "-t", "tmpfs", "stuck", stuck], check=True)
+    try:
+        for _ in range(2):
+            assert harrier.submit(hub, "test ! -e left-over && touch left-over").wait() == 0
+    finally:
+        subprocess.run(["umount", *harrier.state.glob("work/*/stuck")], check=True)
 
 
 def test_an_ephemeral_runner_ends_its_daemon(harrier, hub):

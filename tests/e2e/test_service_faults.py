@@ -3,6 +3,8 @@
 import io
 import json
 import os
+import tarfile
+import uuid
 import zipfile
 from pathlib import Path
 
@@ -83,6 +85,53 @@ def test_a_conflict_an_expired_session_and_an_expired_token_pass_unaided(harrier
     assert len(github.calls("token")) == 2
 
 
+def test_a_stray_refusal_at_any_call_costs_no_job(harrier, github):
+    invalid = 422, {"source": "actions-run-service", "statusCode": 422, "errorMessage": "Not now."}
+    tarball = io.BytesIO()
+    with tarfile.open(fileobj=tarball, mode="w:gz") as archive:
+        text = b"runs: {using: composite, steps: [{run: echo ran-$((6 * 7)), shell: sh}]}"
+        entry = tarfile.TarInfo("top/action.yml")
+        entry.size = len(text)
+        archive.addfile(entry, io.BytesIO(text))
+    resolved = {"acme/tool@v1": {"resolved_sha": "a" * 40, "tar_url": "https://codeload.github.localhost/tarball"}}
+    replies = {
+        "registration-token": [(201, {"token": "minted"})],
+        "runner-registration": [(401, "")],
+        "acquirejob": [(404, ""), (403, "")],
+        "actions": [(401, ""), (200, {"actions": resolved})],
+        "tarball": [(401, ""), (200, tarball.getvalue())],
+        "completejob": [invalid],
+    }
+    github.fault = lambda request: replies[request.name].pop(0) if replies.get(request.name) else None
+    harrier.call("register", "--url", github.url, "--pat", "ghp_1", "--name", "one")
+    harrier.start("serve")
+    reference = {"type": "repository", "repositoryType": "GitHub", "name": "acme/tool", "ref": "v1"}
+    step = {"type": "action", "id": str(uuid.uuid4()), "name": "tool", "condition": "success()", "reference": reference}
+    job = github.add_job(steps=[step], variables={"system.github.launch_endpoint": "https://launch.github.localhost/"})
+    assert github.wait_for_result(job)["conclusion"] == "succeeded"
+    assert "ran-42" in github.log_of(job) and not any(replies.values())
+
+
+def test_a_stray_refusal_of_a_poll_leaves_a_running_jobs_session_open(harrier, github):
+    refusals = [(403, "")] * 2
+    github.fault = lambda request: refusals.pop() if request.query.get("status") == "Busy" and refusals else None
+    serve(harrier, github)
+    job, marker, _ = start_long_job(harrier, github)
+    wait_for(lambda: not refusals)
+    assert [call.method for call in github.calls("session")] == ["POST"]
+    marker.unlink()
+    assert github.wait_for_result(job)["conclusion"] == "succeeded"
+
+
+def test_a_jit_runner_whose_job_is_gone_exits(harrier, github):
+    github.fault = lambda request: (
+        broker_error("AcknowledgeJobNotFound", 404) if request.name == "acknowledge" else None
+    )
+    daemon = harrier.start("serve", "--jitconfig", github.jit_config({"Ephemeral": "True"}))
+    github.offer("a job that was cancelled")
+    assert daemon.wait() == 0 and not github.calls("acquirejob")
+
+
 def test_a_forgotten_runner_keeps_its_key(harrier, github):
     github.fault = lambda request: broker_error("RunnerNotFound", 404) if request.name == "message" else None
     serve(harrier, github)
@@ -140,6 +189,12 @@ def test_the_servers_mask_patterns_and_the_debug_switches_are_obeyed(harrier, gi
     assert {"url?sig=***&more 1", "##[debug]shown"} <= set(github.log_of(job))
     diagnostics = zipfile.ZipFile(io.BytesIO(github.blobs[f"/{job}/diag_logs"])).read("Worker.log").decode()
     assert "mask patterns" in diagnostics and JOB_TOKEN not in diagnostics
+
+
+def test_a_disk_below_the_servers_threshold_is_one_warning(harrier, github):
+    serve(harrier, github)
+    job = github.add_job("true", "true", variables={"system.runner.lowDiskSpaceThreshold": str(2**40)})
+    assert json.dumps(github.wait_for_result(job)).count("running out of disk space") == 1
 
 
 def test_a_jit_runner_runs_one_job_hides_its_secret_and_leaves_nothing(harrier, github):
