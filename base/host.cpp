@@ -1,6 +1,7 @@
 #include "base/host.hpp"
 
 #include <grp.h>
+#include <malloc.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
 #include <sys/resource.h>
@@ -92,6 +93,11 @@ void prepare_process() {
     limit.rlim_cur = std::min(limit.rlim_max, enough);
     ::setrlimit(RLIMIT_NOFILE, &limit);
   }
+}
+
+void keep_freed_memory() {
+  ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
 }
 
 fs::path program_path() {

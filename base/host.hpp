@@ -31,6 +31,9 @@ void hide_from_command_line(std::string_view secret);
 /// Ignores SIGPIPE, lets children be waited for, and allows as many descriptors as the hard limit does.
 void prepare_process();
 
+/// For a process that passes logs on: the allocator would give each block's pages back, and fault them in again.
+void keep_freed_memory();
+
 /// The file that this process was started from.
 fs::path program_path();
 

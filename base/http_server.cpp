@@ -70,6 +70,7 @@ class Connection : public Exchange, public std::enable_shared_from_this<Connecti
 
   Task<std::string> read_body(std::size_t limit) override {
     std::string body;
+    body.reserve(std::min<std::uint64_t>({request_.content_length.value_or(0), limit, 4 << 20}));
     while (request_.content_length.value_or(body.size()) <= limit) {
       const std::string_view piece = co_await read_piece();
       if (piece.empty()) co_return body;

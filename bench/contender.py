@@ -40,6 +40,8 @@ def megabytes(pid: int, file: str, field: str) -> float:
 def log_file(folder: Path, size_in_megabytes: int, line_bytes: int) -> Path:
     """Varied text, ready beforehand so that its producer limits nothing."""
     file = folder / f"log-{size_in_megabytes}-{line_bytes}.txt"
+    if file.exists():
+        return file
     text = base64.b64encode(random.Random(1).randbytes(7_500_000)).replace(b"+", b" ")
     ten_megabytes = b"".join(text[at : at + line_bytes - 1] + b"\n" for at in range(0, len(text), line_bytes))
     file.write_bytes(ten_megabytes * (size_in_megabytes // 10))
@@ -89,13 +91,18 @@ class Contender:
         workflow = self.harrier.workflow(json.dumps({"on": "push", "jobs": {f"j{n}": job for n in range(copies)}}))
         return self.harrier.start("run", workflow, *self.hub.run_flags, *flags)
 
+    def run_count(self) -> int:
+        return max((int(folder.name) for folder in (self.hub.folder / "runs").glob("[0-9]*")), default=0)
+
+    def run_folder(self, number: int) -> Path:
+        return Path(self.hub.folder, f"runs/{number}")
+
     def times_of(self, run: Any, exit_code: int = 0) -> tuple[float, float]:
         """When the run's first job was queued and its last one ended."""
         if run.process.wait() != exit_code:
             raise SystemExit(f"a run on {self.name} went wrong:\n{run.output()[-3000:]}")
-        newest = max((self.hub.folder / "runs").glob("[0-9]*"), key=lambda folder: int(folder.name))
         times: dict[str, list[float]] = {}
-        with (newest / "events").open("rb") as events:
+        with (self.run_folder(self.run_count()) / "events").open("rb") as events:
             while line := events.readline():
                 event = json.loads(line)
                 events.seek(event.get("bytes", 0), os.SEEK_CUR)
@@ -106,8 +113,8 @@ class Contender:
         queued, finished = self.times_of(self.submit(steps, **job))
         return finished - queued
 
-    def median(self, measure: Callable[[], float]) -> float:
-        return statistics.median(measure() for _ in range(self.repeats))
+    def median(self, measure: Callable[[], float], repeats: int = 0) -> float:
+        return statistics.median(measure() for _ in range(repeats or self.repeats))
 
     def idle_memory(self) -> float:
         time.sleep(5)
@@ -130,11 +137,19 @@ class Contender:
         """Megabytes a second, and the most memory that one of the runner's processes took."""
         secrets = [word for n in range(50) for word in ("--secret", f"KEY_{n}={os.urandom(12).hex()}")]
         size = 50 * self.scale
-        run = self.submit([{"run": f"cat {log_file(self.harrier.scratch, size, line_bytes)}"}], *secrets)
+        file = log_file(self.harrier.scratch, size, line_bytes)
+        # The kernel would otherwise write the last reading's files to disk during this one.
+        os.sync()
+        folder = self.run_folder(self.run_count() + 1)
+        run = self.submit([{"run": f"cat {file}"}], *secrets)
+        # Showing the log is no part of storing it, and would take one of the cores.
+        support.wait_for(folder.exists)
+        run.process.send_signal(signal.SIGSTOP)
         peak = 0.0
-        while run.process.poll() is None:
+        while not any(folder.glob("jobs/*/result.json")):
             peak = max([peak, *(megabytes(pid, "status", "VmHWM") for pid in self.pids())])
             time.sleep(0.05)
+        run.process.send_signal(signal.SIGCONT)
         queued, finished = self.times_of(run)
         return size / (finished - queued), peak
 
@@ -156,15 +171,14 @@ class Contender:
             "Memory (PSS) of 8 idle runners, MB": self.idle_memory(),
             "From a job's offer to its first step, ms": self.median(self.to_first_step),
             "From offer to completion, one step, ms": 1000 * self.median(lambda: self.duration([{"run": "true"}])),
-            "Each further step on the host, ms": self.further_step(),
-            "Each further step in a job container, ms": self.further_step(container=self.image),
+            "Each further step on the host, ms": self.median(self.further_step),
+            "Each further step in a job container, ms": self.median(lambda: self.further_step(container=self.image), 3),
         }
-        speed, figures["A 50 MB log with 50 secrets: peak memory, MB"] = self.big_log()
-        figures["A 50 MB log with 50 secrets, MB a second"] = speed
-        figures["One-step jobs on 4 runners, a second"] = self.jobs_a_second()
-        figures["From cancelling `sleep 300` to completion, ms"] = statistics.median(
-            self.cancellation() for _ in range(3)
-        )
+        speeds, peaks = zip(*(self.big_log() for _ in range(3)))
+        figures["A 50 MB log with 50 secrets: peak memory, MB"] = max(peaks)
+        figures["A 50 MB log with 50 secrets, MB a second"] = statistics.median(speeds)
+        figures["One-step jobs on 4 runners, a second"] = self.median(self.jobs_a_second, 3)
+        figures["From cancelling `sleep 300` to completion, ms"] = self.median(self.cancellation, 3)
         self.stop()
         return figures
 

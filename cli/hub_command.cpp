@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/async_fd.hpp"
+#include "base/host.hpp"
 #include "cli/commands.hpp"
 #include "cli/hub_flags.hpp"
 #include "daemon/config.hpp"
@@ -41,6 +42,7 @@ class HubCommand final : public Command {
 
   Task<int> run(fs::path state_dir) override {
     const Loop loop = co_await current_loop;
+    keep_freed_memory();
     StopSignals signals(loop);
     const hub::HubOptions options = checked_options(state_dir);
     hub::Hub hub(loop, options);

@@ -115,6 +115,7 @@ class RunCommand final : public Command {
 
   Task<int> run(fs::path state_dir) override {
     set_default_log_level(LogLevel::warning);
+    keep_freed_memory();
     state_dir_ = std::move(state_dir);
     check_flags();
     const Checkout checkout = co_await Checkout::find();

@@ -31,8 +31,11 @@ constexpr std::array markers{
     Marker{"[command]", "$ ", "34"},
 };
 
-bool is_control(char character) {
-  return (static_cast<unsigned char>(character) < 0x20 && character != '\t' && character != '\n') || character == 0x7F;
+/// A sum, which unlike a condition needs no branch.
+int control_count(char character) {
+  const auto byte = static_cast<unsigned char>(character);
+  return static_cast<int>(byte < 0x20) - static_cast<int>(byte == '\t') - static_cast<int>(byte == '\n') +
+         static_cast<int>(byte == 0x7F);
 }
 
 /// The length of the escape sequence that `text` starts with.
@@ -55,10 +58,10 @@ std::size_t plain_length(std::string_view text) {
   std::size_t at = 0;
   for (; at + block <= text.size(); at += block) {
     unsigned char controls = 0;
-    for (std::size_t i = 0; i < block; ++i) controls |= static_cast<unsigned char>(is_control(text.data()[at + i]));
+    for (std::size_t i = 0; i < block; ++i) controls += control_count(text[at + i]);
     if (controls != 0) break;
   }
-  while (at < text.size() && !is_control(text[at])) ++at;
+  while (at < text.size() && control_count(text[at]) == 0) ++at;
   return at;
 }
 

@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::chrono::hours url_time{1};
 constexpr std::size_t piece_bytes = 256 << 10;
+/// As at Azure.
+constexpr std::size_t max_appended_bytes = 100 << 20;
 constexpr std::size_t max_blocks = 50'000;
 
 Refusal azure_refusal(int status, const std::string& code, std::string_view message) {
@@ -91,13 +93,16 @@ void seal(Blob& blob) {
   blob.output.close();
 }
 
-void append_block(Blob& blob, const Call& call, const Upload& upload, Reply& reply) {
+void append_block(Blob& blob, const Call& call, std::string_view block, Reply& reply) {
   check_appendable(blob, call);
   if (blob.sealed) throw azure_refusal(409, "BlobIsSealed", "The blob is sealed, and cannot be changed.");
-  if (upload.length == 0) throw azure_refusal(400, "InvalidHeaderValue", "A block cannot be empty.");
-  if (blob.length + upload.length > blob.limit) throw too_large(blob.limit - blob.length);
+  if (block.empty()) throw azure_refusal(400, "InvalidHeaderValue", "A block cannot be empty.");
+  if (blob.length + block.size() > blob.limit) throw too_large(blob.limit - blob.length);
   reply.headers["x-ms-blob-append-offset"] = std::to_string(blob.length);
-  append_upload(blob, upload);
+  const std::string_view text = blob.is_log ? strip_bom(block) : block;
+  write_at(blob.output.get(), blob.file_size, text);
+  blob.file_size += text.size();
+  blob.length += block.size();
   if (call.query("seal") == "true") seal(blob);
 }
 
@@ -255,13 +260,15 @@ Task<> Blobs::put(Call* call) {
     seal(*blob);
     reply.status = 200;
     reply.headers["x-ms-blob-sealed"] = "true";
-  } else if (operation.empty() || operation == "appendblock" || operation == "block") {
+  } else if (operation == "appendblock") {
+    const std::string block = co_await call->exchange->read_body(max_appended_bytes);
+    append_block(*blob, *call, block, reply);
+  } else if (operation.empty() || operation == "block") {
     // The blob changes only once the whole body is here, so a request that breaks off leaves nothing of itself.
     Upload upload{.file = storage_.temporary()};
     const Fd file = open_for_writing(upload.file.path());
     upload.length = co_await receive_body(call->exchange, file.get(), 0, blob->limit);
     if (operation.empty()) put_blob(*blob, *call, upload);
-    if (operation == "appendblock") append_block(*blob, *call, upload, reply);
     if (operation == "block") stage_block(*blob, *call, std::move(upload));
   } else {
     throw azure_refusal(400, "InvalidQueryParameterValue", "comp names no operation that the hub has.");

@@ -47,7 +47,8 @@ void LogSpool::take(Backlog& backlog, std::size_t limit, std::string& bytes) con
     std::size_t size = std::min<std::uint64_t>(extent.size, limit);
     if (extent.offset < written_) {
       size = std::min<std::uint64_t>(size, written_ - extent.offset);
-      bytes += read_at(file_.get(), extent.offset, size);
+      std::string piece = read_at(file_.get(), extent.offset, size);
+      bytes = bytes.empty() ? std::move(piece) : std::move(bytes) + piece;
     } else {
       bytes.append(buffer_, extent.offset - written_, size);
     }

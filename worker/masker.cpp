@@ -98,7 +98,7 @@ std::size_t StringFinder::hash_of_start(const char* four_bytes) {
 void StringFinder::add(std::string text) {
   longest_ = std::max(longest_, text.size());
   if (text.size() >= hashed_bytes) {
-    starts_[hash_of_start(text.data())] = true;
+    starts_[hash_of_start(text.data())] = 1;
     strings_.insert(std::move(text));
   } else if (!text.empty() && std::find(short_strings_.begin(), short_strings_.end(), text) == short_strings_.end()) {
     short_strings_.push_back(std::move(text));
@@ -126,8 +126,13 @@ void StringFinder::find_in(std::string_view text, std::vector<Span>& found) cons
       found.push_back({begin, begin + size});
     }
   };
+  const auto may_start = [&](std::size_t at) { return starts_[hash_of_start(&text[at])]; };
   for (std::size_t at = 0; at + hashed_bytes <= text.size(); ++at) {
-    if (!starts_[hash_of_start(&text[at])]) continue;
+    // Four places to a branch.
+    while (at + 4 + hashed_bytes <= text.size() &&
+           (may_start(at) | may_start(at + 1) | may_start(at + 2) | may_start(at + 3)) == 0)
+      at += 4;
+    if (may_start(at) == 0) continue;
     if (const std::size_t size = longest_prefix_of(text.substr(at)); size != 0) note(at, size);
   }
   for (const std::string& wanted : short_strings_) {

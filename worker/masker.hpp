@@ -1,6 +1,6 @@
 #pragma once
 
-#include <bitset>
+#include <cstdint>
 #include <set>
 #include <string>
 #include <string_view>
@@ -25,13 +25,13 @@ class StringFinder {
   std::size_t longest() const { return longest_; }
 
  private:
-  static constexpr int hash_bits = 18;
+  static constexpr int hash_bits = 17;
   static std::size_t hash_of_start(const char* four_bytes);
   std::size_t longest_prefix_of(std::string_view text) const;
 
   std::set<std::string, std::less<>> strings_;
   /// Says no for nearly every place at which none of four bytes or more starts.
-  std::bitset<1 << hash_bits> starts_;
+  std::vector<std::uint8_t> starts_ = std::vector<std::uint8_t>(std::size_t{1} << hash_bits);
   std::vector<std::string> short_strings_;
   std::size_t longest_ = 0;
 };

@@ -31,7 +31,7 @@ class Stream {
   void handle(std::string_view line) {
     if (commands_.interpret(line)) return;
     if (std::optional<Annotation> problem = scanner_.scan(line)) return log_.annotate(std::move(*problem), line);
-    if (!contains(line, "##[")) return log_.write(line);
+    if (!contains(line, "##[")) return log_.write_valid(line);
     // A step must not be able to forge the marks around a composite action's steps.
     log_.write(
         replace_all(replace_all(line, "##[start-action", "##[\\start-action"), "##[end-action", "##[\\end-action"));

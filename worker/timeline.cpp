@@ -26,9 +26,12 @@ StepLog::StepLog(Timeline* timeline, protocol::StepReport report)
 }
 
 void StepLog::write(std::string_view text) {
-  if (report_.completed_at) return;
-  if (!is_valid_utf8(text)) return write(repair_utf8(text));
-  timeline_->append(*this, timeline_->masker_->mask(text, timeline_->masked_));
+  if (is_valid_utf8(text)) return write_valid(text);
+  write_valid(repair_utf8(text));
+}
+
+void StepLog::write_valid(std::string_view text) {
+  if (!report_.completed_at) timeline_->append(*this, timeline_->masker_->mask(text, timeline_->masked_));
 }
 
 void StepLog::debug(std::string_view text) {
@@ -121,9 +124,10 @@ const std::string& Timeline::timestamp() {
 }
 
 void Timeline::append(StepLog& step, std::string_view text) {
-  if (copy_ != nullptr) copy_->add(timestamp(), text);
+  const std::string& time = timestamp();
+  if (copy_ != nullptr) copy_->add(time, text);
   const std::uint64_t offset = spool_.end();
-  if (!spool_.append({timestamp(), text, "\n"})) return;
+  if (!spool_.append({time, text, "\n"})) return;
   std::uint64_t lines = 0;
   for (std::size_t begin = 0; begin <= text.size();) {
     const std::size_t end = std::min(text.find('\n', begin), text.size());

@@ -25,6 +25,8 @@ class StepLog {
 
   /// May hold several lines.
   void write(std::string_view text);
+  /// For text that is known to be UTF-8.
+  void write_valid(std::string_view text);
   /// Shown only when the job is debugged.
   void debug(std::string_view text);
   /// Logs `log_text`, or else the message, under the level's tag. The first ten of each level are also reported.

@@ -48,6 +48,7 @@ class Uploader {
 
   void enqueue(Work work);
   void enqueue_if_ready(Log* log);
+  Task<> add_lanes_when_behind(TaskGroup* lanes);
   Task<> work_in_lane();
   Task<> store_block(Log* log);
   Task<> persist(Work attempt);
@@ -58,6 +59,7 @@ class Uploader {
   std::list<Log> logs_;
   std::deque<Work> queue_;
   std::size_t unfinished_ = 0;
+  bool has_long_log_ = false;
   Notifier queued_;
   Notifier progressed_;
   std::string last_error_;

@@ -3,6 +3,7 @@
 #include "base/archive.hpp"
 #include "base/crypto.hpp"
 #include "base/curl_client.hpp"
+#include "base/host.hpp"
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "protocol/job_lock.hpp"
@@ -184,6 +185,7 @@ class Worker {
 }  // namespace
 
 Task<int> run_worker() {
+  keep_freed_memory();
   const Loop loop = co_await current_loop;
   const auto worker =
       std::make_unique<Worker>(loop, protocol::decode_assignment(read_all(0, "the assignment", std::size_t{1} << 30)));
