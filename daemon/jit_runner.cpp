@@ -110,6 +110,7 @@ Task<> remove_left_runner(Site* site, const std::optional<protocol::ScaleSetClie
     co_await sleep_for(*std::exchange(wait, std::nullopt));
     if (!*client) break;
     try {
+      // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): a reload may replace it during the call.
       const protocol::ScaleSetClient current = **client;
       co_await current.remove_runner(record.id, record.name);
     } catch (const ServiceError& error) {

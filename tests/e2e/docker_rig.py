@@ -42,7 +42,16 @@ echo 1000000 > maxkeys && mount --bind maxkeys /proc/sys/kernel/keys/root_maxkey
 "$REGISTRY_PROGRAM" serve open.json > registry.log 2>&1 &
 "$REGISTRY_PROGRAM" serve private.json > private-registry.log 2>&1 &
 # An engine that a test kills starts again, as under systemd.
-until "$@"; do [ $? = 137 ]; sleep 1; done
+until "$@"; do
+  if [ $? = 137 ]; then
+    touch killed
+  else
+    # Docker 20.10 cannot start on the record of a network that it was killed in the middle of.
+    rm killed data/network/files/local-kv.db
+    for bridge in $(ip -brief link show type bridge | grep -o '^br-[0-9a-f]*'); do ip link delete $bridge; done
+  fi
+  sleep 1
+done
 """
 
 
