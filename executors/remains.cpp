@@ -125,8 +125,13 @@ Fd record_remains(const fs::path& record, const Remains& remains) {
   // It is locked before it has the name that others look for.
   const fs::path draft = record.string() + ".new";
   Fd lock = try_lock_file(draft);
-  write_all(lock.get(), dump_json(json));
-  if (::rename(draft.c_str(), record.c_str()) != 0) throw_errno("write " + record.string());
+  try {
+    write_all(lock.get(), dump_json(json));
+    if (::rename(draft.c_str(), record.c_str()) != 0) throw_errno("write " + record.string());
+  } catch (const Error&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
   return lock;
 }
 
@@ -163,6 +168,10 @@ Task<bool> clear_remains(fs::path record, Remains remains, Duration patience) {
 Task<> clear_abandoned_remains(fs::path records, std::string lost_owner, Duration patience) {
   const std::vector<fs::path> entries = list_folder(records);
   for (const fs::path& record : entries) {
+    // A draft is left by a worker that was killed as it wrote it.
+    std::error_code gone;
+    if (record.extension() == ".new" && fs::last_write_time(record, gone) < fs::file_time_type::clock::now() - 1min)
+      fs::remove(record, gone);
     if (record.extension() != ".json") continue;
     try {
       co_await clear_if_abandoned(record, lost_owner, patience);

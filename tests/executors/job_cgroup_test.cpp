@@ -1,6 +1,7 @@
 #include "executors/job_cgroup.hpp"
 
 #include "base/error.hpp"
+#include "executors/remains.hpp"
 #include "tests/support/harness.hpp"
 
 // A host with only the second version's controllers, as a tree of plain files.
@@ -27,6 +28,15 @@ TEST(JobCgroup, WritesTheLimitsOfVersion2) {
     written.push_back(read_file(tree.path() / "scope/job" / file));
   EXPECT_THAT(written, ::testing::ElementsAre("1073741824", "0", "150000 100000", "40"));
   EXPECT_EQ(cgroup.killed_for_memory(), 1);
+}
+
+TEST(Remains, LeaveNoDraftOfTheirRecord) {
+  const testing::ScratchFolder scratch;
+  const fs::path in_the_way = scratch.write("a.json/file", "").parent_path();
+  EXPECT_THROW(record_remains(in_the_way, {}), Error);
+  fs::last_write_time(scratch.write("b.json.new", ""), fs::file_time_type::clock::now() - std::chrono::hours(1));
+  testing::run_task(clear_abandoned_remains(scratch.path(), "", Duration()));
+  EXPECT_THAT(list_folder(scratch.path()), ::testing::ElementsAre(in_the_way));
 }
 
 }  // namespace
