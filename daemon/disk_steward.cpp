@@ -64,7 +64,9 @@ class DiskSteward final : public Steward {
     }
   }
 
-  Task<> end_job(JobPlace job, bool /*lost*/) override {
+  Task<> end_job(JobPlace job, bool lost) override {
+    // Its scripts hold the job's secrets, and no worker has removed them.
+    if (lost) co_await discard_folder(job.work_folder / "_temp");
     busy_.erase(job.work_folder);
     has_grown_ = true;
     const std::uint64_t limit = limits().workspace;

@@ -79,6 +79,7 @@ def test_a_worker_that_is_stopped_fails_its_job_and_leaves_no_process(harrier, h
     os.kill(harrier.runners()[0]["job"]["worker_pid"], number)
     assert run.wait() == 1 and reason in run.output()
     wait_for(lambda: not any(map(is_running, tree)), "the job's processes to end")
+    wait_for(lambda: not list(harrier.state.glob("work/*/_temp/*.sh")), "the job's scripts to go")
     assert harrier.submit(hub, "true").wait() == 0
 
 
