@@ -26,6 +26,12 @@ def killed_daemon(rig):
     return batch
 
 
+def log_copies(rig):
+    for copy in rig.harrier.state.glob("logs/*/*"):
+        with contextlib.suppress(FileNotFoundError):
+            yield copy.read_text()
+
+
 def killed_worker(rig):
     def kill(name, pid):
         batch.jobs[name].may_end_as["failure"] = WORKER_ENDED + " was killed by signal 9"
@@ -37,8 +43,8 @@ def killed_worker(rig):
     batch = rig.submit(jobs)
     for job in rig.random.sample(batch.wait_until_seats_are_taken(), 2):
         # What it had printed by then must reach the server without it.
-        last = f"line {job.lines // 2:090}"
-        wait_for(lambda: any(last in log.read_text() for log in rig.harrier.state.glob("logs/*/*")), "the copy")
+        marks = f"NAME: {job.name}\n", f"MEETING: {batch.meeting}\n", f"line {job.lines // 2:090}"
+        wait_for(lambda: any(all(mark in text for mark in marks) for text in log_copies(rig)), "the copy")
         job.fewest_lines = job.lines // 2
         kill(job.name, rig.workers()[job.name])
     batch.open_gate()
