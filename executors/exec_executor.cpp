@@ -10,7 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 
 /// The engine cannot signal an exec. So this finds a step's processes: those that have its mark ($1) among their
-/// variables, and all below them. It needs only a shell and grep.
+/// variables, and all below them. It needs only a shell and grep. The step's own process, whose parent is 0, goes
+/// first: a shell that sees its child die may exit before its trap has had the signal.
 constexpr const char* signal_script = R"sh(
 found=" "
 for round in 1 2 3; do for folder in /proc/[0-9]*; do
@@ -20,7 +21,8 @@ for round in 1 2 3; do for folder in /proc/[0-9]*; do
   case "$found" in
     *" $pid "*) ;;
     *" ${line%% *} "*) found="$found$pid " ;;
-    *) [ $round = 1 ] && grep -qs "HARRIER_STEP=$1" "$folder/environ" && found="$found$pid " ;;
+    *) [ $round = 1 ] && grep -qs "HARRIER_STEP=$1" "$folder/environ" || continue
+       if [ "${line%% *}" = 0 ]; then found=" $pid$found"; else found="$found$pid "; fi ;;
   esac
 done; done
 kill -s "$2" $found 2>/dev/null
