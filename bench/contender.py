@@ -114,7 +114,7 @@ class Contender:
         return finished - queued
 
     def median(self, measure: Callable[[], float], repeats: int = 0) -> float:
-        return statistics.median(measure() for _ in range(repeats or self.repeats))
+        return statistics.median(measure() for _ in range(min(repeats or self.repeats, self.repeats)))
 
     def idle_memory(self) -> float:
         time.sleep(5)
@@ -174,7 +174,7 @@ class Contender:
             "Each further step on the host, ms": self.median(self.further_step),
             "Each further step in a job container, ms": self.median(lambda: self.further_step(container=self.image), 3),
         }
-        speeds, peaks = zip(*(self.big_log() for _ in range(3)))
+        speeds, peaks = zip(*(self.big_log() for _ in range(min(3, self.repeats))))
         figures["A 50 MB log with 50 secrets: peak memory, MB"] = max(peaks)
         figures["A 50 MB log with 50 secrets, MB a second"] = statistics.median(speeds)
         figures["One-step jobs on 4 runners, a second"] = self.median(self.jobs_a_second, 3)

@@ -18,7 +18,8 @@ def cpu_seconds(pid: int) -> float:
 
 def main() -> None:
     with hub_and_engine() as rig:
-        usual, tenfold = (Contender("harrier", rig, repeats=5, scale=scale).measure() for scale in (1, 10))
+        usual = Contender("harrier", rig, repeats=3).measure()
+        tenfold = Contender("harrier", rig, repeats=1, scale=10).measure()
         print("| Work | As named | Ten times the size |\n|---|---|---|")
         for work, figure in usual.items():
             print(f"| {work} | {figure:.1f} | {tenfold[work]:.1f} |", flush=True)
