@@ -54,13 +54,8 @@ void DeviceSteward::refresh() {
   if (!inspector_) return;
   for (const Device& device : inspector_->inventory().devices) {
     const devices::Standing& standing = standings_[device.id] = inspector_->ledger().standing(device);
-    const bool is_a_jobs = standing.claimant && jobs_.contains(standing.claimant->owner);
-    if (standing.state == DeviceState::leased) {
-      vouched_.insert(device.id);
-      if (is_a_jobs) jobs_[standing.claimant->owner].reset();
-      if (is_a_jobs && reservations_.contains(standing.claimant->owner))
-        reservations_[standing.claimant->owner].insert(device.id);
-    }
+    const bool is_a_jobs = standing.claimant && promises_.has_job(standing.claimant->owner);
+    if (standing.state == DeviceState::leased) vouched_.insert(device.id);
     if (!is_running_) continue;
     const std::string before = earlier.contains(device.id) ? earlier.at(device.id).mark.quarantine : "";
     if (before.empty() && !standing.mark.quarantine.empty())
@@ -70,6 +65,7 @@ void DeviceSteward::refresh() {
     const bool is_due = !vouched_.contains(device.id) || standing.state == DeviceState::checking;
     if (is_due && !is_a_jobs) start_check(device);
   }
+  promises_.follow(standings_);
   site_.reconsider_intake();
 }
 
@@ -152,8 +148,7 @@ Room DeviceSteward::room_for(const Pool& pool) const {
   std::vector<Device> wanted;
   for (const Device& device : inventory.devices) {
     const devices::Standing& standing = standings_.at(device.id);
-    if (standing.state == DeviceState::free && vouched_.contains(device.id) && !is_reserved(device))
-      free.push_back(device);
+    if (standing.state == DeviceState::free && vouched_.contains(device.id)) free.push_back(device);
     if (!standing.mark.quarantine.empty() || std::ranges::count(candidates, device.id, &Device::id) == 0) continue;
     healthy.push_back(device);
     if (!standing.mark.drained) wanted.push_back(device);
@@ -174,22 +169,11 @@ Room DeviceSteward::room_for(const Pool& pool) const {
       return {0, "its devices are being gathered for a job of the pool " + name};
   }
   // A job that has begun comes first, whether it is about to take its devices or waits for them.
-  const Room behind_a_job{0, "a job that has begun waits for these devices; " + others};
-  for (const auto& [owner, request] : jobs_) {
-    if (!request) continue;
-    const std::vector<Device> taken = devices::choose_devices(request->candidates({.devices = free}), request->count);
-    std::erase_if(free,
-                  [&taken](const Device& device) { return std::ranges::count(taken, device.id, &Device::id) != 0; });
-  }
   for (const devices::Claimant& waiter : inspector_->ledger().line_for(candidates)) {
-    const auto job = jobs_.find(waiter.owner);
-    if (job == jobs_.end()) return behind_a_job;
-    if (!job->second) continue;
-    std::vector<Device> unlocked = job->second->candidates(inventory);
-    std::erase_if(unlocked,
-                  [this](const Device& device) { return standings_.at(device.id).state != DeviceState::free; });
-    if (devices::choose_devices(unlocked, job->second->count).empty()) return behind_a_job;
+    if (promises_.must_wait(waiter.owner, inventory, standings_))
+      return {0, "a job that has begun waits for these devices; " + others};
   }
+  free = promises_.unpromised(std::move(free), inventory, standings_);
   std::erase_if(free,
                 [&](const Device& device) { return std::ranges::count(candidates, device.id, &Device::id) == 0; });
   return {devices::count_leases(free, count),
@@ -206,12 +190,12 @@ void DeviceSteward::prepare_job(const JobPlace& job, protocol::Assignment& assig
 
 void DeviceSteward::begin_job(const JobPlace& job) {
   if (job.pool.devices.count == 0) return;
-  jobs_[job.folder.path()] = job.pool.devices;
+  promises_.begin_job(job.folder.path(), job.pool.devices);
   refresh();
 }
 
 Task<> DeviceSteward::end_job(JobPlace job, bool /*lost*/) {
-  if (jobs_.erase(job.folder.path()) == 0 || !inspector_) co_return;
+  if (!promises_.end_job(job.folder.path()) || !inspector_) co_return;
   refresh();
   // One that has just failed gets its reset at once.
   for (const Device& device : inspector_->inventory().devices) {
@@ -223,19 +207,12 @@ Task<> DeviceSteward::end_job(JobPlace job, bool /*lost*/) {
 
 void DeviceSteward::reserve(const fs::path& owner, const devices::Request& request) {
   if (request.count == 0) return;
-  reservations_[owner];
-  jobs_[owner] = request;
+  promises_.reserve(owner, request);
   refresh();
 }
 
 void DeviceSteward::release(const fs::path& owner) {
-  if (reservations_.erase(owner) == 0) return;
-  jobs_.erase(owner);
-  site_.reconsider_intake();
-}
-
-bool DeviceSteward::is_reserved(const Device& device) const {
-  return std::ranges::any_of(reservations_, [&device](const auto& entry) { return entry.second.contains(device.id); });
+  if (promises_.release(owner)) site_.reconsider_intake();
 }
 
 void DeviceSteward::gather_for(std::map<std::string, devices::Request> pools) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "daemon/device_promises.hpp"
 #include "daemon/steward.hpp"
 #include "devices/health.hpp"
 
@@ -28,7 +29,7 @@ class DeviceSteward final : public Steward {
   void begin_job(const JobPlace& job) override;
   Task<> end_job(JobPlace job, bool lost) override;
 
-  /// Counts devices as taken from before `owner` has a job until release(), so that they come free all at once.
+  /// See DevicePromises.
   void reserve(const fs::path& owner, const devices::Request& request);
   void release(const fs::path& owner);
   /// Withdraws the standing runners that compete with these on-demand pools.
@@ -48,7 +49,6 @@ class DeviceSteward final : public Steward {
 
   const devices::Device& find(const std::string& name) const;
   void refresh();
-  bool is_reserved(const devices::Device& device) const;
   void start_check(const devices::Device& device);
   Task<> check(SharedInspector inspector, devices::Device device, devices::Hold hold);
   Task<> follow_ledger();
@@ -59,15 +59,12 @@ class DeviceSteward final : public Steward {
   Site& site_;
   /// Null while the configuration leaves accelerators alone.
   SharedInspector inspector_;
-  /// These are by the device's id.
-  std::map<std::string, devices::Standing> standings_;
+  Standings standings_;
+  /// By the device's id.
   std::map<std::string, devices::Reading> readings_;
   /// Those that this daemon has checked, or seen a worker take.
   std::set<std::string> vouched_;
-  /// This daemon's jobs, by their owner, and what each has yet to take.
-  std::map<std::string, std::optional<devices::Request>> jobs_;
-  /// By owner, the devices that each reservation has come to hold.
-  std::map<std::string, std::set<std::string>> reservations_;
+  DevicePromises promises_;
   std::map<std::string, devices::Request> gathering_for_;
   bool is_running_ = false;
   TaskGroup tasks_;

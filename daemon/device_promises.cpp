@@ -1,0 +1,82 @@
+#include "daemon/device_promises.hpp"
+
+#include <algorithm>
+
+#include "devices/lease.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+bool is_leased_to(const devices::Standing& standing, const std::string& owner) {
+  return standing.state == devices::DeviceState::leased && standing.claimant && standing.claimant->owner == owner;
+}
+
+bool is_among(const std::vector<devices::Device>& some, const devices::Device& device) {
+  return std::ranges::count(some, device.id, &devices::Device::id) != 0;
+}
+
+}  // namespace
+
+void DevicePromises::begin_job(const std::string& owner, const devices::Request& request) {
+  jobs_[owner] = request;
+}
+
+bool DevicePromises::end_job(const std::string& owner) {
+  return jobs_.erase(owner) != 0;
+}
+
+void DevicePromises::reserve(const std::string& owner, const devices::Request& request) {
+  reservations_[owner];
+  jobs_[owner] = request;
+}
+
+bool DevicePromises::release(const std::string& owner) {
+  if (reservations_.erase(owner) == 0) return false;
+  jobs_.erase(owner);
+  return true;
+}
+
+void DevicePromises::follow(const Standings& standings) {
+  for (auto& [owner, request] : jobs_) {
+    std::set<std::string> held;
+    for (const auto& [id, standing] : standings) {
+      if (is_leased_to(standing, owner)) held.insert(id);
+    }
+    if (!request || std::ssize(held) < request->count) continue;
+    request.reset();
+    if (reservations_.contains(owner)) reservations_[owner] = std::move(held);
+  }
+}
+
+std::vector<devices::Device> DevicePromises::unpromised(std::vector<devices::Device> free,
+                                                        const devices::Inventory& inventory,
+                                                        const Standings& standings) const {
+  for (const auto& reservation : reservations_)
+    std::erase_if(free, [&](const devices::Device& device) { return reservation.second.contains(device.id); });
+  for (const auto& job : jobs_) {
+    if (!job.second) continue;
+    std::vector<devices::Device> within_reach = job.second->candidates(inventory);
+    std::erase_if(within_reach, [&](const devices::Device& device) {
+      return !is_among(free, device) && !is_leased_to(standings.at(device.id), job.first);
+    });
+    const std::vector<devices::Device> taken = devices::choose_devices(within_reach, job.second->count);
+    std::erase_if(free, [&taken](const devices::Device& device) { return is_among(taken, device); });
+  }
+  return free;
+}
+
+bool DevicePromises::must_wait(const std::string& owner, const devices::Inventory& inventory,
+                               const Standings& standings) const {
+  const auto job = jobs_.find(owner);
+  if (job == jobs_.end()) return true;
+  const std::optional<devices::Request>& request = job->second;
+  if (!request) return false;
+  std::vector<devices::Device> within_reach = request->candidates(inventory);
+  std::erase_if(within_reach, [&](const devices::Device& device) {
+    const devices::Standing& standing = standings.at(device.id);
+    return standing.state != devices::DeviceState::free && !is_leased_to(standing, owner);
+  });
+  return devices::choose_devices(within_reach, request->count).empty();
+}
+
+}  // namespace harrier::daemon
