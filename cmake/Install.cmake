@@ -1,7 +1,8 @@
 include(GNUInstallDirs)
 
 # A package carries there the libraries that differ between distributions.
-set_target_properties(harrier PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/harrier")
+# CMake would otherwise keep room for that path with empty entries, each of which means the current folder.
+set_target_properties(harrier PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/harrier" BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS harrier)
 install(FILES systemd/harrier.service DESTINATION lib/systemd/system)
 install(FILES packaging/harrier.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
