@@ -8,6 +8,7 @@
 #include "executors/exec_executor.hpp"
 #include "executors/helper_image.hpp"
 #include "executors/helper_wire.hpp"
+#include "executors/keeper_launcher.hpp"
 
 namespace harrier::executors {
 namespace {
@@ -85,22 +86,13 @@ Task<> HelperExecutor::relay_to_hub(Fd listening, int hub_port) {
 Task<int> HelperExecutor::run(StepCommand command, OutputSink* sink) {
   StringMap environment = step_variables(command, value_or_empty(environment_, "PATH"));
   environment.insert(environment_.begin(), environment_.end());
-  std::string request;
-  // As for exec itself, an entry ends at its first NUL.
-  const auto add = [&request](const std::string& entry) { request.append(entry.c_str()).push_back('\0'); };
-  add(command.directory);
-  add(std::to_string(1 + command.arguments.size()));
-  add(command.program);
-  for (const std::string& argument : command.arguments) add(argument);
-  for (const auto& [name, value] : environment) add(name + '=' + value);
-
   StepPlumbing plumbing({});
-  const Fd file = open_memory_file(request);
+  const Fd file = describe_step(command, environment);
   const int passed[]{file.get(), plumbing.input.get(), plumbing.out.write_end.get(), plumbing.err.write_end.get(),
                      plumbing.keepers_end.get()};
   if (!send_descriptors(helper_->get(), passed, most_passed_descriptors))
     throw Error("The job's container has stopped, or a step has killed the runner's helper in it.");
-  auto tree = std::make_shared<ProcessTree>(loop_, 0, std::move(plumbing), sink);
+  auto tree = std::make_shared<ProcessTree>(loop_, std::nullopt, std::move(plumbing), sink);
   const int exit_code = co_await trees_.follow(std::move(tree), &command);
   co_return exit_code;
 }

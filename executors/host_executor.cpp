@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "executors/keeper_launcher.hpp"
 #include "executors/process_table.hpp"
 
 namespace harrier::executors {
@@ -11,7 +12,7 @@ namespace {
 class HostExecutor final : public Executor {
  public:
   HostExecutor(const Loop& loop, HostOptions options)
-      : loop_(loop), options_(std::move(options)), trees_(loop, options_.graces) {}
+      : loop_(loop), options_(std::move(options)), launcher_(options_.helper_folder), trees_(loop, options_.graces) {}
 
   Task<int> run(StepCommand command, OutputSink* sink) override {
     Task<int> following = trees_.follow(start(command, sink), &command);
@@ -32,7 +33,7 @@ class HostExecutor final : public Executor {
   }
 
  private:
-  std::shared_ptr<ProcessTree> start(const StepCommand& command, OutputSink* sink) const {
+  std::shared_ptr<ProcessTree> start(const StepCommand& command, OutputSink* sink) {
     std::vector<std::string> words{command.program.string()};
     words.insert(words.end(), command.arguments.begin(), command.arguments.end());
     const CStringArray arguments(std::move(words));
@@ -45,26 +46,25 @@ class HostExecutor final : public Executor {
     if (enclosure.door != nullptr) std::ranges::transform(enclosure.door->v1, std::back_inserter(v1_doors), &Fd::get);
 
     StepPlumbing plumbing(command.input);
-    const FileAccess own_rights;
-    const pid_t keeper = fork_keeper({.program = command.program.c_str(),
-                                      .arguments = arguments.get(),
-                                      .environment = environment.get(),
-                                      .directory = command.directory.c_str(),
-                                      .input = plumbing.input.get(),
-                                      .output = plumbing.out.write_end.get(),
-                                      .errors = plumbing.err.write_end.get(),
-                                      .socket = plumbing.keepers_end.get(),
-                                      .oom_score = oom_score.c_str(),
-                                      .change_user = options_.user.has_value(),
-                                      .uid = user.uid,
-                                      .gid = user.gid,
-                                      .groups = user.groups.data(),
-                                      .group_count = user.groups.size(),
-                                      .cgroup = enclosure.door != nullptr ? enclosure.door->v2.get() : -1,
-                                      .v1_doors = v1_doors.data(),
-                                      .v1_door_count = static_cast<int>(v1_doors.size())});
-    if (keeper < 0) throw_errno("start a process");
-    return std::make_shared<ProcessTree>(loop_, keeper, std::move(plumbing), sink);
+    const KeeperPlan plan{.program = command.program.c_str(),
+                          .arguments = arguments.get(),
+                          .environment = environment.get(),
+                          .directory = command.directory.c_str(),
+                          .input = plumbing.input.get(),
+                          .output = plumbing.out.write_end.get(),
+                          .errors = plumbing.err.write_end.get(),
+                          .socket = plumbing.keepers_end.get(),
+                          .oom_score = oom_score.c_str(),
+                          .change_user = options_.user.has_value(),
+                          .uid = user.uid,
+                          .gid = user.gid,
+                          .groups = user.groups.data(),
+                          .group_count = user.groups.size(),
+                          .cgroup = enclosure.door != nullptr ? enclosure.door->v2.get() : -1,
+                          .v1_doors = v1_doors.data(),
+                          .v1_door_count = static_cast<int>(v1_doors.size())};
+    Process keeper = launcher_.start(loop_, plan, command);
+    return std::make_shared<ProcessTree>(loop_, std::move(keeper), std::move(plumbing), sink);
   }
 
   bool is_spared(pid_t pid) const {
@@ -92,6 +92,7 @@ class HostExecutor final : public Executor {
 
   Loop loop_;
   HostOptions options_;
+  KeeperLauncher launcher_;
   ProcessTrees trees_;
 };
 

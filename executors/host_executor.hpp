@@ -25,6 +25,8 @@ struct HostOptions {
   std::optional<std::string> spare_unless_tracked_as;
   /// If set, it must outlive the executor.
   const Enclosure* enclosure = nullptr;
+  /// For KeeperLauncher.
+  fs::path helper_folder;
   Graces graces;
 };
 

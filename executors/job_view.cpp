@@ -34,16 +34,23 @@ void make_folder(const fs::path& path, mode_t mode) {
   if (::mkdir(path.c_str(), 0700) != 0 || ::chmod(path.c_str(), mode) != 0) throw_errno("create " + path.string());
 }
 
-/// The entries of `folder` that the paths lead through, as they are spelt or by way of links.
-std::set<fs::path> entries_holding(const fs::path& folder, const std::vector<fs::path>& paths) {
+/// As they are spelt, and by way of links.
+std::set<fs::path> forms_of(const std::vector<fs::path>& paths) {
+  std::set<fs::path> forms;
+  std::error_code error;
+  for (const fs::path& path : std::set(paths.begin(), paths.end()))
+    forms.insert({path.lexically_normal(), fs::weakly_canonical(path, error)});
+  return forms;
+}
+
+/// The entries of `folder` that the paths lead through.
+std::set<fs::path> entries_holding(const fs::path& folder, const std::set<fs::path>& paths) {
   std::set<fs::path> entries;
+  std::error_code error;
   for (const fs::path& path : paths) {
-    std::error_code error;
-    for (const fs::path& form : {path.lexically_normal(), fs::weakly_canonical(path, error)}) {
-      if (!form.is_absolute() || !is_within(form, folder)) continue;
-      const fs::path name = *form.lexically_relative(folder).begin();
-      if (name != "." && fs::exists(fs::symlink_status(folder / name, error))) entries.insert(folder / name);
-    }
+    if (!path.is_absolute() || !is_within(path, folder)) continue;
+    const fs::path name = *path.lexically_relative(folder).begin();
+    if (name != "." && fs::exists(fs::symlink_status(folder / name, error))) entries.insert(folder / name);
   }
   return entries;
 }
@@ -95,9 +102,10 @@ void JobView::enter() {
 void JobView::make_private(const std::vector<fs::path>& needed) {
   enter();
   try {
+    const std::set<fs::path> forms = forms_of(needed);
     // Real folders of the host lie behind them, so that Docker can mount what a step puts there.
     for (const fs::path& folder : temporary_folders()) {
-      const std::set<fs::path> shared = entries_holding(folder, needed);
+      const std::set<fs::path> shared = entries_holding(folder, forms);
       const fs::path backing = folder / name_ / "files";
       make_folder(backing.parent_path(), 0700);
       make_folder(backing, 01777);

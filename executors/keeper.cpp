@@ -19,7 +19,7 @@
 
 #include "executors/process_scan.hpp"
 
-// All but fork_keeper() runs in a forked child of a threaded process: no allocation, no logging, no exceptions.
+// All but fork_keeper() may run in a forked child of a threaded process: no allocation, no logging, no exceptions.
 namespace harrier::executors {
 namespace {
 
@@ -35,11 +35,12 @@ void report(KeeperReport::Kind kind, int value) {
   ::_exit(127);
 }
 
-/// The step's three streams and the socket become 0 to 3, and the doors of its v1 cgroups follow.
+/// The step's three streams and the socket become 0 to 3. The doors of its v1 cgroups follow, and then its v2 one.
 void keep_only_planned_descriptors(const KeeperPlan& plan) {
-  int copies[socket_descriptor + 1 + max_v1_doors] = {plan.input, plan.output, plan.errors, plan.socket};
-  const int count = socket_descriptor + 1 + plan.v1_door_count;
+  int copies[socket_descriptor + 2 + max_v1_doors] = {plan.input, plan.output, plan.errors, plan.socket};
+  int count = socket_descriptor + 1 + plan.v1_door_count;
   std::copy_n(plan.v1_doors, plan.v1_door_count, copies + socket_descriptor + 1);
+  if (plan.cgroup >= 0) copies[count++] = plan.cgroup;
   for (int target = 0; target < count; ++target) copies[target] = ::fcntl(copies[target], F_DUPFD, count);
   for (int target = 0; target < count; ++target)
     ::dup3(copies[target], target, target < socket_descriptor ? 0 : O_CLOEXEC);
@@ -66,8 +67,23 @@ void keep_only_planned_descriptors(const KeeperPlan& plan) {
   give_up(KeeperReport::Kind::cannot_execute);
 }
 
+/// Being born in a cgroup costs nothing, while moving into one waits for every CPU.
+pid_t fork_into(int cgroup) {
+  clone_args arguments{};
+  arguments.flags = CLONE_INTO_CGROUP;
+  arguments.exit_signal = SIGCHLD;
+  arguments.cgroup = cgroup;
+  if (const long child = ::syscall(SYS_clone3, &arguments, sizeof arguments); child >= 0)
+    return static_cast<pid_t>(child);
+  // Before Linux 5.7, or under a container's filter of system calls.
+  const pid_t child = ::_Fork();
+  if (child == 0 && ::write(::openat(cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC), "0", 1) < 0)
+    give_up(KeeperReport::Kind::cannot_enter_cgroup);
+  return child;
+}
+
 pid_t start_step(const KeeperPlan& plan) {
-  const pid_t step = ::vfork();
+  const pid_t step = plan.cgroup < 0 ? ::vfork() : fork_into(socket_descriptor + 1 + plan.v1_door_count);
   if (step == 0) become_step(plan);
   if (step < 0) give_up(KeeperReport::Kind::cannot_execute);
   return step;
@@ -102,24 +118,9 @@ bool take_order() {
   return true;
 }
 
-/// Being born in a cgroup costs nothing, while moving into one waits for every CPU.
-pid_t fork_into(int cgroup) {
-  if (cgroup < 0) return ::fork();
-  clone_args arguments{};
-  arguments.flags = CLONE_INTO_CGROUP;
-  arguments.exit_signal = SIGCHLD;
-  arguments.cgroup = cgroup;
-  if (const long child = ::syscall(SYS_clone3, &arguments, sizeof arguments); child >= 0)
-    return static_cast<pid_t>(child);
-  // Before Linux 5.7, or under a container's filter of system calls.
-  const int door = ::openat(cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC);
-  const pid_t child = door < 0 ? -1 : ::fork();
-  if (child == 0 && ::write(door, "0", 1) < 0) ::_exit(127);
-  ::close(door);
-  return child;
-}
+}  // namespace
 
-[[noreturn]] void keep(const KeeperPlan& plan) {
+void become_keeper(const KeeperPlan& plan) {
   for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
   // A session of its own: no process below can join a group that lies outside it.
   ::setsid();
@@ -154,16 +155,14 @@ pid_t fork_into(int cgroup) {
   }
 }
 
-}  // namespace
-
 pid_t fork_keeper(const KeeperPlan& plan) {
   // The keeper takes no signal, and must not run the worker's handlers even for an instant.
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &previous);
-  const pid_t keeper = fork_into(plan.cgroup);
-  if (keeper == 0) keep(plan);
+  const pid_t keeper = ::fork();
+  if (keeper == 0) become_keeper(plan);
   const int code = errno;
   ::pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   errno = code;

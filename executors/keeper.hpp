@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-// Each step runs under a keeper: a forked copy of the worker that adopts the step's orphans. Whatever a step starts,
+// Each step runs under a keeper: a small process that adopts the step's orphans. Whatever a step starts,
 // however it detaches, therefore stays below its keeper, with no need for root or cgroups. The keeper reports how the
 // step's own process ended, and lives until nothing is left below it. When its socket closes, which the worker's
 // death does too, it kills all that is left. A byte on the socket is a signal for all below it.
@@ -44,6 +44,8 @@ struct KeeperReport {
   int value;
 };
 
+/// Every signal must be blocked.
+[[noreturn]] void become_keeper(const KeeperPlan& plan);
 /// Returns the keeper's pid, or -1 with errno set.
 pid_t fork_keeper(const KeeperPlan& plan);
 

@@ -45,13 +45,12 @@ StepPlumbing::StepPlumbing(std::string_view input_text)
   for (const Fd* stream : {&input, &out.write_end, &err.write_end}) ::fchmod(stream->get(), 0666);
 }
 
-ProcessTree::ProcessTree(const Loop& loop, pid_t keeper_pid, StepPlumbing plumbing, OutputSink* sink)
-    : socket_(loop, std::move(plumbing.own_end)),
+ProcessTree::ProcessTree(const Loop& loop, std::optional<Process> own_keeper, StepPlumbing plumbing, OutputSink* sink)
+    : keeper(std::move(own_keeper)),
+      socket_(loop, std::move(plumbing.own_end)),
       out_(loop, std::move(plumbing.out.read_end)),
       err_(loop, std::move(plumbing.err.read_end)),
-      sink_(sink) {
-  if (keeper_pid != 0) keeper.emplace(loop, keeper_pid);
-}
+      sink_(sink) {}
 
 Task<> ProcessTree::tend() {
   const Loop loop = co_await current_loop;

@@ -29,8 +29,8 @@ struct StepPlumbing {
 /// A step's process with all that it starts, and their output.
 class ProcessTree {
  public:
-  /// `keeper` is 0 for one that is no child of this process.
-  ProcessTree(const Loop& loop, pid_t keeper, StepPlumbing plumbing, OutputSink* sink);
+  /// `own_keeper` is absent for one that is no child of this process.
+  ProcessTree(const Loop& loop, std::optional<Process> own_keeper, StepPlumbing plumbing, OutputSink* sink);
 
   /// Until nothing of the tree is left. Output is read to the end, so that a daemon never gets SIGPIPE.
   Task<> tend();

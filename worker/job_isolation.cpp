@@ -14,7 +14,8 @@ std::optional<User> job_user(const protocol::JobSettings& settings) {
   if (settings.user.empty()) return std::nullopt;
   std::optional<User> user = find_user(settings.user);
   if (!user) throw Error("the job user '{}' no longer exists", settings.user);
-  if (const std::optional<User> model = settings.groups_of.empty() ? std::nullopt : find_user(settings.groups_of))
+  if (settings.groups_of.empty() || settings.groups_of == settings.user) return user;
+  if (const std::optional<User> model = find_user(settings.groups_of))
     user->groups.insert(user->groups.end(), model->groups.begin(), model->groups.end());
   return user;
 }
@@ -54,7 +55,7 @@ JobIsolation::JobIsolation(const Loop& loop, const protocol::Assignment& assignm
       limits_(executors::Confinement::decode(assignment.confinement)),
       name_(std::string(executors::job_name_prefix) + make_uuid().substr(0, 13)),
       view_(name_) {
-  executors::HostOptions options{.user = user_, .enclosure = &enclosure_};
+  executors::HostOptions options{.user = user_, .enclosure = &enclosure_, .helper_folder = assignment.spool_folder};
   const std::optional<std::int64_t> score = parse_integer(value_or_empty(environment, "PIPELINE_JOB_OOMSCOREADJ"));
   if (score && std::abs(*score) <= 1000) options.oom_score = static_cast<int>(*score);
   if (assignment.settings.allow_daemons) {

@@ -1,6 +1,9 @@
 // The step helper: a static program that stays in a job container, where it starts a keeper for each step.
 //   harrier-step serve SOCKET PORT
 //   harrier-step give-back FOLDER     gives all in FOLDER to the folder's owner
+// On the host it is one step's keeper. Its descriptors from 3 on are then the keeper's socket, the step's file, its v2
+// cgroup, and the doors of its v1 ones.
+//   harrier-step keep OOM_SCORE HAS_V2_CGROUP V1_DOORS [UID GID GROUP...]
 
 #include <netinet/in.h>
 #include <sys/mman.h>
@@ -10,6 +13,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -56,26 +60,67 @@ std::string locate(const std::string& program, char* const* environment) {
   return program.find('/') == std::string::npos ? "" : program;
 }
 
+/// What a step's file says.
+class Step {
+ public:
+  explicit Step(int file) : text_(::lseek(file, 0, SEEK_END), '\0') {
+    if (::pread(file, text_.data(), text_.size(), 0) != std::ssize(text_)) text_.clear();
+    for (std::size_t at = 0; at < text_.size(); at += std::strlen(&text_[at]) + 1) entries_.push_back(&text_[at]);
+    variables_start_ = 2 + std::atoi(entries_.at(1)) + 1;
+    entries_.insert(entries_.begin() + variables_start_ - 1, nullptr);
+    entries_.push_back(nullptr);
+  }
+  Step(const Step&) = delete;
+
+  KeeperPlan plan(int input, int output, int errors, int socket) const {
+    return {.program = entries_[2],
+            .arguments = &entries_[2],
+            .environment = &entries_[variables_start_],
+            .directory = entries_[0],
+            .input = input,
+            .output = output,
+            .errors = errors,
+            .socket = socket,
+            .oom_score = "500"};
+  }
+
+ private:
+  std::string text_;
+  std::vector<char*> entries_;
+  int variables_start_;
+};
+
 void start_step(const int (&files)[most_passed_descriptors]) {
-  std::string text(::lseek(files[0], 0, SEEK_END), '\0');
-  if (::pread(files[0], text.data(), text.size(), 0) != std::ssize(text)) return;
-  std::vector<char*> entries;
-  for (std::size_t at = 0; at < text.size(); at += std::strlen(&text[at]) + 1) entries.push_back(&text[at]);
-  const int variables_start = 2 + std::atoi(entries.at(1)) + 1;
-  entries.insert(entries.begin() + variables_start - 1, nullptr);
-  entries.push_back(nullptr);
-  const std::string program = locate(entries[2], &entries[variables_start]);
-  const pid_t keeper = fork_keeper({.program = program.c_str(),
-                                    .arguments = &entries[2],
-                                    .environment = &entries[variables_start],
-                                    .directory = entries[0],
-                                    .input = files[1],
-                                    .output = files[2],
-                                    .errors = files[3],
-                                    .socket = files[4],
-                                    .oom_score = "500"});
+  const Step step(files[0]);
+  KeeperPlan plan = step.plan(files[1], files[2], files[3], files[4]);
+  const std::string program = locate(plan.program, plan.environment);
+  plan.program = program.c_str();
+  const pid_t keeper = fork_keeper(plan);
   const KeeperReport failure{KeeperReport::Kind::cannot_execute, errno};
   if (keeper < 0) ::send(files[4], &failure, sizeof failure, MSG_NOSIGNAL);
+}
+
+[[noreturn]] void keep(std::span<char*> words) {
+  sigset_t all;
+  sigfillset(&all);
+  ::sigprocmask(SIG_SETMASK, &all, nullptr);
+  const Step step(4);
+  KeeperPlan plan = step.plan(0, 1, 2, 3);
+  plan.oom_score = words[0];
+  plan.cgroup = std::atoi(words[1]) != 0 ? 5 : -1;
+  constexpr int doors[max_v1_doors]{6, 7, 8, 9, 10};
+  plan.v1_doors = doors;
+  plan.v1_door_count = std::clamp(std::atoi(words[2]), 0, max_v1_doors);
+  std::vector<gid_t> ids;
+  for (const char* word : words.subspan(3)) ids.push_back(std::strtoul(word, nullptr, 10));
+  plan.change_user = !ids.empty();
+  if (plan.change_user) {
+    plan.uid = ids[0];
+    plan.gid = ids.at(1);
+    plan.groups = ids.data() + 2;
+    plan.group_count = ids.size() - 2;
+  }
+  become_keeper(plan);
 }
 
 int serve(std::string_view path, int port) {
@@ -108,6 +153,7 @@ int give_back(const char* folder) {
 int main(int argc, char** argv) {
   const std::string_view command = argc > 1 ? argv[1] : "";
   if (command == "serve" && argc == 4) return harrier::executors::serve(argv[2], std::atoi(argv[3]));
+  if (command == "keep" && argc >= 5) harrier::executors::keep({argv + 2, argv + argc});
   if (command == "give-back" && argc == 3) return harrier::executors::give_back(argv[2]);
   std::fputs("harrier-step is for Harrier's own use\n", stderr);
   return 2;

@@ -38,9 +38,9 @@ struct Observed {
   std::vector<std::string> farewell;
 };
 
-Task<Observed> leave_a_daemon_then_cancel(std::string script) {
+Task<Observed> leave_a_daemon_then_cancel(fs::path helper_folder, std::string script) {
   const Loop loop = co_await current_loop;
-  const HostOptions options{.graces = {500ms, 500ms, 10ms}};
+  const HostOptions options{.helper_folder = std::move(helper_folder), .graces = {500ms, 500ms, 10ms}};
   const std::unique_ptr<Executor> executor = make_host_executor(loop, options);
   Recorder recorder;
   Task<int> first =
@@ -55,9 +55,15 @@ Task<Observed> leave_a_daemon_then_cancel(std::string script) {
   co_return observed;
 }
 
-TEST(HostExecutor, CancellationClimbsTheLadderAndSparesEarlierSteps) {
+/// With keepers from the step helper, and with forked ones.
+class Keepers : public ::testing::TestWithParam<bool> {};
+INSTANTIATE_TEST_SUITE_P(HostExecutor, Keepers, ::testing::Bool());
+
+TEST_P(Keepers, CancellationClimbsTheLadderAndSparesEarlierSteps) {
+  const testing::ScratchFolder scratch;
   const Observed observed =
-      testing::run_task(leave_a_daemon_then_cancel("trap 'echo INT' INT; trap 'echo TERM' TERM; (trap '' INT TERM; env "
+      testing::run_task(leave_a_daemon_then_cancel(GetParam() ? scratch.path() : "",
+                                                   "trap 'echo INT' INT; trap 'echo TERM' TERM; (trap '' INT TERM; env "
                                                    "-i setsid sleep 600 &); sleep 600 & echo ready;"
                                                    "while :; do sleep 600 & wait; done"));
   EXPECT_THAT(split_list(observed.output, "\n"), ::testing::IsSupersetOf({"INT", "TERM"}));
