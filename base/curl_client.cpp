@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/connection_turns.hpp"
 #include "base/curl_multi.hpp"
 #include "base/host.hpp"
 #include "base/log.hpp"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr std::size_t largest_reply = 256 << 20;
 constexpr long connect_timeout_seconds = 30;
+constexpr Duration longest_wait_for_connection{250};
 
 using Share = std::unique_ptr<CURLSH, CURLSHcode (*)(CURLSH*)>;
 
@@ -84,6 +86,15 @@ class Transfer final : public ByteStream {
     set(CURLOPT_CONNECT_ONLY, 1L);
     set(CURLOPT_HTTPPROXYTUNNEL, 1L);
     co_await perform();
+  }
+
+  const std::string& host() const { return host_; }
+
+  /// Zero if it used a connection that was open.
+  Duration handshake_time() const {
+    curl_off_t microseconds = 0;
+    if (info(CURLINFO_NUM_CONNECTS) != 0) curl_easy_getinfo(easy_.get(), CURLINFO_APPCONNECT_TIME_T, &microseconds);
+    return std::chrono::ceil<Duration>(std::chrono::microseconds(microseconds));
   }
 
   int socket() const override {
@@ -232,14 +243,20 @@ class Transfer final : public ByteStream {
 
 class CurlClient final : public HttpClient {
  public:
-  CurlClient(const Loop& loop, const StringMap& environment, const std::string& private_ca_pem)
-      : network_{CurlMulti(loop), TrustStore(environment, private_ca_pem),
-                 ProxySettings::from_environment(environment)} {}
+  CurlClient(const Loop& loop, const StringMap& environment, const HttpClientOptions& options)
+      : network_{CurlMulti(loop), TrustStore(environment, options.private_ca_pem),
+                 ProxySettings::from_environment(environment)},
+        shares_connections_(options.shares_connections) {}
 
   Task<HttpResponse> send(HttpRequest request) override {
     const std::string call = log_level() == LogLevel::debug ? request.method + ' ' + printable_url(request.url) : "";
     Transfer transfer(&network_, request.url);
+    ConnectionTurns::Turn turn;
+    if (shares_connections_) turn = co_await turns_[transfer.host()].take();
     HttpResponse response = co_await transfer.exchange(std::move(request));
+    // A slow handshake may have been one that lost a packet.
+    if (const Duration took = transfer.handshake_time(); turn && took > Duration::zero())
+      turn->note_handshake(std::min(took, longest_wait_for_connection));
     log_debug("{}: {} {}{}", call, response.status, response.header("x-github-request-id"),
               response.header("x-vss-e2eid"));
     co_return response;
@@ -258,13 +275,15 @@ class CurlClient final : public HttpClient {
 
  private:
   Network network_;
+  bool shares_connections_;
+  std::map<std::string, ConnectionTurns> turns_;
 };
 
 }  // namespace
 
 std::unique_ptr<HttpClient> make_http_client(const Loop& loop, const HttpClientOptions& options) {
   return std::make_unique<CurlClient>(loop, options.environment ? *options.environment : current_environment(),
-                                      options.private_ca_pem);
+                                      options);
 }
 
 }  // namespace harrier

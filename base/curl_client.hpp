@@ -12,6 +12,8 @@ struct HttpClientOptions {
   std::string private_ca_pem;
   /// Where the proxy variables, SSL_CERT_FILE and SSL_CERT_DIR are read; this process's own if absent.
   std::optional<StringMap> environment;
+  /// Lets a request wait for a connection that is in use. Not for a client that holds long polls.
+  bool shares_connections = false;
 };
 
 /// libcurl on the event loop, with connections kept for reuse. It must outlive its requests and WebSockets.

@@ -7,8 +7,6 @@ namespace {
 
 /// Each log takes three calls in a row, so one lane would fall behind short steps on a distant server.
 constexpr int lane_count = 3;
-/// A further lane takes a further connection, which costs more than it saves while the server is faster than this.
-constexpr Duration slow_call = std::chrono::milliseconds(50);
 /// A refusal may be a signature that has just expired, and each attempt gets a new one.
 constexpr int refusals_tolerated = 2;
 
@@ -52,24 +50,14 @@ void Uploader::enqueue(Work work) {
 void Uploader::enqueue_if_ready(Log* log) {
   if (log->taken || (!log->closed && log->backlog.size() <= (log->urgent ? 0 : protocol::log_block_size))) return;
   log->taken = true;
-  has_long_log_ = has_long_log_ || log->backlog.size() > protocol::log_block_size;
   enqueue([this, log] { return store_block(log); });
 }
 
 Task<> Uploader::run() {
   const Loop loop = co_await current_loop;
   TaskGroup lanes(loop);
-  lanes.spawn(work_in_lane());
-  lanes.spawn(add_lanes_when_behind(&lanes));
+  for (int lane = 0; lane < lane_count; ++lane) lanes.spawn(work_in_lane());
   co_await lanes.join();
-}
-
-Task<> Uploader::add_lanes_when_behind(TaskGroup* lanes) {
-  for (bool keeps_up = true; keeps_up && !has_long_log_;) {
-    while (unfinished_ == 0) co_await queued_.wait();
-    keeps_up = co_await progressed_.wait_for(slow_call);
-  }
-  for (int lane = 1; lane < lane_count; ++lane) lanes->spawn(work_in_lane());
 }
 
 Task<> Uploader::work_in_lane() {

@@ -48,7 +48,6 @@ class Uploader {
 
   void enqueue(Work work);
   void enqueue_if_ready(Log* log);
-  Task<> add_lanes_when_behind(TaskGroup* lanes);
   Task<> work_in_lane();
   Task<> store_block(Log* log);
   Task<> persist(Work attempt);
@@ -59,7 +58,6 @@ class Uploader {
   std::list<Log> logs_;
   std::deque<Work> queue_;
   std::size_t unfinished_ = 0;
-  bool has_long_log_ = false;
   Notifier queued_;
   Notifier progressed_;
   std::string last_error_;

@@ -32,7 +32,7 @@ class Worker {
       : loop_(loop),
         assignment_(std::move(assignment)),
         message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
-        http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem})),
+        http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem, .shares_connections = true})),
         connection_{http_.get(), assignment_.runner_version, assignment_.user_agent_suffix},
         ticket_(protocol::read_job_ticket(message_json_)),
         service_(connection_, ticket_),
