@@ -71,24 +71,30 @@ class QueueWatcher {
     using Type = hub::RunEvent::Type;
     bool has_changed = false;
     for (const hub::RunEvent& event : events) {
-      if (event.type == Type::job_queued) {
-        if (!event.group.empty()) hub_.add_runner_group(event.group);
-        queue_[event.job] = {.labels = event.labels, .group = event.group};
-        has_changed = true;
-      } else if (event.type == Type::job_started || event.type == Type::job_finished) {
-        has_changed = queue_.erase(event.job) != 0 || has_changed;
-      }
+      if (event.type != Type::job_queued && event.type != Type::job_started && event.type != Type::job_finished)
+        continue;
+      has_changed = true;
+      queue_.erase(event.job);
+      runners_.erase(event.job);
+      if (event.type == Type::job_started) runners_[event.job] = event.runner;
+      if (event.type != Type::job_queued) continue;
+      if (!event.group.empty()) hub_.add_runner_group(event.group);
+      queue_[event.job] = {.labels = event.labels, .group = event.group};
     }
     if (!has_changed) return;
     std::vector<daemon::RunnerDemand> demands;
     for (const auto& [job, demand] : queue_) demands.push_back(demand);
-    daemon_.set_queue(std::move(demands));
+    std::set<std::string> busy;
+    for (const auto& [job, runner] : runners_) busy.insert(runner);
+    daemon_.set_queue(std::move(demands), std::move(busy));
   }
 
  private:
   hub::Hub& hub_;
   daemon::EmbeddedDaemon& daemon_;
   std::map<std::int64_t, daemon::RunnerDemand> queue_;
+  /// By job, of those that run.
+  std::map<std::int64_t, std::string> runners_;
 };
 
 class RunCommand final : public Command {

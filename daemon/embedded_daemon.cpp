@@ -54,8 +54,9 @@ class EmbeddedDaemon::State {
   Task<> run() { return tasks_.run(provide()); }
   bool on_demand() const { return site_.config().pools.empty(); }
 
-  void set_queue(std::vector<RunnerDemand> queued_jobs) {
+  void set_queue(std::vector<RunnerDemand> queued_jobs, std::set<std::string> busy_runners) {
     queue_ = std::move(queued_jobs);
+    busy_runners_ = std::move(busy_runners);
     changed_.notify_all();
   }
 
@@ -90,7 +91,7 @@ class EmbeddedDaemon::State {
   std::optional<Pool> missing_kind() const {
     std::vector<const Member*> free;
     for (const Member& member : members_) {
-      if (!member.runner->status().job) free.push_back(&member);
+      if (!busy_runners_.contains(member.runner->status().name)) free.push_back(&member);
     }
     for (const RunnerDemand& job : queue_) {
       const auto takes_it = [&](const Member& member) { return member.kind.takes(job.labels, job.group); };
@@ -125,8 +126,7 @@ class EmbeddedDaemon::State {
     RunnerOptions options{.folder = slot.runner(name),
                           .work_folder = slot.work_folder(name),
                           .cancel_job_on_stop = true,
-                          .embedded = true,
-                          .on_job_change = [this] { changed_.notify_all(); }};
+                          .embedded = true};
     Task<> clearing = run_blocking([&options](const std::stop_token&) {
       remove_tree(options.folder.path());
       clear_work_folder(options.work_folder);
@@ -150,6 +150,7 @@ class EmbeddedDaemon::State {
   Enrolment enrolment_;
   std::optional<RsaKey> key_;
   std::vector<RunnerDemand> queue_;
+  std::set<std::string> busy_runners_;
   std::list<Member> members_;
   Notifier changed_;
   TaskGroup tasks_;
@@ -172,8 +173,8 @@ bool EmbeddedDaemon::makes_runners_on_demand() const {
   return state_->on_demand();
 }
 
-void EmbeddedDaemon::set_queue(std::vector<RunnerDemand> queued_jobs) {
-  state_->set_queue(std::move(queued_jobs));
+void EmbeddedDaemon::set_queue(std::vector<RunnerDemand> queued_jobs, std::set<std::string> busy_runners) {
+  state_->set_queue(std::move(queued_jobs), std::move(busy_runners));
 }
 
 }  // namespace harrier::daemon

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -43,8 +44,9 @@ class EmbeddedDaemon {
   /// Ends when every runner of the configured pools is registered; at once if there are none.
   Task<> wait_for_pools();
   bool makes_runners_on_demand() const;
-  /// Tells it every job that now waits for a runner; call it whenever that changes. Pools ignore it.
-  void set_queue(std::vector<RunnerDemand> queued_jobs);
+  /// Tells it every job that waits for a runner, and the runners that have one, both as the hub saw them at one moment.
+  /// Call it whenever either changes. Pools ignore it.
+  void set_queue(std::vector<RunnerDemand> queued_jobs, std::set<std::string> busy_runners);
 
  private:
   class State;

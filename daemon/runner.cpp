@@ -324,7 +324,6 @@ void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
   hasty_polls_ = 0;
   reconsider();
   tasks_.spawn(see_job_out());
-  if (options_.on_job_change) options_.on_job_change();
 }
 
 Task<> Runner::see_job_out() {
@@ -333,7 +332,6 @@ Task<> Runner::see_job_out() {
   has_run_a_job_ = true;
   reconsider();
   changed_.notify_all();
-  if (options_.on_job_change) options_.on_job_change();
 }
 
 Task<> Runner::close_session() {
@@ -357,7 +355,7 @@ Task<> Runner::wind_down() {
   // The session of a job that runs on stays open: closing it might make the server give the job up.
   if (job_) {
     log_info("{}: the job '{}' runs on", name(), job_->record().ticket.display_name);
-  } else if (session_open_) {
+  } else if (session_open_ && !options_.embedded) {
     co_await close_session();
   }
 }

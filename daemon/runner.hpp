@@ -16,7 +16,7 @@ struct RunnerOptions {
   fs::path work_folder;
   /// Whether stopping the runner cancels its job. Otherwise the job runs on, for the next daemon to adopt.
   bool cancel_job_on_stop = false;
-  /// Whether the server lives in this process.
+  /// Whether the server lives in this process, and so ends with it.
   bool embedded = false;
   /// Whether it lasts long enough to be worth a job user of its own, and copies of its jobs' logs.
   bool is_lasting = false;
@@ -24,8 +24,6 @@ struct RunnerOptions {
   std::string slot;
   /// The states in which run() returns, once no job runs, instead of trying again.
   std::vector<RunnerState> give_up_in;
-  /// Called when a job starts or ends.
-  std::function<void()> on_job_change;
 };
 
 /// One registration: its session, and the one job that it runs at a time.

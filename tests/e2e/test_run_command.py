@@ -1,5 +1,6 @@
 """`harrier run`: its output, its flags and its exit codes."""
 
+import json
 import os
 import pty
 import re
@@ -233,3 +234,14 @@ def test_the_end_of_its_hub_ends_a_run_with_a_message(harrier):
     harrier.start_hub(listen=hub.url.removeprefix("https://"))
     wait_for(lambda: run.process.poll() == 1, "the run to give up")
     assert "the hub was restarted" in run.output()
+
+
+def test_no_library_is_loaded_from_the_checkout(harrier):
+    harrier.write("libcurl.so.4", "not a library")
+    assert "ran-42" in harrier.run_steps("- run: echo ran-$((6 * 7))")
+
+
+def test_jobs_that_follow_each_other_share_one_runner(harrier):
+    job = {"runs-on": "x", "steps": [{"run": "true"}]}
+    harrier.call("run", harrier.workflow(json.dumps({"on": "push", "jobs": {"a": job, "b": {**job, "needs": "a"}}})))
+    assert [folder.name for folder in harrier.state.glob("local/*/runners/*")] == ["local-1"]
