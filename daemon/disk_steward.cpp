@@ -31,7 +31,10 @@ class DiskSteward final : public Steward {
   Task<> run() override {
     // The jobs of an earlier daemon are adopted first.
     co_await yield_now();
-    co_await finish_discarding(state_.work_folders());
+    std::vector<fs::path> parents = list_folder(state_.work_folders());
+    parents.push_back(state_.work_folders());
+    std::ranges::copy(named_caches(), std::back_inserter(parents));
+    for (const fs::path& parent : parents) co_await finish_discarding(parent);
     for (;;) {
       try {
         co_await tidy();
@@ -90,6 +93,13 @@ class DiskSteward final : public Steward {
   const DiskLimits& limits() const { return site_.config().disks; }
   bool is_low() const { return free_space(state_.path()).value_or(limits().min_free) < limits().min_free; }
 
+  std::vector<fs::path> named_caches() const {
+    std::vector<fs::path> caches;
+    for (const fs::path& pool : list_folder(state_.named_caches()))
+      std::ranges::copy(list_folder(pool), std::back_inserter(caches));
+    return caches;
+  }
+
   Task<> trim_stores(std::uint64_t logs, std::uint64_t actions) const {
     std::set<fs::path> in_use;
     for (const auto& [work_folder, folder] : busy_) {
@@ -116,10 +126,8 @@ class DiskSteward final : public Steward {
     }
     if (is_low()) co_await trim_stores(0, 0);
     std::vector<fs::path> copies;
-    for (const fs::path& pool : list_folder(state_.named_caches())) {
-      for (const fs::path& cache : list_folder(pool))
-        std::ranges::copy_if(list_folder(cache), std::back_inserter(copies), is_folder);
-    }
+    for (const fs::path& cache : named_caches())
+      std::ranges::copy_if(list_folder(cache), std::back_inserter(copies), is_folder);
     for (const fs::path& copy : copies) {
       const Fd lock = is_low() ? try_lock_file(copy.string() + ".lock") : Fd();
       if (!lock) continue;

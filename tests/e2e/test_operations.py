@@ -167,6 +167,32 @@ def test_a_full_disk_fails_the_job_and_is_reclaimed_and_then_stops_intake(harrie
     assert harrier.submit(hub, "true").wait() == 0 and daemon.process.poll() is None
 
 
+@needs_root
+def test_a_folder_that_cannot_be_removed_does_not_stop_the_disk_from_being_reclaimed(harrier, hub, small_disk):
+    stuck = harrier.write("work/a-stuck/mounted/file", "", harrier.state).parent
+    subprocess.run(["mount", "--bind", stuck, stuck], check=True)
+    harrier.write("work/z-large/file", "x" * (28 << 20), harrier.state)
+    daemon = harrier.start("serve", "--config", harrier.config('[disk]\nmin_free = "8M"\n[[pool]]\nname = "a"', hub))
+    assert harrier.submit(hub, "true").wait() == 0 and "cannot remove" in daemon.output()
+
+
+def test_what_a_stopped_daemon_was_removing_is_removed_by_the_next(harrier, hub):
+    places = "work", "work/one", "caches/a/pip"
+    halves = [harrier.write(f"{place}/.discarded-1/file", "", harrier.state).parent for place in places]
+    kept = harrier.write("work/one/file", "", harrier.state)
+    harrier.start("serve", "--config", harrier.config('[[pool]]\nname = "a"', hub))
+    wait_for(lambda: not any(half.exists() for half in halves), "the removals")
+    assert kept.exists()
+
+
+@needs_root
+def test_steps_run_though_no_program_can_run_from_the_state_folder(harrier, small_disk):
+    step = '- run: echo "under $(basename $(readlink /proc/$PPID/exe))."'
+    assert "under harrier-step." in harrier.run_steps(step)
+    subprocess.run(["mount", "-o", "remount,noexec", harrier.state], check=True)
+    assert "under harrier." in harrier.run_steps(step)
+
+
 def test_a_drain_of_a_folder_that_nothing_uses_is_refused(harrier):
     assert "run this as the daemon's user" in harrier.call("drain", expect=1).stderr
     assert not harrier.state.exists()

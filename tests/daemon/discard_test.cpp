@@ -1,0 +1,27 @@
+#include "daemon/discard.hpp"
+
+#include "tests/support/harness.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+TEST(Discard, StopsWhenAskedAndOtherwiseRemovesAllButWhatLinksLeadTo) {
+  const testing::ScratchFolder scratch;
+  const fs::path kept = scratch.write("other/kept", "");
+  fs::path deep = "doomed";
+  for (int level = 0; level < 100; ++level) deep /= "d";
+  const fs::path file = scratch.write(deep / "file", "");
+  fs::create_directory_symlink(kept.parent_path(), scratch.path() / "doomed/link");
+
+  const std::stop_source stop;
+  stop.request_stop();
+  remove_discarded(scratch.path() / "doomed", stop.get_token());
+  EXPECT_TRUE(is_file(file));
+
+  remove_discarded(scratch.path() / "doomed", {});
+  EXPECT_THAT(list_folder(scratch.path()), ::testing::ElementsAre(kept.parent_path()));
+  EXPECT_TRUE(is_file(kept));
+}
+
+}  // namespace
+}  // namespace harrier::daemon
