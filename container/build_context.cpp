@@ -124,10 +124,13 @@ bool needs_buildkit(std::string_view dockerfile_text) {
 
 std::vector<std::string> base_images(std::string_view dockerfile_text) {
   std::vector<std::string> images;
+  IgnoreCaseMap<bool> stages{{"scratch", true}};
   for (const std::string& line : split_list(decode_text_file(dockerfile_text), "\r\n")) {
     std::vector<std::string> words = split_list(line, " \t");
     std::erase_if(words, [](const std::string& word) { return word.starts_with("--"); });
-    if (words.size() > 1 && iequals(words[0], "FROM")) images.push_back(words[1]);
+    if (words.size() < 2 || !iequals(words[0], "FROM")) continue;
+    if (!stages.contains(words[1])) images.push_back(words[1]);
+    if (words.size() > 3) stages[words[3]] = true;
   }
   return images;
 }

@@ -41,20 +41,32 @@ Task<> Images::build_with_client(fs::path client, fs::path dockerfile, int conte
   if (exit_code != 0) throw Error("Docker build failed for {} with exit code {}.", dockerfile.string(), exit_code);
 }
 
+Task<> Images::pull_with_login_of_steps(std::string base, Say say) {
+  try {
+    const std::string server = co_await server_of(ImageName::parse(base).registry);
+    WantedImage image{.name = base, .credentials = login_of_steps(options_.home_of_steps, server)};
+    if (!image.credentials.empty()) co_await provide(std::move(image), say);
+  } catch (const Error& error) {
+    // The build may not need it, or may want it for another platform.
+    say(error.what());
+  }
+}
+
 Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Say say) {
   const Fd context = open_unnamed_file(scratch_folder);
   Task<> packing =
       run_blocking([&](const std::stop_token& stop) { pack_build_context(dockerfile, context.get(), stop); });
   co_await std::move(packing);
+  std::vector<std::string> bases = base_images(read_file(dockerfile));
+  std::erase_if(bases, [](const std::string& base) { return contains(base, "$"); });
   const std::optional<fs::path> client = find_program("docker", value_or_empty(options_.environment, "PATH"));
   if (client && !engine_->facts().is_podman() && needs_buildkit(read_file(dockerfile))) {
+    for (const std::string& base : bases) co_await pull_with_login_of_steps(base, say);
     co_await build_with_client(*client, dockerfile, context.get(), say);
     co_return name_for(dockerfile);
   }
   Json logins = Json::object();
-  const std::vector<std::string> bases = base_images(read_file(dockerfile));
   for (const std::string& base : bases) {
-    if (contains(base, "$")) continue;
     const std::string registry = ImageName::parse(to_lower(base)).registry;
     const Credentials none;
     const Json login = co_await login_for(registry, none, say);

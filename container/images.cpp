@@ -131,11 +131,16 @@ Task<Json> Images::inspect(std::string name) {
   co_return details;
 }
 
-Task<Json> Images::login_for(std::string registry, Credentials credentials, Say say) {
+Task<std::string> Images::server_of(std::string registry) {
   const Json info = co_await engine_->get("/info");
   // The default registry's logins are kept under the address of its index, a subdomain of its name.
   const std::string index = json_string(info, "IndexServerAddress");
   if (registry.empty() || contains(index, "//index." + registry + '/')) registry = index;
+  co_return registry;
+}
+
+Task<Json> Images::login_for(std::string registry, Credentials credentials, Say say) {
+  registry = co_await server_of(registry);
   if (credentials.empty() && options_.home_of_steps != value_or_empty(options_.environment, "HOME"))
     credentials = login_of_steps(options_.home_of_steps, registry);
   try {

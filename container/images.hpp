@@ -57,6 +57,10 @@ class Images {
   Task<> pull_once(EngineRequest request, std::string name, Say say);
   /// For a Dockerfile that needs BuildKit, which has a protocol of its own.
   Task<> build_with_client(fs::path client, fs::path dockerfile, int context, Say say);
+  /// The client knows only the runner's logins, but BuildKit takes an image that the engine has.
+  Task<> pull_with_login_of_steps(std::string base, Say say);
+  /// The name that a registry's logins are kept under.
+  Task<std::string> server_of(std::string registry);
   Task<Json> login_for(std::string registry, Credentials credentials, Say say);
 
   Engine* engine_;

@@ -94,6 +94,8 @@ TEST(BuildContext, FollowsDockerignoreAndKnowsBuildKitsSyntax) {
   EXPECT_FALSE(rules.ignores("build/keep") || rules.ignores("a/build"));
   EXPECT_TRUE(needs_buildkit("FROM a\nRUN --mount=type=cache,target=/c true"));
   EXPECT_FALSE(needs_buildkit("FROM a\nRUN pip install --user b"));
+  EXPECT_THAT(base_images("FROM a AS Tools\nfrom tools\nFROM scratch\nFROM --platform=x b"),
+              ::testing::ElementsAre("a", "b"));
 }
 
 TEST(Network, FollowsTheBestDefaultRoute) {

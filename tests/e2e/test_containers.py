@@ -103,6 +103,34 @@ def test_a_steps_login_serves_the_runners_own_pull(harrier, docker, hub):
     assert "4242" in run_job(harrier, *hub.run_flags, steps=[{"run": log_in}, {"uses": "./"}])
 
 
+def test_a_dockerfile_that_needs_buildkit_is_built_with_a_steps_login(harrier, docker, hub):
+    layers = [docker_images.busybox_layer(), docker_images.layer({"base": b"4000"})]
+    image = docker.push("secret-base", layers).replace(REGISTRY, PRIVATE_REGISTRY)
+    prepare = f"""
+        echo {PASSWORD} | docker login --username {USERNAME} --password-stdin {PRIVATE_REGISTRY}
+        printf 'FROM {image}\\nRUN --mount=type=tmpfs,target=/t expr $(cat /base) + 242 > /made' > Dockerfile
+        echo 'runs: {{using: docker, image: Dockerfile, args: [sed, s/^/made-/, /made]}}' > action.yml"""
+    harrier.register(hub)
+    # The distribution's client has BuildKit built in.
+    harrier.start("serve", env={"DOCKER_CONFIG": "", "PATH": "/usr/bin:/bin"})
+    assert "made-4242" in run_job(harrier, *hub.run_flags, steps=[{"run": prepare}, {"uses": "./"}])
+
+
+def test_without_the_helper_a_steps_own_process_is_signalled_before_its_children(harrier, docker):
+    # The runner's script is traced. /proc lists a child with a pid of three digits ahead of the step.
+    script = """
+        mkdir -p /usr/local/bin; printf '#!/bin/sh\\nexec /bin/sh -x "$@" 2>>/trace' > /usr/local/bin/sh
+        chmod +x /usr/local/bin/sh; echo $$ > /own
+        until [ "${!:-0}" -ge 100 ]; do true & done
+        sleep 600 & echo begun-$((6 * 7)); exec sleep 600"""
+    check = 'echo "first: $(grep -c "^+ kill -s INT $(cat /own) [0-9]" /trace)"'
+    steps = [{"run": script}, {"if": "always()", "run": check}]
+    workflow = harrier.job_workflow("", container=docker.busybox, steps=steps)
+    run = harrier.start("run", workflow, "--config", harrier.config("[docker]\nstep_helper = false"))
+    run.wait_for_output("begun-42")
+    assert run.stop(signal.SIGINT) == 1 and "first: 1" in run.output()
+
+
 def test_a_workflow_can_mount_a_node_of_its_own(harrier, docker):
     actions = harrier.scratch / "actions"
     harrier.write("acme/js/action.yml", "runs: {using: node24, main: main.js}", actions)
