@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/openssl_check.hpp"
 
 namespace harrier {
 namespace {
@@ -21,28 +22,22 @@ using OwnedBio = Owned<BIO, BIO_free>;
 
 constexpr int authority_days = 20 * 365;
 
-void check(bool succeeded, std::string_view attempt) {
-  if (succeeded) return;
-  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-  ERR_clear_error();
-  throw Error("cannot {}: {}", attempt, reason != nullptr ? reason : "unknown OpenSSL error");
-}
-
 OwnedKey make_key() {
   OwnedKey key(EVP_EC_gen("P-256"));
-  check(key != nullptr, "make a key");
+  require(key != nullptr, "make a key");
   return key;
 }
 
 OwnedX509 start_certificate(const std::string& name, EVP_PKEY* key) {
   OwnedX509 certificate(X509_new());
   const Owned<BIGNUM, BN_free> serial(BN_new());
-  check(certificate && serial && BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
-            BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(certificate.get())) != nullptr &&
-            X509_set_version(certificate.get(), X509_VERSION_3) == 1 && X509_set_pubkey(certificate.get(), key) == 1 &&
-            X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate.get()), "CN", MBSTRING_UTF8,
-                                       reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0) == 1,
-        "start a certificate");
+  require(certificate && serial && BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1 &&
+              BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(certificate.get())) != nullptr &&
+              X509_set_version(certificate.get(), X509_VERSION_3) == 1 &&
+              X509_set_pubkey(certificate.get(), key) == 1 &&
+              X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate.get()), "CN", MBSTRING_UTF8,
+                                         reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0) == 1,
+          "start a certificate");
   // A client whose clock is behind should hear about its clock, not about this certificate.
   X509_time_adj_ex(X509_getm_notBefore(certificate.get()), -30, 0, nullptr);
   return certificate;
@@ -52,7 +47,7 @@ void add_extension(X509* certificate, X509* issuer, int id, const char* value) {
   X509V3_CTX context{};
   X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
   const Owned<X509_EXTENSION, X509_EXTENSION_free> extension(X509V3_EXT_conf_nid(nullptr, &context, id, value));
-  check(extension && X509_add_ext(certificate, extension.get(), -1) == 1, "extend a certificate");
+  require(extension && X509_add_ext(certificate, extension.get(), -1) == 1, "extend a certificate");
 }
 
 void add_hosts(X509* certificate, const std::vector<std::string>& hosts) {
@@ -63,9 +58,9 @@ void add_hosts(X509* certificate, const std::vector<std::string>& hosts) {
       ERR_clear_error();
       name = a2i_GENERAL_NAME(nullptr, nullptr, nullptr, GEN_DNS, host.c_str(), 0);
     }
-    check(name != nullptr && sk_GENERAL_NAME_push(names.get(), name) > 0, "name a host in a certificate");
+    require(name != nullptr && sk_GENERAL_NAME_push(names.get(), name) > 0, "name a host in a certificate");
   }
-  check(X509_add1_ext_i2d(certificate, NID_subject_alt_name, names.get(), 0, 0) == 1, "name a certificate's hosts");
+  require(X509_add1_ext_i2d(certificate, NID_subject_alt_name, names.get(), 0, 0) == 1, "name a certificate's hosts");
 }
 
 std::string text_of(BIO* memory) {
@@ -79,11 +74,11 @@ Certificate sign(X509* certificate, EVP_PKEY* key, X509* issuer, EVP_PKEY* issue
   add_extension(certificate, issuer, NID_authority_key_identifier, "keyid:always");
   const OwnedBio certificate_pem(BIO_new(BIO_s_mem()));
   const OwnedBio key_pem(BIO_new(BIO_s_mem()));
-  check(X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) == 1 &&
-            X509_sign(certificate, issuer_key, EVP_sha256()) > 0 &&
-            PEM_write_bio_X509(certificate_pem.get(), certificate) == 1 &&
-            PEM_write_bio_PrivateKey(key_pem.get(), key, nullptr, nullptr, 0, nullptr, nullptr) == 1,
-        "sign a certificate");
+  require(X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) == 1 &&
+              X509_sign(certificate, issuer_key, EVP_sha256()) > 0 &&
+              PEM_write_bio_X509(certificate_pem.get(), certificate) == 1 &&
+              PEM_write_bio_PrivateKey(key_pem.get(), key, nullptr, nullptr, 0, nullptr, nullptr) == 1,
+          "sign a certificate");
   return {.certificate_pem = text_of(certificate_pem.get()), .key_pem = text_of(key_pem.get())};
 }
 
@@ -105,11 +100,11 @@ Certificate make_certificate_authority(const std::string& name) {
 Certificate issue_server_certificate(const Certificate& authority, const std::vector<std::string>& hosts) {
   const OwnedX509 issuer(PEM_read_bio_X509(reader_of(authority.certificate_pem).get(), nullptr, nullptr, nullptr));
   const OwnedKey issuer_key(PEM_read_bio_PrivateKey(reader_of(authority.key_pem).get(), nullptr, nullptr, nullptr));
-  check(issuer && issuer_key, "read the certificate authority");
+  require(issuer && issuer_key, "read the certificate authority");
 
   const OwnedKey key = make_key();
   const OwnedX509 certificate = start_certificate("server", key.get());
-  check(X509_set1_notAfter(certificate.get(), X509_get0_notAfter(issuer.get())) == 1, "date a certificate");
+  require(X509_set1_notAfter(certificate.get(), X509_get0_notAfter(issuer.get())) == 1, "date a certificate");
   add_extension(certificate.get(), issuer.get(), NID_basic_constraints, "critical,CA:FALSE");
   add_extension(certificate.get(), issuer.get(), NID_key_usage, "critical,digitalSignature");
   add_extension(certificate.get(), issuer.get(), NID_ext_key_usage, "serverAuth");

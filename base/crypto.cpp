@@ -15,6 +15,7 @@
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
+#include "base/openssl_check.hpp"
 
 namespace harrier {
 namespace {
@@ -40,13 +41,6 @@ const unsigned char* input(std::string_view bytes) {
 }
 unsigned char* output(std::string& bytes) {
   return reinterpret_cast<unsigned char*>(bytes.data());
-}
-
-void require(bool succeeded, std::string_view attempt) {
-  if (succeeded) return;
-  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-  ERR_clear_error();
-  throw Error("cannot {}: {}", attempt, reason != nullptr ? reason : "OpenSSL gave no reason");
 }
 
 bool set_padding(EVP_PKEY_CTX* context, RsaPadding padding) {

@@ -38,4 +38,8 @@ StringMap json_string_map(const Json& object, std::string_view name);
 /// A string as it is; a number or boolean as its text; anything else as the empty string.
 std::string json_text(const Json& value);
 
+inline Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
 }  // namespace harrier

@@ -6,10 +6,6 @@
 namespace harrier::daemon {
 namespace {
 
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 Json job_json(const std::optional<JobRecord>& job) {
   if (!job) return {};
   return {{"id", job->ticket.job_id},

@@ -6,10 +6,6 @@
 namespace harrier::executors {
 namespace {
 
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 /// Hooks get a command line cut at each space, quotes and all, and put it together again themselves.
 std::vector<std::string> as_cut_line(const std::vector<std::string>& arguments) {
   std::vector<std::string> pieces;

@@ -13,6 +13,11 @@ constexpr std::int64_t usual_places = 10;
 
 }  // namespace
 
+bool covers(const Step& control, const Step& background) {
+  const auto names_it = [&](const std::string& id) { return iequals(id, background.context_name); };
+  return control.kind == Step::Kind::wait_all || std::ranges::any_of(control.targets, names_it);
+}
+
 BackgroundSteps::BackgroundSteps(JobState* job, TaskGroup* tasks)
     : job_(*job),
       tasks_(*tasks),
@@ -48,11 +53,8 @@ Task<> BackgroundSteps::run_entry(Entry* entry) {
 std::vector<BackgroundSteps::Entry*> BackgroundSteps::targets_of(const Step& step) {
   std::vector<Entry*> targets;
   for (Entry& entry : entries_) {
-    const auto names_it = [&](const std::string& id) { return iequals(id, entry.run->node->step.context_name); };
-    if (step.kind == Step::Kind::wait_all ? !entry.collected
-                                          : std::any_of(step.targets.begin(), step.targets.end(), names_it)) {
-      targets.push_back(&entry);
-    }
+    const bool is_past = step.kind == Step::Kind::wait_all && entry.collected;
+    if (!is_past && covers(step, entry.run->node->step)) targets.push_back(&entry);
   }
   return targets;
 }

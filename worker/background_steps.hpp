@@ -9,6 +9,9 @@
 
 namespace harrier::worker {
 
+/// Whether a `wait`, `wait-all` or `cancel` step is for that one.
+bool covers(const workflow::Step& control, const workflow::Step& background);
+
 /// The steps of a job that run beside the others. What they produce is held back until they are waited for.
 class BackgroundSteps {
  public:

@@ -17,11 +17,6 @@ std::string control_type_name(Step::Kind kind) {
   return kind == Step::Kind::wait ? "wait" : kind == Step::Kind::wait_all ? "wait-all" : "cancel";
 }
 
-bool covers(const Step& control, const Step& background) {
-  const auto names_it = [&](const std::string& id) { return iequals(id, background.context_name); };
-  return control.kind == Step::Kind::wait_all || std::any_of(control.targets.begin(), control.targets.end(), names_it);
-}
-
 void find_docker_actions(const std::list<StepNode>& nodes, std::map<std::string, const StepNode*>& by_name) {
   for (const StepNode& node : nodes) {
     if (node.runs<workflow::DockerAction>() != nullptr) by_name.emplace(image_step_name(node), &node);
