@@ -29,6 +29,8 @@ Task<std::vector<Finding>> examine_tools(const Patient* patient);
 /// `survey` is that of survey_hardware().
 std::vector<Finding> examine_devices(const Patient& patient, const Json& survey);
 
+/// A line for each node that the self-test tries: its device, then its path.
+std::string nodes_to_try(const devices::Inventory& inventory, bool in_container);
 /// Runs real jobs, on the host and in `image` if that is not empty, which try every device's nodes.
 Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image);
 

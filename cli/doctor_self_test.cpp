@@ -13,7 +13,7 @@ using Verdict = Finding::Verdict;
 
 constexpr Duration self_test_limit = std::chrono::seconds(50);
 
-/// NODES has a line for each node: its device, then its path. A node that is there and denied gives EPERM.
+/// NODES comes from nodes_to_try(). A node that is there and denied gives EPERM.
 constexpr const char* self_test_script = R"sh(
 say() { echo "SELF-TEST $WHERE $*"; }
 [ ! -e "$HOST_FILE" ] || [ -z "$PRIVATE_TMP" ] || say "fault: the job sees the host's /tmp"
@@ -43,17 +43,8 @@ say "done ${HARRIER_DEVICES:-no device}"
 
 Json self_test_job(const std::string& where, const devices::Inventory& inventory, const fs::path& host_file,
                    bool private_tmp) {
-  std::string nodes;
-  for (const devices::Device& device : inventory.devices) {
-    for (const devices::Node& node : device.nodes) {
-      // NVIDIA's toolkit gives these only to an instance that is made for graphics.
-      const bool is_optional = where != "host" && device.is_slice && node.name.string().starts_with("/dev/dri/");
-      if (node.type != '-' && !is_optional)
-        nodes += fmt::format("{} {}\n", device.name, (where == "host" ? node.path : node.name).string());
-    }
-  }
   const Json variables{{"WHERE", where},
-                       {"NODES", replace_all(nodes, "${{", "")},
+                       {"NODES", replace_all(nodes_to_try(inventory, where != "host"), "${{", "")},
                        {"HOST_FILE", host_file.string()},
                        {"PRIVATE_TMP", private_tmp ? "1" : ""}};
   return {{"runs-on", "self-hosted"},
@@ -81,6 +72,19 @@ Finding read_verdict(const std::string& where, const CommandOutput& output) {
 }
 
 }  // namespace
+
+std::string nodes_to_try(const devices::Inventory& inventory, bool in_container) {
+  std::string nodes;
+  for (const devices::Device& device : inventory.devices) {
+    for (const devices::Node& node : device.nodes) {
+      // NVIDIA's toolkit gives these only to an instance that is made for graphics.
+      const bool is_optional = in_container && device.is_slice && node.name.string().starts_with("/dev/dri/");
+      if (node.type != '-' && !is_optional)
+        nodes += fmt::format("{} {}\n", device.name, (in_container ? node.name : node.path).string());
+    }
+  }
+  return nodes;
+}
 
 Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image) {
   const devices::Inventory inventory = co_await devices::discover(patient->config.hardware);

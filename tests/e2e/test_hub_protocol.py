@@ -197,6 +197,20 @@ def test_a_cancellation_is_repeated_until_the_job_ends(wire):
     assert wire.events(run)[-1]["conclusion"] == "cancelled"
 
 
+def test_a_jobs_feed_is_closed_when_the_job_ends(wire):
+    runner = wire.runner()
+    wire.submit()
+    job = runner.take_job()
+    feed = wire.connect()
+    upgrade = {"Upgrade": "websocket", "Connection": "upgrade", "Sec-WebSocket-Version": "13"}
+    upgrade |= {"Sec-WebSocket-Key": "A" * 22 + "==", "Authorization": f"Bearer {job.token}"}
+    feed.request("GET", "/_ws/ingest.sock", headers=upgrade)
+    assert feed.sock.recv(4096).startswith(b"HTTP/1.1 101")
+    job.complete()
+    assert feed.sock.recv(4096) == b""
+    feed.close()
+
+
 def test_broker_migration_sends_a_legacy_poll_on(harrier):
     wire = start(harrier, "--broker-migration")
     assert "UseV2Flow" not in wire.add_agent("other").json["properties"]

@@ -61,6 +61,10 @@ def test_its_requests_and_its_patience_with_rate_limits(harrier, github):
         "labels": [{"type": "System", "name": "host-a"}, {"type": "System", "name": "gpu"}],
         "RunnerSetting": {"disableUpdate": True},
     }
+    # Some servers refuse a PATCH that states no length.
+    [refreshing] = [each for each in github.calls("s-1") if each.method == "PATCH"]
+    assert refreshing.headers["content-length"] == "0"
+    assert refreshing.headers["content-type"].startswith("application/json")
     [acquiring] = github.calls("acquirejobs")
     assert (acquiring.json, acquiring.headers["authorization"]) == ([2**53 + 1], "Bearer fresh")
     assert [(each.method, each.query) for each in github.calls("7")] == [("DELETE", {"route": "a"})]

@@ -229,13 +229,7 @@ def test_a_refused_jit_runner_exits_as_its_controller_expects(harrier, github, s
     assert "REFUSES RUNNER VERSION 2.336.0" in done.stderr
 
 
-@pytest.mark.parametrize("fips", [False, True])
-def test_an_encrypted_legacy_session_follows_broker_migration(harrier, github, fips):
-    config = github.jit_config({"UseV2Flow": "False"}, {"RequireFipsCryptography": str(fips)})
-    key, iv, digest = os.urandom(32), os.urandom(16), hashes.SHA256() if fips else hashes.SHA1()
-    plain = f'\ufeff{{"brokerBaseUrl": "https://broker.github.localhost:{github.http.server_port}"}}'.encode()
-    fill = 16 - len(plain) % 16
-    body = Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor().update(plain + bytes([fill]) * fill)
+def connection_data():
     locations = [
         {
             "identifier": guid,
@@ -250,9 +244,36 @@ def test_an_encrypted_legacy_session_follows_broker_migration(harrier, github, f
             ("c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "messages"),
         ]
     ]
+    return {"locationServiceData": {"serviceDefinitions": locations}}
+
+
+@pytest.mark.parametrize("use_broker", [False, True])
+def test_a_forced_refresh_renews_the_token_that_polls(harrier, github, use_broker):
+    def answer(request):
+        if request.name == "token":
+            return 200, {"access_token": f"token-{len(github.calls('token'))}", "expires_in": 3000}
+        if request.name == "messages":
+            return github.hold_poll(request)
+        reply = {"connectionData": connection_data(), "sessions": {"sessionId": "legacy-1"}}.get(request.name)
+        return reply and (200, reply)
+
+    github.fault = answer
+    harrier.start("serve", "--jitconfig", github.jit_config({"UseV2Flow": str(use_broker)}))
+    github.send("ForceTokenRefresh", {})
+    first, second = github.wait_for_calls("message" if use_broker else "messages", 2)[:2]
+    assert first.headers["authorization"] != second.headers["authorization"]
+
+
+@pytest.mark.parametrize("fips", [False, True])
+def test_an_encrypted_legacy_session_follows_broker_migration(harrier, github, fips):
+    config = github.jit_config({"UseV2Flow": "False"}, {"RequireFipsCryptography": str(fips)})
+    key, iv, digest = os.urandom(32), os.urandom(16), hashes.SHA256() if fips else hashes.SHA1()
+    plain = f'\ufeff{{"brokerBaseUrl": "https://broker.github.localhost:{github.http.server_port}"}}'.encode()
+    fill = 16 - len(plain) % 16
+    body = Cipher(algorithms.AES(key), modes.CBC(iv)).encryptor().update(plain + bytes([fill]) * fill)
     wrapped = github.public_key.encrypt(key, padding.OAEP(padding.MGF1(digest), digest, None))
     replies = {
-        "connectionData": {"locationServiceData": {"serviceDefinitions": locations}},
+        "connectionData": connection_data(),
         "sessions": {
             "sessionId": "legacy-1",
             "useFipsEncryption": fips,

@@ -55,6 +55,15 @@ TEST(ServiceError, GoesByTheBodyBeforeTheStatus) {
   EXPECT_EQ(limited.retry_after, 30s);
 }
 
+TEST(JobTicket, FollowsRedirectsOnlyIfALegacyServerSaysSo) {
+  Json message = parse_json(R"({"messageType": "PipelineAgentJobRequest", "jobId": "1", "resources": {"endpoints": [
+      {"name": "SystemVssConnection", "authorization": {"parameters": {"AccessToken": "t"}}}]}})",
+                            "");
+  EXPECT_FALSE(read_job_ticket(message).legacy.follows_redirects);
+  message["variables"]["actions.enablehttpredirects"]["value"] = "True";
+  EXPECT_TRUE(read_job_ticket(message).legacy.follows_redirects);
+}
+
 TEST(Backoff, GrowsObeysTheServerAndEnds) {
   Backoff backoff({.first_wait = 1s, .longest_wait = 4s, .patience = 60s});
   const SteadyClock::time_point start;
