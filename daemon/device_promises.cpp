@@ -17,11 +17,13 @@ bool is_among(const std::vector<devices::Device>& some, const devices::Device& d
 
 }  // namespace
 
-void DevicePromises::begin_job(const std::string& owner, const devices::Request& request) {
+void DevicePromises::begin_job(const std::string& owner, const devices::Request& request, bool is_adopted) {
   jobs_[owner] = request;
+  if (is_adopted) adopted_.insert(owner);
 }
 
 bool DevicePromises::end_job(const std::string& owner) {
+  adopted_.erase(owner);
   return jobs_.erase(owner) != 0;
 }
 
@@ -32,7 +34,7 @@ void DevicePromises::reserve(const std::string& owner, const devices::Request& r
 
 bool DevicePromises::release(const std::string& owner) {
   if (reservations_.erase(owner) == 0) return false;
-  jobs_.erase(owner);
+  end_job(owner);
   return true;
 }
 
@@ -42,7 +44,7 @@ void DevicePromises::follow(const Standings& standings) {
     for (const auto& [id, standing] : standings) {
       if (is_leased_to(standing, owner)) held.insert(id);
     }
-    if (!request || std::ssize(held) < request->count) continue;
+    if (!request || std::ssize(held) < (adopted_.contains(owner) ? 1 : request->count)) continue;
     request.reset();
     if (reservations_.contains(owner)) reservations_[owner] = std::move(held);
   }
@@ -55,11 +57,18 @@ std::vector<devices::Device> DevicePromises::unpromised(std::vector<devices::Dev
     std::erase_if(free, [&](const devices::Device& device) { return reservation.second.contains(device.id); });
   for (const auto& job : jobs_) {
     if (!job.second) continue;
-    std::vector<devices::Device> within_reach = job.second->candidates(inventory);
-    std::erase_if(within_reach, [&](const devices::Device& device) {
-      return !is_among(free, device) && !is_leased_to(standings.at(device.id), job.first);
-    });
-    const std::vector<devices::Device> taken = devices::choose_devices(within_reach, job.second->count);
+    const auto choose = [&](bool with_those_being_checked) {
+      std::vector<devices::Device> within_reach = job.second->candidates(inventory);
+      std::erase_if(within_reach, [&](const devices::Device& device) {
+        const devices::Standing& standing = standings.at(device.id);
+        return !is_among(free, device) && !is_leased_to(standing, job.first) &&
+               !(with_those_being_checked && standing.state == devices::DeviceState::checking);
+      });
+      return devices::choose_devices(within_reach, job.second->count);
+    };
+    std::vector<devices::Device> taken = choose(false);
+    // That is also how a device looks at the moment when a worker locks it.
+    if (taken.empty()) taken = choose(true);
     std::erase_if(free, [&taken](const devices::Device& device) { return is_among(taken, device); });
   }
   return free;

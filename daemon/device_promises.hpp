@@ -14,7 +14,8 @@ using Standings = std::map<std::string, devices::Standing>;
 /// devices, one after the other, so the ledger alone shows too many as free.
 class DevicePromises {
  public:
-  void begin_job(const std::string& owner, const devices::Request& request);
+  /// An adopted job may have been leased another number of devices than its pool asks for now.
+  void begin_job(const std::string& owner, const devices::Request& request, bool is_adopted = false);
   /// Whether it had one.
   bool end_job(const std::string& owner);
   bool has_job(const std::string& owner) const { return jobs_.contains(owner); }
@@ -36,6 +37,7 @@ class DevicePromises {
  private:
   /// What each job asks for, until it has it.
   std::map<std::string, std::optional<devices::Request>> jobs_;
+  std::set<std::string> adopted_;
   /// The devices that each reservation has come to hold.
   std::map<std::string, std::set<std::string>> reservations_;
 };

@@ -190,7 +190,7 @@ void DeviceSteward::prepare_job(const JobPlace& job, protocol::Assignment& assig
 
 void DeviceSteward::begin_job(const JobPlace& job) {
   if (job.pool.devices.count == 0) return;
-  promises_.begin_job(job.folder.path(), job.pool.devices);
+  promises_.begin_job(job.folder.path(), job.pool.devices, job.is_adopted);
   refresh();
 }
 

@@ -28,6 +28,7 @@ RunningJob::RunningJob(Site* site, JobPlace place, JobRecord record)
     : site_(site),
       place_(std::move(place)),
       worker_(WorkerHandle::adopt(site->loop(), place_.folder, std::move(record))) {
+  place_.is_adopted = true;
   for (Steward* steward : site_->stewards()) steward->begin_job(place_);
 }
 

@@ -19,6 +19,8 @@ struct JobPlace {
   /// Private to the daemon and the worker, and no other runner's on this host.
   RunnerFolder folder;
   fs::path work_folder;
+  /// An earlier daemon started it.
+  bool is_adopted = false;
 };
 
 /// How many more jobs of a pool could start now. That many of its idle runners are offered to the server.

@@ -47,6 +47,25 @@ TEST_F(EightGpus, NoneIsOfferedWhileAJobIsPartWayThroughLockingThem) {
   }
 }
 
+TEST_F(EightGpus, NoneIsOfferedIfOneIsSeenBetweenItsLockAndItsClaim) {
+  promises.begin_job("job", {.count = 8});
+  see(0xf0);
+  standings["gpu3"].state = devices::DeviceState::checking;
+  EXPECT_EQ(on_offer(), 0);
+}
+
+TEST_F(EightGpus, AJobThatCannotBeServedHoldsUpNoOther) {
+  promises.begin_job("job", {.count = 8});
+  standings["gpu3"].state = devices::DeviceState::quarantined;
+  EXPECT_EQ(on_offer(), 7);
+}
+
+TEST_F(EightGpus, AnAdoptedJobIsOwedNoMoreThoughItsPoolNowAsksForMore) {
+  promises.begin_job("job", {.count = 4}, true);
+  see(0x03);
+  EXPECT_EQ(on_offer(), 6);
+}
+
 TEST_F(EightGpus, AJobThatLetsGoOfPartOfALeaseIsStillOwedAWholeOne) {
   promises.reserve("job", {.count = 4});
   for (const unsigned bits : {0x00, 0x03, 0x00, 0xf0}) {
