@@ -10,6 +10,9 @@
 namespace harrier::daemon {
 namespace {
 
+/// How long a job waits for a runner whose last job is over for the hub, before it gets another.
+constexpr Duration clean_up_patience = std::chrono::seconds(5);
+
 Config for_local_use(Config config) {
   config.github = {};
   config.jobs.user.clear();
@@ -57,6 +60,7 @@ class EmbeddedDaemon::State {
   void set_queue(std::vector<RunnerDemand> queued_jobs, std::set<std::string> busy_runners) {
     queue_ = std::move(queued_jobs);
     busy_runners_ = std::move(busy_runners);
+    queue_set_at_ = SteadyClock::now();
     changed_.notify_all();
   }
 
@@ -81,6 +85,8 @@ class EmbeddedDaemon::State {
       const std::optional<Pool> kind = on_demand() ? missing_kind() : std::nullopt;
       if (kind) {
         co_await add(*kind, fmt::format("local-{}", members_.size() + 1));
+      } else if (!queue_.empty()) {
+        co_await changed_.wait_for(clean_up_patience);
       } else {
         co_await changed_.wait();
       }
@@ -91,7 +97,9 @@ class EmbeddedDaemon::State {
   std::optional<Pool> missing_kind() const {
     std::vector<const Member*> free;
     for (const Member& member : members_) {
-      if (!busy_runners_.contains(member.runner->status().name)) free.push_back(&member);
+      const RunnerStatus status = member.runner->status();
+      const bool is_stuck = status.job && elapsed_since(queue_set_at_) >= clean_up_patience;
+      if (!is_stuck && !busy_runners_.contains(status.name)) free.push_back(&member);
     }
     for (const RunnerDemand& job : queue_) {
       const auto takes_it = [&](const Member& member) { return member.kind.takes(job.labels, job.group); };
@@ -151,6 +159,7 @@ class EmbeddedDaemon::State {
   std::optional<RsaKey> key_;
   std::vector<RunnerDemand> queue_;
   std::set<std::string> busy_runners_;
+  SteadyClock::time_point queue_set_at_;
   std::list<Member> members_;
   Notifier changed_;
   TaskGroup tasks_;

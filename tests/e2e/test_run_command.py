@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from fake_clock import FakeClock
 from peak_memory import LEAN_SANITIZER, PeakMemory
 from support import wait_for
 
@@ -245,3 +246,17 @@ def test_jobs_that_follow_each_other_share_one_runner(harrier):
     job = {"runs-on": "x", "steps": [{"run": "true"}]}
     harrier.call("run", harrier.workflow(json.dumps({"on": "push", "jobs": {"a": job, "b": {**job, "needs": "a"}}})))
     assert [folder.name for folder in harrier.state.glob("local/*/runners/*")] == ["local-1"]
+
+
+def test_a_job_does_not_wait_for_ever_behind_a_worker_that_hangs(harrier, meeting):
+    clock = FakeClock(harrier.scratch)
+    stop_worker = f"read -a stat < /proc/$PPID/stat; kill -STOP ${{stat[3]}}; echo ${{stat[3]}} > {meeting}/worker"
+    first = {"runs-on": "x", "steps": [{"run": stop_worker}]}
+    second = {"runs-on": "x", "needs": "a", "if": "always()", "steps": [{"run": "echo ran-$((6 * 7))"}]}
+    workflow = harrier.workflow(json.dumps({"on": "push", "jobs": {"a": first, "b": second}}))
+    run = harrier.start("run", workflow, env=clock.environment("hub"))
+    worker = int(wait_for(lambda: (meeting / "worker").exists() and (meeting / "worker").read_text()))
+    clock.advance(700)
+    run.wait_for_output("ran-42")
+    os.kill(worker, signal.SIGKILL)
+    assert run.wait() == 1
