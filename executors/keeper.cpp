@@ -126,6 +126,8 @@ void become_keeper(const KeeperPlan& plan) {
   ::setsid();
   ::setfsuid(::geteuid());
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // A step may have stopped it, and it has work to do when the worker dies.
+  ::prctl(PR_SET_PDEATHSIG, SIGCONT);
   ::prctl(PR_SET_NAME, "harrier-keeper");
   keep_only_planned_descriptors(plan);
   if (const int score = ::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC); score >= 0) {
@@ -140,6 +142,7 @@ void become_keeper(const KeeperPlan& plan) {
   const pid_t step = start_step(plan);
   for (int fd = 0; fd < socket_descriptor; ++fd) ::close(fd);
 
+  int pause_milliseconds = 100;
   for (bool killing = false;;) {
     int status = 0;
     for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG | __WALL)) != 0;) {
@@ -147,8 +150,10 @@ void become_keeper(const KeeperPlan& plan) {
       if (ended == step) report(KeeperReport::Kind::exited, status);
     }
     if (killing) kill_children();
-    // An orphan is handed over with no signal, so while killing look again soon in any case.
-    ::poll(events, killing ? 1 : 2, killing ? 100 : -1);
+    // An orphan is handed over with no signal, so while killing look again in any case: less and less often, since a
+    // process may stay in a driver's call for ever.
+    ::poll(events, killing ? 1 : 2, killing ? pause_milliseconds : -1);
+    if (killing) pause_milliseconds = std::min(pause_milliseconds + pause_milliseconds / 8, 10'000);
     killing = killing || (events[1].revents != 0 && !take_order());
     for (signalfd_siginfo ignored; ::read(events[0].fd, &ignored, sizeof ignored) > 0;) {
     }

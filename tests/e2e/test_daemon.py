@@ -181,3 +181,14 @@ def test_a_daemon_with_nothing_to_serve_says_why(harrier, hub):
     config = pool_config(harrier, hub, "runners = 3", harrier.write("pat", "wrong-token-1\r\n"))
     complaint = harrier.call("serve", "--config", config, expect=1).stderr
     assert complaint.count("check the URL, and that the token is valid") == 1 and "wrong-token-1" not in complaint
+
+
+def test_a_keeper_that_its_step_has_stopped_does_not_outlive_a_killed_worker(harrier, hub, meeting):
+    harrier.register(hub)
+    harrier.start("serve")
+    run = harrier.submit(hub, f"echo $PPID > {meeting}/keeper; echo begun-$((6 * 7)); sleep 600")
+    run.wait_for_output("begun-42")
+    keeper = int((meeting / "keeper").read_text())
+    os.kill(keeper, signal.SIGSTOP)
+    os.kill(harrier.runners()[0]["job"]["worker_pid"], signal.SIGKILL)
+    wait_for(lambda: not is_running(keeper), "the keeper's end")
