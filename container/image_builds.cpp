@@ -44,7 +44,8 @@ Task<> Images::build_with_client(fs::path client, fs::path dockerfile, int conte
 Task<> Images::pull_with_login_of_steps(std::string base, Say say) {
   try {
     const std::string server = co_await server_of(ImageName::parse(base).registry);
-    WantedImage image{.name = base, .credentials = login_of_steps(options_.home_of_steps, server)};
+    WantedImage image{
+        .name = base, .policy = PullPolicy::missing, .credentials = login_of_steps(options_.home_of_steps, server)};
     if (!image.credentials.empty()) co_await provide(std::move(image), say);
   } catch (const Error& error) {
     // The build may not need it, or may want it for another platform.

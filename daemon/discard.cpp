@@ -29,9 +29,16 @@ void remove_until_stopped(int parent, const char* name, int depth, const std::st
   ::unlinkat(parent, name, AT_REMOVEDIR);
 }
 
+bool is_discarded(const fs::path& folder) {
+  return folder.filename().string().starts_with(discarded_prefix);
+}
+
 Task<> remove_or_warn(fs::path folder) {
   try {
-    Task<> removing = run_blocking([&folder](const std::stop_token& stop) { remove_discarded(folder, stop); });
+    // One that is still in its place must not be left half there.
+    Task<> removing = run_blocking([&folder](const std::stop_token& stop) {
+      remove_discarded(folder, is_discarded(folder) ? stop : std::stop_token());
+    });
     co_await std::move(removing);
   } catch (const Error& error) {
     log_warning("{}", error.what());
@@ -56,7 +63,7 @@ Task<> discard_folder(const fs::path& folder) {
 Task<> finish_discarding(fs::path parent) {
   const std::vector<fs::path> folders = list_folder(parent);
   for (const fs::path& folder : folders) {
-    if (folder.filename().string().starts_with(discarded_prefix)) co_await remove_or_warn(folder);
+    if (is_discarded(folder)) co_await remove_or_warn(folder);
   }
 }
 
