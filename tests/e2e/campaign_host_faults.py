@@ -67,8 +67,10 @@ def killed_engine(rig):
         batch.open_gate()
     rig.pause(3)
     for pid in processes_with("cmdline", f"dockerd\0--config-file\0{rig.engine.folder}"):
-        if Path(f"/proc/{pid}/comm").read_text() == "dockerd\n":
-            os.kill(pid, signal.SIGKILL)
+        # One may be a child that has not yet become another program.
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text() == "dockerd\n":
+                os.kill(pid, signal.SIGKILL)
     batch.open_gate()
     rig.wait_for(batch.is_over, "the jobs")
     rig.engine.wait_until_ready()
@@ -116,7 +118,7 @@ def unkillable_process(rig):
     job.may_end_as = {"success": "cannot be killed"}
     freezer.mkdir()
     try:
-        [stray] = processes_with("environ", f"CAMPAIGN_STRAY={batch.meeting}/{job.name}\0")
+        [stray] = wait_for(lambda: processes_with("environ", f"CAMPAIGN_STRAY={batch.meeting}/{job.name}\0"))
         (freezer / "cgroup.procs").write_text(str(stray))
         (freezer / "freezer.state").write_text("FROZEN")
         batch.open_gate()

@@ -161,7 +161,8 @@ class Rig:
             self.start_daemon()
             wait_for(lambda: self.hub.online_runners() == len(SEATS) - 1, "the runners")
             harrier.wait_for_pools("idle")
-            with self.clock.running(unless=lambda: self.proxy.at_hub):
+            # The hub and the daemon would take a caller who waits for a core for one who has gone silent.
+            with self.clock.running(unless=lambda: self.proxy.at_hub or harrier.calls_under_way):
                 yield self
         finally:
             for worker in self.workers().values():

@@ -139,6 +139,7 @@ class Harrier:
         self.repository.mkdir()
         self.started = []
         self.files = 0
+        self.calls_under_way = 0
         self.environment = {
             name: value
             for name, value in os.environ.items()
@@ -156,16 +157,20 @@ class Harrier:
 
     def call(self, *arguments, expect=0, env=None, cwd=None):
         """Runs to the end and checks the exit code, unless `expect` is None."""
-        done = subprocess.run(
-            self.command(arguments),
-            cwd=cwd or self.repository,
-            stdin=subprocess.DEVNULL,
-            env={**self.environment, **(env or {})},
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=3 * PATIENCE,
-        )
+        self.calls_under_way += 1
+        try:
+            done = subprocess.run(
+                self.command(arguments),
+                cwd=cwd or self.repository,
+                stdin=subprocess.DEVNULL,
+                env={**self.environment, **(env or {})},
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=3 * PATIENCE,
+            )
+        finally:
+            self.calls_under_way -= 1
         assert_no_sanitizer_report(done.stderr)
         assert expect is None or done.returncode == expect, done.stdout[-8000:] + done.stderr
         return done

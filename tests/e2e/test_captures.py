@@ -177,8 +177,12 @@ def register(harrier, server):
 def test_registering_running_and_removing_make_the_official_requests(harrier, play):
     server = play("register-run-remove")
     register(harrier, server)
-    daemon = harrier.start("serve")
+    # A job does not wait long for its feed, so the steps do.
+    gate = harrier.write("gate", f"until [ -e {harrier.scratch}/go ]; do sleep 0.05; done", harrier.scratch)
+    daemon = harrier.start("serve", env={"BASH_ENV": str(gate)})
     server.offer_job()
+    wait_for(lambda: server.feed, "the feed")
+    (harrier.scratch / "go").touch()
     server.wait_for_calls("completejob")
     server.wait_for_calls("message", 3)
     assert daemon.stop() == 0

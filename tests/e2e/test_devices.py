@@ -3,9 +3,9 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
-import time
 
 import pytest
 
@@ -33,6 +33,11 @@ def wait_for_device(harrier, name, state):
         lambda: (device := device_states(harrier).get(name, {})).get("state") == state and device,
         f"{name} to be {state}",
     )
+
+
+def wait_for_quarantine(harrier, name, reason):
+    """On a busy machine another reason may come first."""
+    wait_for(lambda: reason in wait_for_device(harrier, name, "quarantined")["reason"], reason)
 
 
 def hold_until(file):
@@ -125,8 +130,9 @@ def test_a_job_that_slips_in_waits_in_line_and_says_why(harrier, hub, gpus, meet
     os.kill(daemon.pid, signal.SIGSTOP)
     try:
         runs = [harrier.submit(hub, hold_until(meeting / "go"), label) for label in ("g8", "also")]
-        wait_for(lambda: len(list(hub.folder.glob("runs/*/"))) == 2, "the runs")
-        time.sleep(1)
+        wait_for(lambda: sum(b"job_queued" in file.read_bytes() for file in hub.folder.glob("runs/*/events")) == 2)
+        # The hub sends the offers before it answers this.
+        hub.runners()
     finally:
         os.kill(daemon.pid, signal.SIGCONT)
     wait_for(
@@ -151,9 +157,11 @@ def test_harriers_with_different_state_folders_never_share_a_device(harrier, gpu
         )
 
     first = start("one")
-    first.wait_for_output("has gpu0,gpu1,gpu2,gpu3.")
+    first.wait_for_output("has gpu")
     second = start("two")
-    second.wait_for_output("has gpu4,gpu5,gpu6,gpu7.")
+    second.wait_for_output("has gpu")
+    had = re.findall(r"^has (\S+)\.$", first.output() + second.output(), re.MULTILINE)
+    assert sorted(",".join(had).split(",")) == [f"gpu{n}" for n in range(8)]
     (meeting / "go").touch()
     assert (first.wait(), second.wait()) == (0, 0)
 
@@ -164,8 +172,8 @@ def test_a_failing_and_a_hanging_gpu_are_quarantined_and_the_rest_work_on(harrie
     harrier.wait_for_states(*["idle"] * 8)
     gpus.write("nvml/2", code=15)
     gpus.write("nvml/5", hang="")
-    assert "GPU is lost" in wait_for_device(harrier, "gpu2", "quarantined")["reason"]
-    assert "no answer" in wait_for_device(harrier, "gpu5", "quarantined")["reason"]
+    wait_for_quarantine(harrier, "gpu2", "GPU is lost")
+    wait_for_quarantine(harrier, "gpu5", "no answer")
 
     daemon.stop()
     harrier.start("serve", "--config", config)
@@ -191,7 +199,7 @@ def test_a_fatal_xid_is_the_hosts_fault_and_lasts_until_resume(harrier, hub):
     for name in "used", "busy", "xids":
         (gpus.nvml / "0" / name).touch()
         (gpus.nvml / "0" / name).chmod(0o666)
-    use = f"cd {gpus.nvml}/0; echo {3 << 30} > used; echo 97 > busy; sleep 2; echo 0 > used; echo 0 > busy"
+    use = f"cd {gpus.nvml}/0; echo {3 << 30} > used; echo 97 > busy; sleep 4; echo 0 > used; echo 0 > busy"
     mild = harrier.submit(hub, f"{use}; echo 31 >> xids; echo 109 >> xids", "g1")
     assert mild.wait() == 0 and "host's fault" not in mild.output()
     for text in uuid_of(0), f"driver {DRIVER}", "peak memory 3 GiB", "97% at most", "Xid 31 (an invalid memory access)":
@@ -244,7 +252,7 @@ def test_the_operators_probe_and_reset_and_a_foreign_holder(harrier, hub, scratc
     with (host.root / "dev/card0").open() as node:
         holder = subprocess.Popen(["sleep", "600"], stdin=node)
     try:
-        assert f"in use by process {holder.pid} (sleep)" in wait_for_device(harrier, "card0", "quarantined")["reason"]
+        wait_for_quarantine(harrier, "card0", f"in use by process {holder.pid} (sleep)")
     finally:
         holder.kill()
         holder.wait()
@@ -269,6 +277,7 @@ def test_a_restarted_daemon_adopts_the_lease_and_a_device_can_be_drained(harrier
     gpus = FakeHost(harrier).add_nvidia(2)
     config = gpus.config('[[pool]]\nname = "one"\nrunners = 2\ndevices = 1', hub)
     daemon = harrier.start("serve", "--config", config)
+    harrier.wait_for_states("idle", "idle")
     first = harrier.submit(hub, hold_until(meeting / "go"))
     first.wait_for_output("has gpu")
     daemon.stop(signal.SIGKILL)
@@ -321,6 +330,7 @@ def test_a_registration_keeps_its_number_of_devices(harrier, hub, gpus):
     )
     harrier.call("register", "--config", gpus.config(pools_of(2), hub))
     harrier.start("serve", "--config", config)
+    harrier.wait_for_states(*["idle"] * 4)
     run = harrier.submit(hub, 'echo "has $HARRIER_DEVICES."', "h100")
     assert run.wait() == 0 and "has gpu0,gpu1." in run.output()
 

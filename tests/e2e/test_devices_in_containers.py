@@ -1,6 +1,7 @@
 """Leases in job containers, Docker actions and a step's own `docker run`."""
 
 import json
+import re
 
 import pytest
 
@@ -151,14 +152,12 @@ def test_the_doctors_self_test_proves_isolation_and_notices_its_absence(harrier,
         return {check["name"]: (check["status"], check["detail"]) for check in report["checks"]}
 
     found = verdicts(gpus.config(pools_of(1)), 0)
-    assert (
-        found["self-test (host)"]
-        == found["self-test (container)"]
-        == ("ok", "a job was given gpu0, and could open no other device")
-    )
+    for status, detail in found["self-test (host)"], found["self-test (container)"]:
+        assert status == "ok" and re.fullmatch(r"a job was given gpu\d, and could open no other device", detail)
     assert "become root" in found["docker"][1]
     # With no toolkit, a request for the GPU fails; and two GPUs with one node cannot be kept apart.
     assert verdicts(gpus.config('[docker]\nnvidia = "request"'), 1)["self-test (container)"][0] == "error"
-    gpus.node("alias", 195, minor_of(0))
-    twin = gpus.config('[[device]]\nname = "twin"\nnodes = ["/dev/alias"]')
+    for minor in range(8):
+        gpus.node(f"alias{minor}", 195, minor)
+    twin = gpus.config(f'[[device]]\nname = "twin"\nnodes = {[f"/dev/alias{minor}" for minor in range(8)]}')
     assert "can open" in verdicts(twin, 1)["self-test (host)"][1]

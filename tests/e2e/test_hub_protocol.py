@@ -7,12 +7,18 @@ import stat
 
 import pytest
 
+from fake_clock import FakeClock
 from hub_wire import AGENTS, API_VERSION, ONE_JOB, RUNS, Wire, key
 from support import wait_for
 
 
-def start(harrier, *flags):
-    return Wire(harrier.start_hub("--poll-seconds", 1, *flags))
+def start(harrier, *flags, env=None):
+    return Wire(harrier.start_hub("--poll-seconds", 1, *flags, env=env))
+
+
+@pytest.fixture
+def clock(scratch):
+    return FakeClock(scratch)
 
 
 @pytest.fixture
@@ -77,15 +83,18 @@ def test_assertions_are_checked(wire):
         assert text in answer.json["error_description"]
 
 
-def test_a_runner_token_expires(harrier):
-    runner = start(harrier, "--token-seconds", 2).runner()
-    wait_for(lambda: runner.poll().status == 401, "the token to expire")
+def test_a_runner_token_expires(harrier, clock):
+    runner = start(harrier, "--token-seconds", 200, env=clock.environment("hub")).runner()
+    assert runner.poll().status != 401
+    clock.advance(201)
+    assert runner.poll().status == 401
 
 
-def test_a_session_conflicts_until_it_is_deleted_or_expires(harrier):
-    wire = start(harrier, "--session-seconds", 3)
+def test_a_session_conflicts_until_it_is_deleted_or_expires(harrier, clock):
+    wire = start(harrier, "--session-seconds", 200, env=clock.environment("hub"))
     runner = wire.runner()
     assert runner.create_session().status == 409
+    clock.advance(201)
     wait_for(lambda: runner.create_session().status == 201, "the session to expire")
     assert runner.poll().json["errorKind"] == "RunnerSessionInvalid"
     wire.call("DELETE", "/broker/session", token=runner.token, expect=204)
@@ -174,13 +183,15 @@ def test_an_ephemeral_runner_is_gone_after_one_job_and_its_successor_is_awaited(
     assert wire.job_results(run) == [("success", "")]
 
 
-def test_a_job_whose_lock_expires_is_queued_again_if_never_begun_and_else_fails(harrier):
-    wire = start(harrier, "--lock-seconds", 3)
+def test_a_job_whose_lock_expires_is_queued_again_if_never_begun_and_else_fails(harrier, clock):
+    wire = start(harrier, "--lock-seconds", 100, "--session-seconds", 3000, env=clock.environment("hub"))
     runner = wire.runner()
     run = wire.submit()
     never_begun = runner.take_job()
+    clock.advance(101)
     job = runner.take_job()
     assert (job.renew().status, never_begun.renew().status) == (200, 404)
+    clock.advance(101)
     [(conclusion, message)] = wire.job_results(run)
     assert (conclusion, job.renew().json["statusCode"]) == ("failure", 404)
     assert "lost communication" in message

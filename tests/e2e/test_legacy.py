@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 
 import pytest
 
+from fake_clock import FakeClock
 from support import wait_for
 
 WORKFLOW = """
@@ -30,10 +32,17 @@ WORKFLOW = """
 
 
 @pytest.fixture
-def legacy(harrier, scratch):
+def clock(scratch):
+    return FakeClock(scratch)
+
+
+@pytest.fixture
+def legacy(harrier, scratch, clock):
     action = 'runs: {using: composite, steps: [{run: "echo greeted-$((6 * 7))", shell: bash}]}'
     harrier.write("acme/greet/action.yml", action, scratch / "actions")
-    hub = harrier.start_hub("--legacy", "--lock-seconds", "8", "--actions", scratch / "actions")
+    hub = harrier.start_hub(
+        "--legacy", "--lock-seconds", "90", "--actions", scratch / "actions", env=clock.environment("hub")
+    )
     harrier.register(hub, "--labels", "old")
     hub.daemon = harrier.start("serve")
     return hub
@@ -61,18 +70,25 @@ def test_lines_are_live_and_a_cancelled_job_runs_its_always_step(harrier, legacy
     assert "tidied-42" in run.output() and "Run result: cancelled" in run.output()
 
 
-def test_a_new_daemon_keeps_the_lock(harrier, legacy):
-    run = harrier.submit(legacy, "echo began-$((6 * 7)); sleep 12; echo ended-$((6 * 7))", "old")
+def test_a_new_daemon_keeps_the_lock(harrier, legacy, clock, meeting):
+    script = f"echo began-$((6 * 7)); until [ -e {meeting}/go ]; do sleep 0.1; done; echo ended-$((6 * 7))"
+    run = harrier.submit(legacy, script, "old")
     run.wait_for_output("began-42")
     legacy.daemon.stop(signal.SIGKILL)
-    harrier.start("serve")
+    daemon = harrier.start("serve", env={"HARRIER_LOG": "debug", **clock.environment("host")})
+    # Together these outlast the lock.
+    for renewals in range(1, 5):
+        wait_for(lambda: len(re.findall(r"PATCH \S+/jobrequests/\S+ 200", daemon.output())) >= renewals, "a renewal")
+        clock.advance(35)
+    (meeting / "go").touch()
     assert run.wait() == 0 and "ended-42" in run.output()
 
 
-def test_a_job_whose_lock_ran_out_is_stopped_by_the_next_daemon(harrier, legacy):
+def test_a_job_whose_lock_ran_out_is_stopped_by_the_next_daemon(harrier, legacy, clock):
     run = harrier.submit(legacy, "echo began-$((6 * 7)); sleep 300", "old")
     run.wait_for_output("began-42")
     legacy.daemon.stop(signal.SIGKILL)
+    clock.advance(91)
     assert run.wait() == 1 and "stopped renewing" in run.output()
     harrier.start("serve")
     harrier.wait_for_states("idle")

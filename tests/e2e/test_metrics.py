@@ -90,11 +90,14 @@ def test_prometheus_scrapes_what_the_dashboard_and_the_alerts_ask_for(harrier, h
         ]
         == name
     )
-    assert query('harrier_jobs_total{pool="gpu",result="succeeded"}')[0]["value"][1] == "1"
+    # A scrape that takes over a second makes every series stale until the next.
+    assert wait_for(lambda: query('harrier_jobs_total{pool="gpu",result="succeeded"}'))[0]["value"][1] == "1"
     rules = dict(re.findall(r"alert: (\w+)\n +expr: (.*)", (MONITORING / "alerts.yml").read_text()))
-    assert [name for name, expression in rules.items() if query(expression) and "Disk" not in name] == [
-        "HarrierDeviceQuarantined"
-    ]
+    wait_for(
+        lambda: [name for name, expression in rules.items() if query(expression) and "Disk" not in name]
+        == ["HarrierDeviceQuarantined"],
+        "that alert alone",
+    )
     text = wait_for(lambda: "device_utilization" in (text := get(f"http://{address}/metrics")[1]) and text, "a reading")
     promtool("check", "metrics", text=text)
     promtool("check", "rules", MONITORING / "alerts.yml")

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from fake_github import b64, unb64url
+from support import wait_for
 
 JOB = 'on: push\njobs:\n  build:\n    runs-on: gpu\n    steps:\n      - run: echo "on $RUNNER_NAME"\n'
 
@@ -155,7 +156,7 @@ class Proxy(BaseHTTPRequestHandler):
                 other[ready].sendall(data)
 
 
-def test_everything_goes_through_a_proxy_with_a_password(harrier, github):
+def test_everything_goes_through_a_proxy_with_a_password(harrier, github, meeting):
     with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         address = f"127.0.0.1:{proxy.server_port}"
@@ -165,12 +166,14 @@ def test_everything_goes_through_a_proxy_with_a_password(harrier, github):
         proxied = {"https_proxy": f"http://user:pass%40word@{address}", "no_proxy": "blobs.github.localhost"}
         harrier.call(*register, env=proxied)
         daemon = harrier.start("serve", env=proxied)
-        job = github.add_job("echo $HTTPS_PROXY")
+        job = github.add_job(f"echo $HTTPS_PROXY; until [ -e {meeting}/go ]; do sleep 0.05; done")
+        wait_for(lambda: github.feed, "the feed")
+        (meeting / "go").touch()
         github.wait_for_result(job)
         daemon.stop()
         proxy.shutdown()
     assert f"http://user:***@{address}" in github.log_of(job)
-    assert github.feed and Proxy.hosts == {"api", "tokens", "broker", "run", "results"}
+    assert Proxy.hosts == {"api", "tokens", "broker", "run", "results"}
 
 
 def test_a_github_app_registers_through_its_installation(harrier, github):

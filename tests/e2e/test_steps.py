@@ -102,10 +102,11 @@ def test_hooks_and_the_runners_own_files_apply(harrier, scratch):
 def test_only_the_operator_can_let_a_daemon_stay(harrier, scratch):
     steps = f"""
         - run: |
-            RUNNER_TRACKING_ID=mine sleep 30 >/dev/null 2>&1 &
+            RUNNER_TRACKING_ID=mine sleep 600 >/dev/null 2>&1 &
             echo $! > {scratch}/pids
-            sleep 30 >/dev/null 2>&1 &
-            echo $! >> {scratch}/pids; sleep 0.3
+            sleep 600 >/dev/null 2>&1 &
+            echo $! >> {scratch}/pids
+            for pid in $(cat {scratch}/pids); do until grep -qx sleep /proc/$pid/comm; do :; done; done
     """
     allowing = ["--config", harrier.write("harrier.toml", "[jobs]\nallow_daemons = true\n", scratch)]
     for flags, expected in [([], [False, False]), (allowing, [True, False])]:
