@@ -137,6 +137,8 @@ Task<bool> run_node_action(StepRun* run) {
                       .environment = run->process_environment(ProcessKind::action, input_variables(*run)),
                       .directory = run->job.folders.workspace};
   command.environment.erase("NODE_ICU_DATA");
+  // Debian 12's Node. GitHub's own packages use the global `crypto`, which came with Node 19.
+  if (node.major == 18) command.arguments.emplace_back("--experimental-global-webcrypto");
   if (node.major == 24 && is_switched_on(value_or_empty(command.environment, "ACTIONS_RUNNER_DISABLE_NODE_MAGLEV"))) {
     command.arguments.emplace_back("--no-maglev");
   }

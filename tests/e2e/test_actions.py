@@ -135,6 +135,9 @@ def test_the_nearest_node_runs_with_a_warning_and_none_is_explained(harrier, scr
     )
     assert_in_order(harrier.run_steps(steps, "--actions", actions, env=bare), "it runs on Node 22", "system node")
 
+    harrier.write("nodejs", '#!/bin/sh\n[ "$1" = --version ] && echo v18.20.4 || echo "first: $1"\n', folder)
+    assert "first: --experimental-global-webcrypto" in harrier.run_steps(steps, "--actions", actions, env=bare)
+
     harrier.write("node-20", '#!/bin/sh\necho "configured node"\n', scratch).chmod(0o755)
     config = harrier.write("harrier.toml", '[node]\n20 = "node-20"\n', scratch)
     output = harrier.run_steps(steps, "--actions", actions, "--config", config, env=bare)
