@@ -59,12 +59,11 @@ def test_steps_pass_on_variables_paths_outputs_and_exit_codes(place):
             printf 'TEXT<<E\\na "b"\\n$c\\nE\\n' >> $GITHUB_ENV; echo n=42 >> $GITHUB_OUTPUT""",
             },
             {
-                "run": (
-                    'tool; echo "[$TEXT] ${{ steps.first.outputs.n }} ${PWD##*/} $CI"; '
-                    "echo err-$((6 * 7)) > /dev/stderr"
-                ),
+                "run": 'tool; echo "[$TEXT] ${{ steps.first.outputs.n }} ${PWD##*/} $CI"',
                 "working-directory": "sub dir",
             },
+            # A step of its own, since an engine keeps no order between the two streams.
+            {"run": "echo err-$((6 * 7)) > /dev/stderr"},
             {
                 "run": (
                     'test "${{ github.workspace }} ${{ runner.temp }}" = "$PWD $RUNNER_TEMP"; '
