@@ -23,5 +23,14 @@ TEST(Discard, StopsWhenAskedAndOtherwiseRemovesAllButWhatLinksLeadTo) {
   EXPECT_TRUE(is_file(kept));
 }
 
+TEST(Discard, LeavesNoFolderHalfRemovedInItsPlace) {
+  const testing::ScratchFolder scratch;
+  constexpr std::size_t count = 3000;
+  for (std::size_t number = 0; number < count; ++number) scratch.write(fmt::format("cache/{}", number), "");
+  // By this name it cannot be renamed, as on a full disk.
+  testing::run_task(with_timeout(discard_folder(scratch.path() / "cache/."), Duration(2)));
+  EXPECT_THAT(list_folder(scratch.path() / "cache").size(), ::testing::AnyOf(0, count));
+}
+
 }  // namespace
 }  // namespace harrier::daemon

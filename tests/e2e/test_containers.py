@@ -114,6 +114,9 @@ def test_a_dockerfile_that_needs_buildkit_is_built_with_a_steps_login(harrier, d
     # The distribution's client has BuildKit built in.
     harrier.start("serve", env={"DOCKER_CONFIG": "", "PATH": "/usr/bin:/bin"})
     assert "made-4242" in run_job(harrier, *hub.run_flags, steps=[{"run": prepare}, {"uses": "./"}])
+    # A base that the job has built is not replaced by the registry's.
+    rebuild = {"run": f"printf 'FROM {docker.busybox}\\nRUN echo 5000 > /base' | docker build -t {image} -"}
+    assert "made-5242" in run_job(harrier, *hub.run_flags, steps=[rebuild, {"run": prepare}, {"uses": "./"}])
 
 
 def test_without_the_helper_a_steps_own_process_is_signalled_before_its_children(harrier, docker):
