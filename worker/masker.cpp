@@ -1,6 +1,7 @@
 #include "worker/masker.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
 #include <cstring>
 #include <utility>
@@ -141,6 +142,49 @@ void StringFinder::find_in(std::string_view text, std::vector<Span>& found) cons
   }
 }
 
+void PatternFinder::add(std::string_view pattern) {
+  patterns_.push_back({Regex(pattern, Regex::Classes::unicode)});
+  for (const RegexClue& clue : clues_of(pattern)) patterns_.back().clues |= add_clue(clue);
+}
+
+PatternFinder::ClueSet PatternFinder::add_clue(const RegexClue& clue) {
+  const ClueSet bit = ClueSet{1} << (clue_count_++ % 64);
+  for (std::size_t place = 0; place < clue_bytes; ++place) {
+    if (clue.text.size() + place < clue_bytes) {
+      for (auto& places : allowed_) places[place] |= bit;
+      continue;
+    }
+    const int byte = static_cast<unsigned char>(clue.text[clue.text.size() + place - clue_bytes]);
+    allowed_[clue.ignores_case ? std::tolower(byte) : byte][place] |= bit;
+    allowed_[clue.ignores_case ? std::toupper(byte) : byte][place] |= bit;
+  }
+  return bit;
+}
+
+PatternFinder::ClueSet PatternFinder::clues_in(std::string_view text) const {
+  // The clues whose first one, two and three places fit the latest bytes. Short ones start as if after NULs.
+  ClueSet one = allowed_[0][0];
+  ClueSet two = one & allowed_[0][1];
+  ClueSet three = two & allowed_[0][2];
+  ClueSet whole = 0;
+  for (const char byte : text) {
+    const auto& places = allowed_[static_cast<unsigned char>(byte)];
+    whole |= three & places[3];
+    three = two & places[2];
+    two = one & places[1];
+    one = places[0];
+  }
+  return whole;
+}
+
+void PatternFinder::find_in(std::string_view text, std::vector<Span>& found) const {
+  if (patterns_.empty()) return;
+  const ClueSet present = clues_in(text);
+  for (const Pattern& pattern : patterns_) {
+    if (pattern.clues == 0 || (pattern.clues & present) != 0) find_matches(pattern.regex, text, found);
+  }
+}
+
 void Masker::add_value(std::string_view value) {
   if (value.empty()) return;
   if (!is_valid_utf8(value)) add_value(repair_utf8(value));
@@ -163,13 +207,13 @@ void Masker::add_secret(std::string_view value) {
 }
 
 void Masker::add_pattern(std::string_view pattern) {
-  patterns_.emplace_back(pattern);
+  patterns_.add(pattern);
 }
 
 std::vector<Span> Masker::secrets_in(const StringFinder& finder, std::string_view text) const {
   std::vector<Span> found;
   finder.find_in(text, found);
-  for (const Regex& pattern : patterns_) find_matches(pattern, text, found);
+  patterns_.find_in(text, found);
   if (found.size() < 2) return found;
   std::sort(found.begin(), found.end(), [](Span left, Span right) { return left.begin < right.begin; });
   std::vector<Span> merged{found[0]};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -36,6 +37,32 @@ class StringFinder {
   std::size_t longest_ = 0;
 };
 
+/// Finds the matches of many patterns. One pass over a text tells which few of them are worth searching for.
+class PatternFinder {
+ public:
+  /// Throws Error if it is no regular expression.
+  void add(std::string_view pattern);
+  /// `text` must be valid UTF-8.
+  void find_in(std::string_view text, std::vector<Span>& found) const;
+
+ private:
+  /// A bit for each clue; those after the 64th share one with an earlier clue.
+  using ClueSet = std::uint64_t;
+  static constexpr std::size_t clue_bytes = 4;
+  ClueSet add_clue(const RegexClue& clue);
+  ClueSet clues_in(std::string_view text) const;
+
+  struct Pattern {
+    Regex regex;
+    /// Empty if it must always be searched for.
+    ClueSet clues = 0;
+  };
+  std::vector<Pattern> patterns_;
+  /// For each byte, and each of a clue's last four places, the clues that allow it there.
+  std::vector<std::array<ClueSet, clue_bytes>> allowed_ = std::vector<std::array<ClueSet, clue_bytes>>(256);
+  std::size_t clue_count_ = 0;
+};
+
 /// Replaces secrets with `***`.
 class Masker {
  public:
@@ -60,7 +87,7 @@ class Masker {
 
   StringFinder official_forms_;
   StringFinder all_forms_;
-  std::vector<Regex> patterns_;
+  PatternFinder patterns_;
 };
 
 }  // namespace harrier::worker

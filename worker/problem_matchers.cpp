@@ -23,7 +23,8 @@ std::optional<Annotation::Level> level_named(std::string_view severity) {
 }
 
 ProblemMatcher::Pattern read_pattern(const Value& source, std::array<bool, ProblemMatcher::field_count>& is_set) {
-  ProblemMatcher::Pattern pattern{.regex = Regex(source["regexp"].to_string()),
+  // Unlike mask patterns, the official runner reads these with RegexOptions.ECMAScript.
+  ProblemMatcher::Pattern pattern{.regex = Regex(source["regexp"].to_string(), Regex::Classes::ascii),
                                   .loop = iequals(source["loop"].to_string(), "true")};
   for (std::size_t field = 0; field < field_names.size(); ++field) {
     const Value& group = source[field_names[field]];

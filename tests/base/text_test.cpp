@@ -87,12 +87,60 @@ TEST(Sha256, OfAnEndlessFileEndsAtTheDeadline) {
   EXPECT_THAT(testing::error_of(hash), ::testing::HasSubstr("did not finish in time"));
 }
 
-TEST(Regex, MissesNoMatchOfALeadingLookBehind) {
-  EXPECT_EQ(Regex("(?<=[?&]sig=)[^&]+").search("a?sig=bc&d").value()[0], "bc");
-  EXPECT_FALSE(Regex("(?<=[?&]sig=)[^&]+").search("a sig=bc"));
-  for (const char* pattern : {"(?<=a)b|x", "(?<=a|-)x", "(?<=a)?x", "(?<=[a)-])x", R"((?<=\x2d)x)", "(?<=a)(?#)?x"}) {
-    EXPECT_EQ(Regex(pattern).search("-x").value()[0], "x") << pattern;
+// The expected classes are .NET 10's answers.
+TEST(Regex, HasDotNetsUnicodeClassesOnRequest) {
+  const std::vector<std::pair<std::string, std::vector<std::string>>> samples{
+      {"s", {" ", "\v", "\u0085", "\u00a0", "\u1680", "\u200a", "\u2028", "\u2029", "\u202f", "\u205f", "\u3000"}},
+      {"w", {"a", "_", "é", "ж", "語", "\u02b0", "\u0301", "\u203f"}},
+      {"wd", {"7", "\u0667", "\uff17"}},
+      {"", {"-", "\x1c", "²", "\u2167", "\u0903", "\u180e", "\u200b", "\u200d", "\ufeff", "😀"}}};
+  for (const char letter : {'s', 'w', 'd'}) {
+    const char opposite = static_cast<char>(letter - 'a' + 'A');
+    for (const auto& [letters, characters] : samples) {
+      for (const std::string& character : characters) {
+        const auto matches = [&](const char* shape, char escape) {
+          return Regex(fmt::format(fmt::runtime(shape), escape), Regex::Classes::unicode).search(character).has_value();
+        };
+        const bool is_member = letters.find(letter) != std::string::npos;
+        SCOPED_TRACE(fmt::format("\\{} and '{}'", letter, character));
+        for (const char* shape : {R"(\{})", R"([]\{}])"}) {
+          EXPECT_EQ(matches(shape, letter), is_member);
+          EXPECT_EQ(matches(shape, opposite), !is_member);
+        }
+        EXPECT_EQ(matches(R"([^]\{}])", letter), !is_member);
+        EXPECT_EQ(Regex(std::string{'\\', letter}).search(character).has_value(), is_member && character.size() == 1);
+      }
+    }
   }
+}
+
+TEST(Regex, HasDotNetsWordBoundariesOnRequest) {
+  const auto matches = [](const char* pattern, const std::string& text) {
+    return Regex(pattern, Regex::Classes::unicode).search(text).has_value();
+  };
+  for (const std::string neighbour : {"a", "é", "\u0301", "\u200d", "\u203f"}) {
+    EXPECT_FALSE(matches(R"(\bx)", neighbour + 'x') || matches(R"(x\b)", 'x' + neighbour)) << neighbour;
+    EXPECT_TRUE(matches(R"(\Bx)", neighbour + 'x')) << neighbour;
+  }
+  for (const std::string neighbour : {"", " ", "\u00a0", "²", "\U0001d400"}) {
+    EXPECT_TRUE(matches(R"(\bx\b)", neighbour + 'x' + neighbour)) << neighbour;
+    EXPECT_FALSE(matches(R"(\Bx)", neighbour + 'x')) << neighbour;
+  }
+  EXPECT_TRUE(matches(R"(^[\b]\\b[\w-.]+$)", "\b\\bé-."));
+}
+
+TEST(Regex, NamesWhatEveryMatchHolds) {
+  const auto clues = [](const char* pattern) {
+    std::vector<std::string> texts;
+    for (const RegexClue& clue : clues_of(pattern)) texts.push_back(clue.text + (clue.ignores_case ? "/i" : ""));
+    return join(texts, " ");
+  };
+  EXPECT_EQ(clues(R"(\bv1\.[a-f]{40})"), "v1.");
+  EXPECT_EQ(clues(R"(\s-(?i:password|pwd)=)"), "word/i pwd/i");
+  EXPECT_EQ(clues("(?<=[?&]sig=).+"), "sig=");
+  EXPECT_EQ(clues("(?!long)(longer)?abc*"), "ab");
+  for (const char* pattern : {"abc|.", "(?i)abc", R"(\x41bc)", "[[:alpha:]]abc", "abc(?#)?", "abc{x"})
+    EXPECT_EQ(clues(pattern), "") << pattern;
 }
 
 TEST(Regex, TakesDotNetSyntaxAndHasABudget) {

@@ -82,6 +82,43 @@ TEST(Masker, KnowsEachForm) {
   }
 }
 
+TEST(Masker, APatternKnowsUnicodeSpacesAndWords) {
+  Masker masker;
+  masker.add_pattern(R"(\s-(?i:password)\s+\S+)");
+  masker.add_pattern(R"(\bkey_\d+)");
+  EXPECT_EQ(masker.mask("login\u00a0-PassWord\u00a0hunter2\u3000next"), "login***\u3000next");
+  EXPECT_EQ(masker.mask("ékey_1 «key_\u0667»"), "ékey_1 «***»");
+}
+
+RC_GTEST_PROP(PatternFinder, SkipsNoPatternThatMatches, ()) {
+  const std::vector<std::string> atoms{"a",      "b",      "ab",       "bab",    "A",       ".",      "[a|)]",
+                                       "\\.",    "\\b",    "(a|bb)",   "(b|)",   "(?i:aB)", "(?i:k)", "(?!ab)",
+                                       "(?<=b)", "(?<!a)", "(?:ab.a)", "(?=ba)", "|",       "\\x61",  "(?i)"};
+  const std::vector<std::string> counts{"", "", "", "", "?", "*", "+", "{0}", "{2}", "{0,1}?"};
+  for (int round = 0; round < 20; ++round) {
+    std::string pattern;
+    for (int left = *rc::gen::inRange(1, 5); left > 0; --left)
+      pattern += *rc::gen::elementOf(atoms) + *rc::gen::elementOf(counts);
+    PatternFinder finder;
+    try {
+      // So that no match is empty.
+      finder.add(pattern = '(' + pattern + ").");
+    } catch (const Error&) {
+      continue;
+    }
+    const std::string text = replace_all(*rc::gen::resize(12, text_of("aabbAB.K")), "K", "\u212a");
+    std::vector<Span> found;
+    finder.find_in(text, found);
+    RC_ASSERT(found.empty() == !Regex(pattern, Regex::Classes::unicode).search(text));
+  }
+}
+
+TEST(Masker, TakesAnyNumberOfPatterns) {
+  Masker masker;
+  for (int number = 100; number < 300; ++number) masker.add_pattern(fmt::format("k{}=.", number));
+  for (int number = 100; number < 300; ++number) EXPECT_EQ(masker.mask(fmt::format("k{}=x", number)), "***");
+}
+
 TEST(Masker, HidesMoreInLogsThanItWithholdsFromOutputs) {
   Masker masker;
   masker.add_value("password");

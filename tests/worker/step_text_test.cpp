@@ -132,6 +132,17 @@ TEST(ProblemMatcher, NamesFilesOnlyWithinTheWorkflowsRepository) {
       HasSubstr("out of range"));
 }
 
+TEST(ProblemMatchers, HaveAsciiClassesAsUnderEcmaScript) {
+  const Regex regex =
+      parse_problem_matchers(
+          R"json({"problemMatcher": [{"owner": "o", "pattern": [{"regexp": "^\\w+\\s(.)", "message": 1}]}]})json")
+          .at(0)
+          .patterns.at(0)
+          .regex;
+  EXPECT_TRUE(regex.search("error x"));
+  EXPECT_FALSE(regex.search("error\u00a0x") || regex.search("érror x"));
+}
+
 TEST(NodeChoice, FollowsTheFlagsAndSwitches) {
   const StringMap force{{"FORCE_JAVASCRIPT_ACTIONS_TO_NODE24", "1"}};
   const StringMap allow{{"ACTIONS_ALLOW_USE_UNSECURE_NODE_VERSION", "true"}};
