@@ -197,7 +197,8 @@ JobMessage read_job_message(const Json& message) {
                  .environment_name = json_string(environment, "name"),
                  .environment_url = tokens.member(environment, "url"),
                  .workspace_clean = json_string(json_member(message, "workspace"), "clean"),
-                 .action_pins = json_strings(message, "dependencies")};
+                 .action_pins = json_strings(message, "dependencies"),
+                 .wants_debugger = json_bool(message, "enableDebugger")};
   for (const auto& entry : json_string_map(job_endpoint(message), "data")) job.endpoint_data.insert(entry);
   for (const Json& endpoint : json_array(json_member(message, "resources"), "endpoints")) {
     for (const auto& [name, secret] : json_string_map(json_member(endpoint, "authorization"), "parameters")) {

@@ -37,6 +37,7 @@ struct JobMessage {
   /// `all`, `resources`, `outputs` or empty.
   std::string workspace_clean;
   std::vector<std::string> action_pins;
+  bool wants_debugger = false;
 
   std::string variable(std::string_view name) const;
   bool flag(std::string_view name) const { return iequals(variable(name), "true"); }

@@ -143,6 +143,8 @@ void introduce_job(const JobState& job, StepLog& log) {
   write_unless_empty("Runner is running behind proxy server '{}' for all HTTP requests.", printable_url(proxies.http));
   write_unless_empty("Runner is running behind proxy server '{}' for all HTTPS requests.",
                      printable_url(proxies.https));
+  if (job.message.wants_debugger)
+    log.warning("This job asks for the debugger, which Harrier lacks. It runs without one, and waits for no client.");
 }
 
 void prepare_folders(JobState& job) {
