@@ -57,7 +57,9 @@ void read_subjects(StepRun& run, const std::string& text) {
   if (text.size() > ArtifactSubjects::max_file_bytes) {
     throw Error("$GITHUB_ARTIFACTS is larger than the limit of {} bytes", ArtifactSubjects::max_file_bytes);
   }
-  const std::size_t added = run.job.subjects.declare(text, run.job.folders.workspace);
+  const JobContainers& containers = *run.job.containers;
+  const std::size_t added = run.job.subjects.declare(text, run.job.folders.workspace,
+                                                     containers.has_job_container() ? &containers.paths() : nullptr);
   if (added == 0) return;
   run.log.write(
       fmt::format("Captured {} artifact subject(s) from this step (job total: {}).", added, run.job.subjects.size()));
