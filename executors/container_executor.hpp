@@ -46,6 +46,8 @@ struct StartedContainers {
 struct Report {
   container::Say say;
   OutputSink* sink = nullptr;
+  /// For an error that is also to be an annotation.
+  container::Say complain;
 };
 
 /// The containers of one job. run() is for the job container, and takes its paths. All of these throw Error.

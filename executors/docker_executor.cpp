@@ -40,7 +40,7 @@ class DockerExecutor final : public ContainerExecutor {
 
     network_ = co_await container::create_job_network(&job_engine_);
     for (Member& member : members_) co_await launch(&member, report.say);
-    co_await await_services(report.say);
+    co_await await_services(report.say, report.complain);
     StartedContainers started{.job = {.network = network_}};
     for (const Member& member : members_) {
       const StartedContainer one{member.id, network_, member.ports};
@@ -252,7 +252,7 @@ class DockerExecutor final : public ContainerExecutor {
     service->is_healthy = co_await wait_until_healthy(&engine(), service->id, job_engine_.settings().health_timeout);
   }
 
-  Task<> await_services(Say say) {
+  Task<> await_services(Say say, Say complain) {
     TaskGroup waits(loop_);
     for (Member& member : members_) {
       if (member.role == ContainerRole::service) waits.spawn(await_health(&member));
@@ -267,7 +267,7 @@ class DockerExecutor final : public ContainerExecutor {
       member.log_was_shown = true;
       co_await show_logs(member.id, say);
       co_await remark_on_architecture(member.spec.image, say);
-      say("##[error]Failed to initialize container " + member.spec.image);
+      complain("Failed to initialize container " + member.spec.image);
       say("##[endgroup]");
     }
     if (!std::ranges::all_of(members_, &Member::is_healthy)) throw Error("One or more containers failed to start.");

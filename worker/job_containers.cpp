@@ -46,7 +46,7 @@ void add_proxy_variables(const JobState& job, StringMap& environment) {
 }  // namespace
 
 executors::Report report_to(StepLog& log, executors::OutputSink* sink) {
-  return {[&log](std::string_view line) { log.write(line); }, sink};
+  return {[&log](std::string_view line) { log.write(line); }, sink, [&log](std::string_view text) { log.error(text); }};
 }
 
 JobContainers::JobContainers(const Loop& loop, JobState* job)

@@ -12,6 +12,31 @@
 namespace harrier::worker {
 namespace {
 
+void warn_of_node20(const JobState& job, StepLog& log) {
+  constexpr std::string_view more =
+      "For more information see: "
+      "https://github.blog/changelog/2025-09-19-deprecation-of-node-20-on-github-actions-runners/";
+  const auto listed = [](const auto& names) { return join(std::vector(names.begin(), names.end()), ", "); };
+  const auto date = [&job](std::string_view variable, const char* usual) {
+    const std::string given = job.message.variable(variable);
+    return given.empty() ? usual : given;
+  };
+  if (!job.actions_left_on_node20.empty() && job.message.flag("actions.runner.warnonnode20")) {
+    log.warning(fmt::format(
+        "Node.js 20 actions are deprecated. These ran on Node.js 20, so look for newer versions: {}. Node.js 24 is the "
+        "default from {}, and Node.js 20 is removed on {}. FORCE_JAVASCRIPT_ACTIONS_TO_NODE24=true opts in before "
+        "then, and ACTIONS_ALLOW_USE_UNSECURE_NODE_VERSION=true opts out in between. {}",
+        listed(job.actions_left_on_node20), date("actions_runner_node24_default_date", "June 16th, 2026"),
+        date("actions_runner_node20_removal_date", "September 23rd, 2026"), more));
+  }
+  if (!job.actions_moved_to_node24.empty()) {
+    log.warning(fmt::format(
+        "Node.js 20 is deprecated. The following actions target Node.js 20 but are being forced to run on Node.js 24: "
+        "{}. {}",
+        listed(job.actions_moved_to_node24), more));
+  }
+}
+
 class JobRunner {
  public:
   JobRunner(const Loop& loop, const JobState::Services& services, JobIsolation* isolation, StringMap environment)
@@ -99,11 +124,7 @@ class JobRunner {
     if (!job_.signals.failure.empty()) log->annotate({.message = job_.signals.failure, .infrastructure = true});
     log->write("Cleaning up orphan processes");
     co_await take_all_back(log);
-    if (!job_.node20_actions.empty() && job_.message.flag("actions.runner.warnonnode20")) {
-      const std::vector<std::string> actions(job_.node20_actions.begin(), job_.node20_actions.end());
-      log->warning("Node.js 20 is deprecated. These actions still ask for it, so look for newer versions: " +
-                   join(actions, ", "));
-    }
+    warn_of_node20(job_, *log);
     log->complete(succeeded ? Conclusion::succeeded : Conclusion::failed);
   }
 

@@ -115,7 +115,9 @@ struct JobState {
   ProblemMatchers matchers;
   ArtifactSubjects subjects;
   NodeFinder node;
-  std::set<std::string> node20_actions;
+  /// The actions that ask for Node 20 or an older one, by what they were given.
+  std::set<std::string, IgnoreCaseLess> actions_left_on_node20;
+  std::set<std::string, IgnoreCaseLess> actions_moved_to_node24;
   /// Hears of each of the job's own steps the first time that it, or a step within it, starts and has a post.
   std::function<void(StepNode*)> on_post_registered;
 

@@ -74,7 +74,15 @@ int choose_node_for(const StepRun& run, const workflow::NodeAction& action) {
   for (const auto& [name, value] : run.env.object()) policy.step_environment[name] = value.string();
   const NodeChoice choice = choose_node(action.version, policy);
   if (!choice.warning.empty()) run.log.warning(choice.warning);
-  if (action.version != "node24") job.node20_actions.insert(run.node->reference_text());
+  if (run.parent == nullptr)
+    run.log.describe(fmt::format("node{}", choice.major), run.log.report().action, run.log.report().ref);
+  if (action.version == "node24") return choice.major;
+  (choice.major == 24 ? job.actions_moved_to_node24 : job.actions_left_on_node20).insert(run.node->reference_text());
+  if (choice.major == 24 && policy.default_to_24 && !policy.require_24) {
+    run.log.write(
+        "Node 20 is being deprecated, so this action runs on Node 24. To keep it on Node 20 for now, set "
+        "ACTIONS_ALLOW_USE_UNSECURE_NODE_VERSION=true.");
+  }
   return choice.major;
 }
 

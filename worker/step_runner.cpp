@@ -131,7 +131,7 @@ void enter_action(StepRun& run) {
   run.github.set("action_repository", is_remote ? reference.name : "");
   run.github.set("action_ref", is_remote ? reference.ref : "");
   if (run.parent == nullptr && node.manifest) {
-    const std::string text = node.reference_text();
+    const std::string text = reference.kind == ActionReference::Kind::docker ? reference.image : node.reference_text();
     run.log.describe(node_action != nullptr                            ? node_action->version
                      : node.runs<workflow::DockerAction>() == nullptr  ? "composite"
                      : reference.kind == ActionReference::Kind::docker ? "DockerHub"
@@ -143,7 +143,9 @@ void enter_action(StepRun& run) {
 /// The marks around a composite action's steps, by which GitHub's page folds them.
 class CompositeMarks {
  public:
-  explicit CompositeMarks(const StepRun* run) : run_(*run) {
+  explicit CompositeMarks(const StepRun* run) : run_(*run) {}
+
+  void start() {
     const JobState& job = run_.job;
     if (!job.message.flag("actions_runner_emit_composite_markers") &&
         !is_switched_on(job.runner_variable("ACTIONS_RUNNER_EMIT_COMPOSITE_MARKERS")))
@@ -164,7 +166,8 @@ class CompositeMarks {
   void end() const {
     if (id_.empty()) return;
     run_.log.write(fmt::format("##[end-action id={};outcome={};conclusion={};duration_ms={}]", escape(id_),
-                               status_name(run_.outcome), status_name(run_.conclusion), elapsed_since(start_).count()));
+                               status_name(run_.outcome), status_name(run_.conclusion),
+                               run_.outcome == Conclusion::skipped ? 0 : elapsed_since(start_).count()));
   }
 
  private:
@@ -176,6 +179,33 @@ class CompositeMarks {
   std::string id_;
   SteadyClock::time_point start_ = SteadyClock::now();
 };
+
+/// False if that failed the step.
+bool try_step_env(StepRun& run) {
+  run.saw_cancellation = run.job.signals.cancelled;
+  try {
+    if (!run.job.signals.aborted) run.evaluate_env();
+    return true;
+  } catch (const Error& error) {
+    run.log.error(error.what());
+    run.outcome = run.conclusion = Conclusion::failed;
+    return false;
+  }
+}
+
+Verdict judge_condition(StepRun& run) {
+  Verdict verdict = Verdict::bad_condition;
+  try {
+    const bool holds = !run.job.signals.aborted && run.condition_holds();
+    run.log.debug(fmt::format("Evaluating: {}\nResult: {}", run.node->condition(run.stage), holds));
+    if (holds) return Verdict::run;
+    verdict = Verdict::skip;
+  } catch (const Error& error) {
+    run.log.error(error.what());
+  }
+  run.outcome = run.conclusion = verdict == Verdict::skip ? Conclusion::skipped : Conclusion::failed;
+  return verdict;
+}
 
 std::vector<StepNode*> inner_steps_of(StepNode& node, Stage stage) {
   std::vector<StepNode*> steps;
@@ -195,8 +225,11 @@ Task<> run_composite(StepRun* run) {
       break;
     }
     StepRun inner(&run->job, node, run->stage, &run->log, run);
-    const Verdict verdict = judge_step(inner);
-    const CompositeMarks marks(&inner);
+    CompositeMarks marks(&inner);
+    // The name may use the step's `env`, and what its condition logs belongs between the marks.
+    const bool has_env = try_step_env(inner);
+    marks.start();
+    const Verdict verdict = has_env ? judge_condition(inner) : Verdict::bad_env;
     if (verdict == Verdict::run) co_await run_step(&inner);
     inner.publish_effects();
     inner.publish_result();
@@ -291,21 +324,9 @@ void name_step(const StepRun& run) {
 }  // namespace
 
 Verdict judge_step(StepRun& run) {
-  run.saw_cancellation = run.job.signals.cancelled;
-  Verdict verdict = Verdict::bad_env;
-  try {
-    if (!run.job.signals.aborted) run.evaluate_env();
-    verdict = Verdict::bad_condition;
-    if (run.parent == nullptr && run.stage == Stage::main) name_step(run);
-    const bool holds = !run.job.signals.aborted && run.condition_holds();
-    run.log.debug(fmt::format("Evaluating: {}\nResult: {}", run.node->condition(run.stage), holds));
-    if (holds) return Verdict::run;
-    verdict = Verdict::skip;
-  } catch (const Error& error) {
-    run.log.error(error.what());
-  }
-  run.outcome = run.conclusion = verdict == Verdict::skip ? Conclusion::skipped : Conclusion::failed;
-  return verdict;
+  if (!try_step_env(run)) return Verdict::bad_env;
+  if (run.parent == nullptr && run.stage == Stage::main) name_step(run);
+  return judge_condition(run);
 }
 
 Task<> run_step(StepRun* run) {

@@ -17,11 +17,18 @@ std::string control_type_name(Step::Kind kind) {
   return kind == Step::Kind::wait ? "wait" : kind == Step::Kind::wait_all ? "wait-all" : "cancel";
 }
 
-void find_docker_actions(const std::list<StepNode>& nodes, std::map<std::string, const StepNode*>& by_name) {
+/// Adds the first action that needs each image.
+void find_docker_actions(const std::list<StepNode>& nodes, std::vector<const StepNode*>& found) {
   for (const StepNode& node : nodes) {
-    if (node.runs<workflow::DockerAction>() != nullptr) by_name.emplace(image_step_name(node), &node);
-    find_docker_actions(node.children, by_name);
+    const auto has_same_image = [&](const StepNode* other) { return image_step_name(*other) == image_step_name(node); };
+    if (node.runs<workflow::DockerAction>() != nullptr && std::ranges::none_of(found, has_same_image))
+      found.push_back(&node);
+    find_docker_actions(node.children, found);
   }
+}
+
+protocol::StepReport runner_step(const std::string& name) {
+  return {.name = name, .type = "runner", .action = replace_all(to_lower(name), " ", "_")};
 }
 
 /// The name of a step as far as it can be known before the job starts.
@@ -60,8 +67,7 @@ void StepSequence::list_steps() {
   const protocol::JobSettings& settings = job_.assignment.settings;
   const workflow::Scope scope{.contexts = job_.message.contexts};
   if (!settings.started_hook.empty()) {
-    entries_.push_back(
-        {nullptr, Stage::pre, add_log({.name = "Set up runner", .type = "runner", .action = "set_up_runner"})});
+    entries_.push_back({nullptr, Stage::pre, add_log(runner_step("Set up runner"))});
   }
   list_container_steps();
   for (StepNode& node : nodes_) {
@@ -84,24 +90,23 @@ void StepSequence::list_steps() {
 }
 
 void StepSequence::list_container_steps() {
-  std::map<std::string, const StepNode*> by_name;
-  if (!job_.containers->uses_hooks()) find_docker_actions(nodes_, by_name);
   std::vector<const StepNode*> actions;
-  // Backwards, the pulls come before the builds.
-  for (auto each = by_name.rbegin(); each != by_name.rend(); ++each) actions.push_back(each->second);
+  if (!job_.containers->uses_hooks()) find_docker_actions(nodes_, actions);
+  std::ranges::stable_partition(actions,
+                                [](const StepNode* action) { return image_step_name(*action).starts_with("Pull "); });
   for (auto first = actions.begin(); first != actions.end(); ++first) {
     const std::vector<const StepNode*> due(first, first == actions.begin() ? actions.end() : first + 1);
-    entries_.push_back({nullptr, Stage::pre, add_log({.name = image_step_name(**first), .type = "runner"}),
+    entries_.push_back({nullptr, Stage::pre, add_log(runner_step(image_step_name(**first))),
                         [due](StepRun* run) { return provide_action_images(run, due); }});
   }
   if (!job_.containers->has_any()) return;
-  entries_.push_back({nullptr, Stage::pre,
-                      add_log({.name = "Initialize containers", .type = "runner", .action = "initialize_containers"}),
+  entries_.push_back({nullptr, Stage::pre, add_log(runner_step("Initialize containers")),
                       std::bind_front(&StepSequence::start_containers, this)});
 }
 
 Task<> StepSequence::start_containers(StepRun* run) {
   register_post(nullptr, "Stop containers");
+  posts_.back().log->describe("runner", "stop_containers");
   posts_.back().work = std::bind_front(&JobContainers::stop, job_.containers);
   return job_.containers->start(run);
 }
