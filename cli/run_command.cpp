@@ -144,8 +144,8 @@ class RunCommand final : public Command {
     if (!hub_url_.empty() &&
         (!labels_.empty() || !config_file_.empty() || actions_.are_given() || devices_ >= 0 || !images_.empty())) {
       throw UsageError(
-          "with --hub the runners and actions are that hub's: leave out --label, --config, --devices, --image and "
-          "--actions");
+          "with --hub the runners and actions are that hub's: leave out --label, --config, --devices, --image, "
+          "--feature and --actions");
     }
     if (hub_url_.empty() && (!token_file_.empty() || !ca_file_.empty())) {
       throw UsageError("--hub-token-file and --ca-file need --hub URL");

@@ -15,17 +15,64 @@ using workflow::Step;
 using workflow::Token;
 using workflow::Value;
 
-/// The switches that github.com is known, or taken, to turn on.
-constexpr std::array feature_flags{
-    "DistributedTask.EnhancedAnnotations",
-    "DistributedTask.DeprecateStepOutputCommands",
-    "DistributedTask.UseContainerPathForTemplate",
-    "DistributedTask.AllowRunnerContainerHooks",
-    "actions_self_repository",
-    "actions_service_container_command",
-    "actions_uses_cache_service_v2",
-    "actions_display_helpful_actions_download_errors",
-    "system.github.results_upload_with_sdk",
+/// What github.com sends, less the flags that no current runner reads, and those for ARM32, snapshots and parser
+/// trials.
+constexpr auto usual_features = std::to_array<std::pair<const char*, const char*>>({
+    {"Actions.EnableHttpRedirects", "true"},
+    {"DistributedTask.AllowRunnerContainerHooks", "true"},
+    {"DistributedTask.DeprecateStepOutputCommands", "true"},
+    {"DistributedTask.EnhancedAnnotations", "true"},
+    {"DistributedTask.LogTemplateErrorsAsDebugMessages", "true"},
+    {"RunService.FixEmbeddedIssues", "true"},
+    {"actions.runner.requirenode24", "false"},
+    {"actions.runner.usenode24bydefault", "true"},
+    {"actions.runner.warnonnode20", "true"},
+    {"actions_add_check_run_id_to_job_context", "true"},
+    {"actions_batch_action_resolution", "false"},
+    {"actions_container_action_runner_temp", "true"},
+    {"actions_display_helpful_actions_download_errors", "true"},
+    {"actions_runner_allow_artifacts_file", "false"},
+    {"actions_runner_emit_composite_markers", "false"},
+    {"actions_runner_node20_removal_date", ""},
+    {"actions_runner_node24_default_date", "June 16th, 2026"},
+    {"actions_self_repository", "true"},
+    {"actions_service_container_command", "true"},
+    {"actions_set_orchestration_id_env_for_actions", "true"},
+    {"actions_skip_retry_complete_job_upon_known_errors", "true"},
+    {"actions_use_bearer_token_for_codeload", "false"},
+    {"actions_uses_cache_service_v2", "true"},
+    {"system.github.results_upload_with_sdk", "true"},
+    {"system.runner.lowdiskspacethreshold", "100"},
+});
+
+/// The kinds of credential that github.com has every job mask, and last the hub's own.
+constexpr std::array mask_patterns{
+    // A JSON Web Token whose header starts with alg, kid, typ or x5t.
+    R"(\beyJ(?:hbGci|raWQi|0eXAi|4NXQi)Oi[^"';\s]+)",
+    // In a header, a connection string, a command line and a URL.
+    R"(\bBearer\s+[^"';\s]+)",
+    R"(\b(?i:pwd|password)=(?:"[^"]+"|[^"';\s]+))",
+    R"(\s+-(?i:pwd|password)\s+(?:"[^"]+"|[^"';\s]+))",
+    R"([A-Za-z][A-Za-z\d+,.-]*://[A-Za-z\d!$%&'()*+,.;=_~-]+:[A-Za-z\d!$%&'()*+,.:;=_~-]*@)",
+    // GitHub: an old installation token, the tokens with a prefix, a fine-grained one, and a signed link to a package.
+    R"(\bv1\.[A-Fa-f0-9]{40}\b)",
+    R"(\bgh[oprsu]_[0-9A-Za-z]{36}\b)",
+    R"(\bgithub_pat_[0-9][0-9A-Za-z]{21}_[0-9A-Za-z]{59}\b)",
+    R"(\bx-ghcr-signature=[^&]+)",
+    // Azure: an application's secret, then keys of 64 and 32 bytes, and those of Functions, Search, Container Registry
+    // and Redis. Each has its service's mark at a fixed place.
+    R"(\b[A-Za-z0-9._~-]{3}(?:7Q~[A-Za-z0-9._~-]{31}|8Q~[A-Za-z0-9._~-]{34})\b)",
+    R"((?:^|[^A-Za-z0-9/+])[A-Za-z0-9/+]{76}(?:ACDb|APIM|\+ABa|\+AMC|\+ASt)[A-Za-z0-9/+]{5}[AQgw]==)",
+    R"((?:^|[^A-Za-z0-9/+])[A-Za-z0-9/+]{33}(?:AIoT|\+AEh|\+ARm|\+ASb)[A-P][A-Za-z0-9/+]{5}=)",
+    R"(\b[A-Za-z0-9_-]{44}AzFu[A-Za-z0-9_-]{5}[AQgw]==)",
+    R"(\b[A-Za-z0-9]{42}AzSe[A-D][A-Za-z0-9]{5}\b)",
+    R"(\b[A-Za-z0-9/+]{42}\+ACR[A-D][A-Za-z0-9/+]{5}\b)",
+    R"(\b[A-Za-z0-9]{33}AzCa[A-P][A-Za-z0-9]{5}=)",
+    // NuGet and npm.
+    R"(\boy2[a-p][a-z0-9]{15}[aq][a-z0-9]{11}[eu][357bdfhjlnprtvxz][a-p][a-z0-9]{11}[4aeimquy]\b)",
+    R"(\bnpm_[A-Za-z0-9]{36}\b)",
+    // A signed link to a log, an artifact or a cache entry.
+    R"((?<=[?&]sig=)[^&\s]+)",
 };
 
 Json encode_context(const Value& value) {
@@ -168,7 +215,11 @@ Json encode_variables(const PlannedJob& job, const JobGrant& grant, const JobUrl
   set("system.phaseDisplayName", job.display_name);
   set("system.runnerEnvironment", "self-hosted");
   set("system.runnerGroupName", grant.runner_group);
-  for (const char* flag : feature_flags) set(flag, "true");
+  IgnoreCaseMap<std::string> features = grant.features;
+  features.insert(usual_features.begin(), usual_features.end());
+  for (const auto& [name, value] : features) {
+    if (!variables.contains(name)) set(name, value);
+  }
   // Asks Harrier's worker to store at once the lines that it cuts or drops from the feed, since followers wait for
   // them.
   set("harrier.store_unfed_lines", "true");
@@ -246,9 +297,7 @@ std::string encode_job_message(const PlannedJob& job, const JobGrant& grant) {
     message["plan"].update({{"version", 12}, {"scopeIdentifier", grant.plan_id}});
   }
   message["resources"]["endpoints"].push_back(encode_endpoint(job, grant, urls));
-  for (const char* pattern : {R"(\bgh[pousr]_[A-Za-z0-9]{36}\b)", R"((?<=[?&]sig=)[^&\s]+)"}) {
-    message["mask"].push_back({{"type", "regex"}, {"value", pattern}});
-  }
+  for (const char* pattern : mask_patterns) message["mask"].push_back({{"type", "regex"}, {"value", pattern}});
   for (const Step& step : job.steps) message["steps"].push_back(encode_step(step, tokens));
   if (job.environment) {
     message["actionsEnvironment"] = {{"name", job.environment->name}, {"url", tokens.optional(job.environment->url)}};

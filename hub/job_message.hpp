@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/text.hpp"
 #include "hub/planner/planned_job.hpp"
 
 namespace harrier::hub {
@@ -21,6 +22,8 @@ struct JobGrant {
   std::string runner_group;
   /// Then `check_run_id` is also the id of the job's request.
   bool is_legacy = false;
+  /// As in HubOptions.
+  IgnoreCaseMap<std::string> features;
 };
 
 inline constexpr std::string_view billing_owner_id = "harrier";

@@ -73,7 +73,8 @@ std::string message_for(const HubParts& hub, const Job& job, const Runner& runne
                              .github_token = job.run->github_token,
                              .token_secret = job.run->token_secret,
                              .runner_group = hub.runners.group_of(runner),
-                             .is_legacy = hub.options.legacy});
+                             .is_legacy = hub.options.legacy,
+                             .features = hub.options.features});
 }
 
 Transcript::Feed feed_kind_of(const Call& call) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/http_server.hpp"
+#include "base/text.hpp"
 
 namespace harrier::hub {
 
@@ -26,6 +27,8 @@ struct HubOptions {
   std::filesystem::path actions_folder;
   /// Where the repositories that `actions_folder` lacks come from.
   std::string actions_url = "https://github.com";
+  /// Variables for every job's message, beside or in place of the feature flags that github.com sends.
+  IgnoreCaseMap<std::string> features;
 
   /// Beside "Default".
   std::vector<std::string> runner_groups;

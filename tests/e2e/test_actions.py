@@ -140,6 +140,7 @@ def test_the_nearest_node_runs_with_a_warning_and_none_is_explained(harrier, scr
 
     harrier.write("node-20", '#!/bin/sh\necho "configured node"\n', scratch).chmod(0o755)
     config = harrier.write("harrier.toml", '[node]\n20 = "node-20"\n', scratch)
+    bare["ACTIONS_ALLOW_USE_UNSECURE_NODE_VERSION"] = "true"
     output = harrier.run_steps(steps, "--actions", actions, "--config", config, env=bare)
     assert "configured node" in output and "it runs on Node" not in output
 

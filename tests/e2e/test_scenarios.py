@@ -11,6 +11,8 @@ import pytest
 from support import BINARY, assert_in_order, once, wait_for
 
 PLACES = ["host", "docker", "docker-exec", pytest.param("podman", marks=once)]
+# Without it, as on github.com, an expression in a container gives the host's paths.
+CONTAINER_PATHS = "--feature", "DistributedTask.UseContainerPathForTemplate=true"
 
 
 class Place:
@@ -75,6 +77,7 @@ def test_steps_pass_on_variables_paths_outputs_and_exit_codes(place):
         ],
         "--secret",
         "KEY=sk-81723",
+        *CONTAINER_PATHS,
         expect=1,
     )
     assert_in_order(
@@ -124,7 +127,7 @@ def test_a_node_action_and_a_composite_one(place):
         actions,
     )
     assert_in_order(
-        place.run([{"uses": "acme/mix@v1"}], "--actions", actions),
+        place.run([{"uses": "acme/mix@v1"}], "--actions", actions, *CONTAINER_PATHS),
         "action.yml",
         "hello you undefined true",
         "hello you 42 true",
