@@ -179,6 +179,28 @@ void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop
   check(archive_write_close(writer.get()), writer);
 }
 
+std::optional<std::string> extract_file(int archive_fd, std::string_view path, int output_fd) {
+  const Utf8Locale locale;
+  const Archive reader(archive_read_new(), archive_read_free);
+  archive_read_support_filter_gzip(reader.get());
+  archive_read_support_filter_xz(reader.get());
+  archive_read_support_format_tar(reader.get());
+  check(archive_read_open_fd(reader.get(), archive_fd, 1 << 16), reader);
+  archive_entry* entry = nullptr;
+  for (int status = 0; (status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+    check(status, reader);
+    std::string_view name = archive_entry_pathname(entry) != nullptr ? archive_entry_pathname(entry) : "";
+    if (name.starts_with("./")) name.remove_prefix(2);
+    const auto parts = split_once(name, "/");
+    if (!parts || parts->second != path || archive_entry_filetype(entry) != AE_IFREG) continue;
+    if (std::cmp_greater(archive_entry_size(entry), max_unpacked_bytes))
+      throw Error("the archive unpacks to more than the limit of {} bytes", max_unpacked_bytes);
+    check(archive_read_data_into_fd(reader.get(), output_fd), reader, name);
+    return std::string(parts->first);
+  }
+  return std::nullopt;
+}
+
 std::string zip_one_file(const std::string& name, std::string_view content) {
   const Fd file = open_memory_file({});
   const Archive writer(archive_write_new(), archive_write_free);

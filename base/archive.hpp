@@ -14,6 +14,10 @@ inline constexpr std::uint64_t max_archive_entries = 1'000'000;
 /// `destination`. An entry that would land outside it, or that is a device, is an Error.
 void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop_token& stop);
 
+/// Writes to `output_fd` the file at `path` below the top folder of a tar file, which may be packed with gzip or xz.
+/// Returns that folder's name; nothing if there is no such file.
+std::optional<std::string> extract_file(int archive_fd, std::string_view path, int output_fd);
+
 /// Puts what each link under `folder` leads to in its place. A link that leads nowhere, outside or in a circle stays.
 void replace_links(const fs::path& folder);
 

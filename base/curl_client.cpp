@@ -20,6 +20,10 @@ constexpr std::size_t largest_reply = 256 << 20;
 constexpr long connect_timeout_seconds = 30;
 constexpr Duration longest_wait_for_connection{250};
 
+// Ubuntu 22.04's libcurl lacks the options that took the place of these.
+CURL_IGNORE_DEPRECATION(constexpr CURLoption allowed_protocols = CURLOPT_PROTOCOLS;
+                        constexpr CURLoption allowed_redirects = CURLOPT_REDIR_PROTOCOLS;)
+
 using Share = std::unique_ptr<CURLSH, CURLSHcode (*)(CURLSH*)>;
 
 /// A job opens several connections to each host, and all but the first can then skip the certificates.
@@ -51,7 +55,7 @@ class Transfer final : public ByteStream {
     host_ = parsed->authority();
     proxy_ = network->proxies.proxy_for(*parsed);
     set(CURLOPT_URL, url.c_str());
-    set(CURLOPT_PROTOCOLS_STR, "http,https");
+    set(allowed_protocols, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
     set(CURLOPT_PROXY, proxy_.c_str());
     set(CURLOPT_NOPROXY, "");
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -61,8 +65,8 @@ class Transfer final : public ByteStream {
     set(CURLOPT_SHARE, network->sessions.get());
     set(CURLOPT_TCP_KEEPALIVE, 1L);
     set(CURLOPT_CONNECTTIMEOUT, connect_timeout_seconds);
-    // Without this, dropping a transfer blocks the loop until its name lookup returns.
-    set(CURLOPT_QUICK_EXIT, 1L);
+    // Without this, dropping a transfer blocks the loop until its name lookup returns. A libcurl before 7.87 lacks it.
+    curl_easy_setopt(easy_.get(), CURLOPT_QUICK_EXIT, 1L);
     set(CURLOPT_ERRORBUFFER, detail_.data());
     for (const CURLoption built_in : {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
       set(built_in, static_cast<const char*>(nullptr));
@@ -120,7 +124,7 @@ class Transfer final : public ByteStream {
   void set(CURLoption option, T value) {
     const CURLcode code = curl_easy_setopt(easy_.get(), option, value);
     if (code != CURLE_OK) {
-      throw Error("libcurl refuses option {} ({}); Harrier needs its OpenSSL build, 7.87 or later",
+      throw Error("libcurl refuses option {} ({}); Harrier needs its OpenSSL build, 7.81 or later",
                   static_cast<int>(option), curl_easy_strerror(code));
     }
   }
@@ -156,7 +160,7 @@ class Transfer final : public ByteStream {
     if (request_.follow_redirects) {
       set(CURLOPT_FOLLOWLOCATION, 1L);
       set(CURLOPT_MAXREDIRS, 10L);
-      set(CURLOPT_REDIR_PROTOCOLS_STR, istarts_with(request_.url, "https:") ? "https" : "http,https");
+      set(allowed_redirects, long{CURLPROTO_HTTPS | (istarts_with(request_.url, "https:") ? 0 : CURLPROTO_HTTP)});
     }
     if (!request_.on_body) set(CURLOPT_ACCEPT_ENCODING, "gzip");
     set(CURLOPT_HEADERFUNCTION, on_header);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "base/crypto.hpp"
 #include "base/error.hpp"
@@ -208,6 +209,30 @@ Fd try_lock_file(const fs::path& path) {
   if (::flock(fd.get(), LOCK_EX | LOCK_NB) == 0) return fd;
   if (errno != EWOULDBLOCK) throw_errno("lock " + path.string());
   return {};
+}
+
+bool is_roots_alone(const fs::path& path) {
+  constexpr int most_links = 40;
+  std::deque<fs::path> rest(path.begin(), path.end());
+  fs::path reached;
+  for (int links = 0; !rest.empty();) {
+    const fs::path next = (reached / rest.front()).lexically_normal();
+    rest.pop_front();
+    struct stat status{};
+    if (!next.is_absolute() || ::lstat(next.c_str(), &status) != 0 || status.st_uid != 0) return false;
+    if (S_ISLNK(status.st_mode)) {
+      std::error_code error;
+      const fs::path target = fs::read_symlink(next, error);
+      if (error || ++links > most_links) return false;
+      rest.insert(rest.begin(), target.begin(), target.end());
+      continue;
+    }
+    // In a folder such as /tmp others can add entries, but not replace root's.
+    const bool is_sticky_parent = !rest.empty() && !rest.front().empty() && (status.st_mode & S_ISVTX) != 0;
+    if ((status.st_mode & (status.st_gid == 0 ? S_IWOTH : S_IWOTH | S_IWGRP)) != 0 && !is_sticky_parent) return false;
+    reached = next;
+  }
+  return !reached.empty();
 }
 
 std::vector<fs::path> list_folder(const fs::path& folder) {

@@ -80,6 +80,9 @@ bool is_folder(const fs::path& path);
 /// Whether `path` is `folder` or lies in it, by their spelling alone.
 bool is_within(const fs::path& path, const fs::path& folder);
 
+/// Whether nobody but root can change it, or put something else in its place, by any link or folder on the way.
+bool is_roots_alone(const fs::path& path);
+
 /// The paths of a folder's entries, sorted; none if it cannot be read.
 std::vector<fs::path> list_folder(const fs::path& folder);
 /// The trimmed text of a file such as those of /proc and /sys; empty if it cannot be read.

@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <malloc.h>
 #include <pwd.h>
+#include <sys/auxv.h>
 #include <sys/fsuid.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
@@ -15,6 +16,11 @@
 #include "base/error.hpp"
 
 namespace harrier {
+namespace {
+
+std::span<char*> own_arguments;
+
+}  // namespace
 
 std::string host_name() {
   utsname names{};
@@ -74,16 +80,14 @@ std::string take_environment_variable(const char* name) {
 }
 
 void hide_from_command_line(std::string_view secret) {
-  // The arguments lie end to end from argv[0] on, as /proc shows them.
-  const std::string arguments = read_file("/proc/self/cmdline");
-  for (std::size_t at = arguments.find(secret); !secret.empty() && at != std::string::npos;
-       at = arguments.find(secret, at + 1)) {
-    char* place = program_invocation_name + at;
-    if (std::string_view(place, secret.size()) == secret) std::memset(place, '*', secret.size());
+  for (char* argument : own_arguments) {
+    const std::size_t at = std::string_view(argument).find(secret);
+    if (at != std::string_view::npos) std::memset(argument + at, '*', secret.size());
   }
 }
 
-void prepare_process() {
+void prepare_process(std::span<char*> arguments) {
+  own_arguments = arguments;
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   // Far higher limits make programs that close every descriptor crawl.
@@ -103,6 +107,11 @@ void keep_freed_memory() {
 fs::path program_path() {
   std::error_code ignored;
   return fs::read_symlink("/proc/self/exe", ignored);
+}
+
+fs::path own_executable() {
+  // The tarball's program is started through a loader of its own, which is then what the kernel has as "exe".
+  return ::getauxval(AT_BASE) == 0 ? program_path() : "/proc/self/exe";
 }
 
 bool is_root() {

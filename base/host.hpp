@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,13 +30,15 @@ std::string take_environment_variable(const char* name);
 void hide_from_command_line(std::string_view secret);
 
 /// Ignores SIGPIPE, lets children be waited for, and allows as many descriptors as the hard limit does.
-void prepare_process();
+void prepare_process(std::span<char*> arguments);
 
 /// For a process that passes logs on: the allocator would give each block's pages back, and fault them in again.
 void keep_freed_memory();
 
 /// The file that this process was started from.
 fs::path program_path();
+/// What starts this program again. Where it can, it stays this version even after an upgrade has replaced the file.
+fs::path own_executable();
 
 struct User {
   std::string name;

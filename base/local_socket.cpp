@@ -48,6 +48,7 @@ Fd listen_locally(const fs::path& path) {
 Fd connect_locally(const fs::path& path) {
   Fd socket = make_socket();
   if (call_with_address(::connect, socket, path) == 0) return socket;
+  if (errno == EACCES) throw Error("cannot connect to {}: permission denied; run this with sudo", path.string());
   if (errno != ENOENT && errno != ECONNREFUSED) throw_errno("connect to " + path.string());
   return {};
 }

@@ -194,4 +194,12 @@ std::optional<fs::path> find_program(std::string_view name, std::string_view sea
   return not_executable;
 }
 
+std::optional<fs::path> find_trusted_program(std::string_view name, std::string_view search_path) {
+  for (const std::string_view folder : split(search_path, ':')) {
+    std::optional<fs::path> program = find_program(name, folder);
+    if (program && (!is_root() || is_roots_alone(*program))) return program;
+  }
+  return std::nullopt;
+}
+
 }  // namespace harrier

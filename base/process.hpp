@@ -67,6 +67,9 @@ Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration
 /// The first file called `name` in a colon-separated list of folders; an executable one if there is any.
 std::optional<fs::path> find_program(std::string_view name, std::string_view search_path);
 
+/// As find_program(), for one that this process runs with its own rights: root takes none that another user can change.
+std::optional<fs::path> find_trusted_program(std::string_view name, std::string_view search_path);
+
 /// Strings in the form that exec takes.
 class CStringArray {
  public:

@@ -71,6 +71,13 @@ std::string describe_extras(const CLI::App& app) {
 
 }  // namespace
 
+bool misses_the_service(const fs::path& state_dir) {
+  const daemon::StateFolder service(daemon::StateFolder::path_of_service);
+  std::error_code unknown;
+  return !is_root() && !environment_variable("HOME").empty() && state_dir == daemon::StateFolder::default_path() &&
+         (fs::exists(service.daemon_lock(), unknown) || unknown == std::errc::permission_denied);
+}
+
 int run_command_line(std::vector<CommandEntry> commands, int argc, char** argv) {
   CLI::App app("A self-hosted GitHub Actions runner for GPU, TPU and riscv64 hosts.", "harrier");
   app.set_version_flag("--version", fmt::format("harrier {}", harrier_version()));
@@ -85,11 +92,13 @@ int run_command_line(std::vector<CommandEntry> commands, int argc, char** argv) 
   }
   try {
     app.parse(argc, argv);
-    prepare_process();
+    prepare_process({argv, argv + argc});
     for (CommandEntry& entry : commands) {
       if (!app.got_subcommand(entry.name)) continue;
-      return run_loop(
-          entry.command->run(state_dir.empty() ? daemon::StateFolder::default_path() : fs::absolute(state_dir)));
+      const fs::path folder = state_dir.empty() ? daemon::StateFolder::default_path() : fs::absolute(state_dir);
+      if (entry.is_for_service && state_dir.empty() && misses_the_service(folder))
+        complain(fmt::format("without sudo this cannot see the service, and uses {}", folder.string()), 0);
+      return run_loop(entry.command->run(folder));
     }
     fmt::print(stderr, "{}", app.help());
     return exit_usage;

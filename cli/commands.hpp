@@ -40,7 +40,12 @@ struct CommandEntry {
   /// Empty for a command that the help leaves out.
   std::string summary;
   std::unique_ptr<Command> command;
+  /// Whether someone who types it on a host with the service most likely means the service.
+  bool is_for_service = true;
 };
+
+/// Whether this is an ordinary user's own state folder, on a host whose service has root's.
+bool misses_the_service(const fs::path& state_dir);
 
 /// Parses the command line and runs the command that it names.
 int run_command_line(std::vector<CommandEntry> commands, int argc, char** argv);
@@ -53,6 +58,7 @@ std::unique_ptr<Command> make_serve_command();
 std::unique_ptr<Command> make_status_command();
 std::unique_ptr<Command> make_devices_command();
 std::unique_ptr<Command> make_doctor_command();
+std::unique_ptr<Command> make_node_command();
 std::unique_ptr<Command> make_import_command();
 std::unique_ptr<Command> make_logs_command();
 std::unique_ptr<Command> make_drain_command();

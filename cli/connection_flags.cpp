@@ -8,17 +8,18 @@ namespace harrier::cli {
 void ConnectionFlags::declare(Arguments& arguments, const std::string& config_help) {
   arguments.option("--config", "FILE", &config_file_, config_help);
   arguments.option("--ca-file", "FILE", &ca_file_, "A private CA to trust beside the system's");
-  arguments.option("--runner-version", "X.Y.Z", &runner_version_,
-                   fmt::format("The version to report to the server (default {})", protocol::default_runner_version));
+  arguments.option("--runner-version", "X.Y.Z|latest", &runner_version_,
+                   fmt::format("The version to report; latest is the server's newest release (default {})",
+                               protocol::default_runner_version));
+}
+
+daemon::Config ConnectionFlags::load_as_daemon() const {
+  if (names_a_file()) return daemon::load_config(config_file_);
+  return is_file(daemon::default_config_file) ? daemon::load_config(daemon::default_config_file) : daemon::Config();
 }
 
 daemon::Config ConnectionFlags::load(bool use_default_file) const {
-  daemon::Config config;
-  if (names_a_file()) {
-    config = daemon::load_config(config_file_);
-  } else if (use_default_file && is_file(daemon::default_config_file)) {
-    config = daemon::load_config(daemon::default_config_file);
-  }
+  daemon::Config config = names_a_file() || use_default_file ? load_as_daemon() : daemon::Config();
   if (!ca_file_.empty()) config.github.ca_file = ca_file_;
   if (!runner_version_.empty()) {
     if (const auto fault = daemon::fault_in_runner_version(runner_version_)) throw UsageError(*fault);

@@ -14,6 +14,8 @@ class ConnectionFlags {
   void declare(Arguments& arguments, const std::string& config_help);
   /// The named file, else the default one if `use_default_file` and it exists, with the flags laid over it.
   daemon::Config load(bool use_default_file) const;
+  /// What a daemon would read: the named file or the default one, with no flag.
+  daemon::Config load_as_daemon() const;
   bool names_a_file() const { return !config_file_.empty(); }
 
  private:

@@ -20,10 +20,13 @@ class DoctorCommand final : public Command {
     arguments.flag("--json", &json_, "Print JSON");
     arguments.option("--image", "IMAGE", &image_, "Run the self-test in this image too");
     arguments.flag("--no-self-test", &skip_self_test_, "Run no job");
+    arguments.option("--report", "FILE", &report_file_,
+                     "Also write the findings, the drivers' raw answers and which isolation works, as JSON");
   }
 
   Task<int> run(fs::path state_dir) override {
     Patient patient{.config_file = config_.file(), .state_dir = std::move(state_dir)};
+    const Fd report = report_file_.empty() ? Fd() : open_report();
     bool is_readable = true;
     try {
       patient.config = config_.load();
@@ -34,16 +37,40 @@ class DoctorCommand final : public Command {
       is_readable = false;
     }
     co_await add("runners", examine_runners(&patient));
+    co_await add("runner version", examine_versions(&patient));
     std::ranges::copy(examine_job_rights(patient), std::back_inserter(findings_));
     co_await add("tools", examine_tools(&patient));
     co_await add("devices", examine_hardware(&patient));
-    if (is_readable && !skip_self_test_) co_await add("self-test", run_self_test(&patient, image_));
+    if (is_readable && !skip_self_test_) co_await add("self-test", run_self_test(&patient, image_, &self_test_log_));
     const bool is_well = std::ranges::count(findings_, Finding::Verdict::error, &Finding::verdict) == 0;
-    json_ ? print_findings_as_json(is_well) : print_findings();
+    json_ ? fmt::print("{}\n", dump_json(findings_as_json(is_well), 2)) : print_findings();
+    if (report) co_await write_report(report.get(), &patient, is_well);
     co_return is_well ? 0 : 1;
   }
 
  private:
+  /// First, so that a wrong path costs no wait.
+  Fd open_report() const {
+    try {
+      return open_for_writing(report_file_);
+    } catch (const Error& error) {
+      throw UsageError("--report: {}", error.what());
+    }
+  }
+
+  Task<> write_report(int file, const Patient* patient, bool is_well) const {
+    Json report;
+    try {
+      report = co_await describe_host(patient);
+    } catch (const Error& error) {
+      report["failure"] = error.what();
+    }
+    report.update(findings_as_json(is_well));
+    report["self_test_log"] = split_list(self_test_log_, "\n");
+    write_all(file, dump_json(report, 1) + '\n');
+    if (!json_) fmt::print("Wrote {}\n", report_file_);
+  }
+
   static Task<std::vector<Finding>> examine_hardware(const Patient* patient) {
     const Json survey = co_await survey_hardware(patient->config, patient->state_dir);
     std::vector<Finding> findings = examine_devices(*patient, survey);
@@ -77,7 +104,7 @@ class DoctorCommand final : public Command {
     }
   }
 
-  void print_findings_as_json(bool is_well) const {
+  Json findings_as_json(bool is_well) const {
     Json checks = Json::array();
     for (const Finding& finding : findings_) {
       checks.push_back({{"name", finding.check},
@@ -85,13 +112,15 @@ class DoctorCommand final : public Command {
                         {"detail", finding.detail},
                         {"fix", finding.fix.empty() ? Json() : Json(finding.fix)}});
     }
-    fmt::print("{}\n", dump_json({{"ok", is_well}, {"checks", checks}}, 2));
+    return {{"ok", is_well}, {"checks", checks}};
   }
 
   ConfigFlag config_;
   bool json_ = false;
   bool skip_self_test_ = false;
   std::string image_;
+  std::string report_file_;
+  std::string self_test_log_;
   std::vector<Finding> findings_;
 };
 

@@ -6,13 +6,14 @@
 
 #include "base/json.hpp"
 #include "base/process.hpp"
+#include "cli/version_check.hpp"
 #include "container/engine.hpp"
 #include "daemon/control_socket.hpp"
 #include "daemon/enrolment.hpp"
 #include "daemon/hardware.hpp"
 #include "daemon/seat.hpp"
 #include "executors/own_cgroups.hpp"
-#include "worker/node_runtime.hpp"
+#include "protocol/runner_version.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -44,7 +45,69 @@ Task<Finding> examine_docker(const daemon::Pool* pool) {
   }
 }
 
+Task<Finding> examine_version(daemon::Site* site, daemon::StoredRunner runner) {
+  const auto url = protocol::GitHubUrl::parse(runner.registration.github_url);
+  const daemon::GitHubSettings& github = site->config().github;
+  const bool has_token = !github.url.empty() && iequals(protocol::GitHubUrl::parse(github.url).text, url.text);
+  std::string newest;
+  std::string failure = "the server does not answer";
+  try {
+    const auto token = has_token ? daemon::configured_admin_token(github) : std::nullopt;
+    Task<std::string> asking = protocol::look_up_newest_release(site->connection(runner), url, token);
+    const std::optional<std::string> answer = co_await with_timeout(std::move(asking), std::chrono::seconds(10));
+    newest = answer.value_or("");
+  } catch (const Error& refusal) {
+    failure = refusal.what();
+  }
+  const bool follows = site->versions.follows_latest(runner);
+  const std::string reported = protocol::newer_version(site->versions.reported_by(runner), follows ? newest : "");
+  Finding finding{
+      "runner version", warning,
+      fmt::format("Harrier implements {}, and reports {} to {}", protocol::default_runner_version, reported, url.text)};
+  if (!newest.empty() && !protocol::is_older_version(reported, newest)) {
+    finding.verdict = ok;
+    finding.detail += ", which has no newer release";
+    co_return finding;
+  }
+  std::optional<std::string> refusal;
+  // While this is held no daemon starts, whose session the check would be in the way of.
+  const Fd no_daemon = try_lock_file(site->state().daemon_lock());
+  if (no_daemon && runner.registration.key) refusal = co_await find_version_refusal(site, runner);
+  if (refusal) finding.verdict = error;
+  finding.detail +=
+      refusal ? ", which refuses it: " + *refusal
+      : newest.empty()
+          ? "; whether that is new enough is not known: " + failure
+          : fmt::format(", which has {}. GitHub refuses a release about two months after the next", newest);
+  if (refusal || !newest.empty()) finding.fix = how_to_raise_version(*site, runner);
+  co_return finding;
+}
+
 }  // namespace
+
+Task<std::vector<Finding>> examine_versions(const Patient* patient) {
+  const Loop loop = co_await current_loop;
+  const daemon::StateFolder state(patient->state_dir);
+  std::vector<daemon::StoredRunner> runners = state.readable_runners();
+  if (const std::string& url = patient->config.github.url; !url.empty())
+    runners.push_back({.registration = {.github_url = protocol::GitHubUrl::parse(url).text}});
+  std::vector<Finding> findings;
+  if (runners.empty()) {
+    findings.push_back(
+        {"runner version", ok,
+         fmt::format("Harrier implements {}; there is no server to ask yet", protocol::default_runner_version)});
+    co_return findings;
+  }
+  daemon::Site site(loop, state, patient->config);
+  std::set<std::string> seen;
+  for (const daemon::StoredRunner& runner : runners) {
+    const std::string& url = runner.registration.github_url;
+    if (url.empty() || !seen.insert(to_lower(url) + ' ' + site.versions.reported_by(runner)).second) continue;
+    Finding finding = co_await examine_version(&site, runner);
+    findings.push_back(std::move(finding));
+  }
+  co_return findings;
+}
 
 Task<std::vector<Finding>> examine_runners(const Patient* patient) {
   const daemon::StateFolder state(patient->state_dir);
@@ -121,15 +184,6 @@ Task<std::vector<Finding>> examine_tools(const Patient* patient) {
        {std::pair("git", "actions/checkout"), {"tar", "actions/cache"}, {"bash", "most steps"}}) {
     if (!find_program(program, search_path))
       findings.push_back({program, warning, fmt::format("missing; {} needs it", use), "install it"});
-  }
-  worker::NodeFinder finder(patient->config.jobs.node, program_path(), search_path);
-  try {
-    const worker::NodeRuntime node = co_await finder.find(24);
-    findings.push_back({"node", node.major == 24 ? ok : warning,
-                        fmt::format("actions for Node 24 run on Node {} ({})", node.major, node.program.string()),
-                        node.major == 24 ? "" : "name a Node 24 in the configuration, under [node]"});
-  } catch (const Error& failure) {
-    findings.push_back({"node", error, failure.what()});
   }
   std::map<std::string, const daemon::Pool*> by_engine;
   for (const daemon::Pool* pool : patient->config.all_pools()) {

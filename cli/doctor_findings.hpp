@@ -24,6 +24,7 @@ struct Patient {
 };
 
 Task<std::vector<Finding>> examine_runners(const Patient* patient);
+Task<std::vector<Finding>> examine_versions(const Patient* patient);
 std::vector<Finding> examine_job_rights(const Patient& patient);
 Task<std::vector<Finding>> examine_tools(const Patient* patient);
 /// `survey` is that of survey_hardware().
@@ -31,7 +32,11 @@ std::vector<Finding> examine_devices(const Patient& patient, const Json& survey)
 
 /// A line for each node that the self-test tries: its device, then its path.
 std::string nodes_to_try(const devices::Inventory& inventory, bool in_container);
-/// Runs real jobs, on the host and in `image` if that is not empty, which try every device's nodes.
-Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image);
+/// Runs real jobs, on the host and in `image` if that is not empty. They try every device's nodes, a JavaScript action,
+/// and on the host CUDA. Their log goes to `*log`.
+Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image, std::string* log);
+
+/// What a report has beside the findings: the host, what its drivers answer, and which isolation it can give.
+Task<Json> describe_host(const Patient* patient);
 
 }  // namespace harrier::cli

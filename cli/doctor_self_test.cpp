@@ -4,6 +4,7 @@
 #include "base/process.hpp"
 #include "cli/doctor_findings.hpp"
 #include "daemon/hardware.hpp"
+#include "daemon/job_users.hpp"
 #include "devices/probe.hpp"
 
 namespace harrier::cli {
@@ -38,17 +39,77 @@ case $HARRIER_DEVICE_IDS in GPU-????????-* | MIG-*)
     nvidia-smi -L 2>&1 | grep -q "$HARRIER_DEVICE_IDS" || say "fault: nvidia-smi does not list the job's GPU"
   fi
 esac
+case $WHERE:$HARRIER_DEVICE_IDS in host:GPU-????????-* | host:MIG-*)
+  say "cuda $(echo '{"ask": "cuda"}' | "$HARRIER_PROGRAM" probe --state-dir /) for $HARRIER_DEVICE_IDS"
+esac
+printf '%s\n' 'runs: {using: node24, main: self-test.js}' >action.yml
+printf '%s\n' "$ACTION" >self-test.js
 say "done ${HARRIER_DEVICES:-no device}"
 )sh";
+
+/// It does what actions do: start Node again, and use TLS.
+constexpr const char* self_test_action = R"js(
+require("tls").createSecureContext();
+const version = require("child_process").execFileSync(process.execPath, ["-p", "process.version"], {encoding: "utf8"});
+console.log(`SELF-TEST ${process.env.WHERE} node ${version.trim()} ${process.execPath}`);
+)js";
 
 Json self_test_job(const std::string& where, const devices::Inventory& inventory, const fs::path& host_file,
                    bool private_tmp) {
   const Json variables{{"WHERE", where},
                        {"NODES", replace_all(nodes_to_try(inventory, where != "host"), "${{", "")},
+                       {"ACTION", self_test_action},
+                       {"HARRIER_PROGRAM", replace_all(program_path().string(), "${{", "")},
                        {"HOST_FILE", host_file.string()},
                        {"PRIVATE_TMP", private_tmp ? "1" : ""}};
   return {{"runs-on", "self-hosted"},
-          {"steps", Json::array({{{"shell", "sh {0}"}, {"env", variables}, {"run", self_test_script}}})}};
+          {"env", variables},
+          {"steps", Json::array({{{"shell", "sh {0}"}, {"run", self_test_script}}, {{"uses", "./"}}})}};
+}
+
+/// What follows `start` in the last line that has it.
+std::optional<std::string> said_in(const std::string& log, const std::string& start) {
+  std::optional<std::string> said;
+  for (const std::string& line : split_list(log, "\n")) {
+    if (line.starts_with(start)) said = line.substr(start.size());
+  }
+  return said;
+}
+
+Finding judge_node(const Patient& patient, const std::string& where, const std::string& log) {
+  const std::string check = where == "host" ? "node" : "node (container)";
+  const std::string fix = "run `harrier node install 24`";
+  const std::string said = said_in(log, "SELF-TEST " + where + " node ").value_or("");
+  const auto parts = split_once(said, " ");
+  if (!parts) {
+    const std::string why = said_in(log, "##[error]").value_or("it failed");
+    return {check, Verdict::error, "no JavaScript action runs: " + why, contains(why, "harrier node") ? "" : fix};
+  }
+  const std::string detail = fmt::format("a JavaScript action ran on Node {} ({})", parts->first, parts->second);
+  // The self-test's own steps run as whoever typed the command.
+  if (const std::optional<User> user = find_user(daemon::job_user_name(patient.config));
+      where == "host" && is_root() && user) {
+    const FileAccess as_job_user(*user);
+    if (!is_file(parts->second)) return {check, Verdict::warning, detail + ", which the job user cannot reach", fix};
+  }
+  if (parts->first.starts_with("v24.")) return {check, Verdict::ok, detail};
+  return {check, Verdict::warning, detail + ", but actions ask for Node 24", fix};
+}
+
+/// `said` is the line of try_cuda(), then "for" and the lease's ids.
+Finding judge_cuda(const std::string& said) {
+  const std::string answer = said.substr(0, said.rfind(" for "));
+  const std::string lease = replace_all(said.substr(answer.size()), "-", "");
+  const std::vector<std::string> words = split_list(answer, " ");
+  const std::string why(split_once(answer, " ").value_or(std::pair("", "it crashed")).second);
+  if (answer.starts_with("missing "))
+    return {"cuda", Verdict::warning, "not tried: " + why, "install the driver's libcuda"};
+  if (words.size() != 3 || words[0] != "ok")
+    return {"cuda", Verdict::error, "a job cannot use its GPU: " + why, "see `nvidia-smi` and `dmesg`"};
+  if (words[1] != "1" || !contains(lease, words[2]))
+    return {"cuda", Verdict::error,
+            fmt::format("CUDA shows a job {} GPU(s), the first being {}, and not just its own", words[1], words[2])};
+  return {"cuda", Verdict::ok, "a job ran a kernel on its GPU, and CUDA showed it no other"};
 }
 
 Finding read_verdict(const std::string& where, const CommandOutput& output) {
@@ -71,6 +132,14 @@ Finding read_verdict(const std::string& where, const CommandOutput& output) {
           is_root() ? "" : "run the daemon as root"};
 }
 
+void read_findings(const Patient& patient, const std::string& where, const CommandOutput& output,
+                   std::vector<Finding>& findings) {
+  findings.push_back(read_verdict(where, output));
+  if (!said_in(output.out, "SELF-TEST " + where + " done ")) return;
+  findings.push_back(judge_node(patient, where, output.out));
+  if (const auto said = said_in(output.out, "SELF-TEST " + where + " cuda ")) findings.push_back(judge_cuda(*said));
+}
+
 }  // namespace
 
 std::string nodes_to_try(const devices::Inventory& inventory, bool in_container) {
@@ -86,7 +155,7 @@ std::string nodes_to_try(const devices::Inventory& inventory, bool in_container)
   return nodes;
 }
 
-Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image) {
+Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image, std::string* log) {
   const devices::Inventory inventory = co_await devices::discover(patient->config.hardware);
   const fs::path folder = "/tmp/harrier-self-test-" + make_uuid();
   const fs::path host_file = folder.string() + ".host";
@@ -96,11 +165,11 @@ Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string ima
   Json jobs{{"host", self_test_job("host", inventory, host_file, private_tmp)}};
   if (!image.empty()) {
     jobs["container"] = self_test_job("container", inventory, host_file, true);
-    jobs["container"].update({{"container", image}, {"needs", "host"}});
+    jobs["container"].update({{"container", image}, {"needs", "host"}, {"if", "always()"}});
   }
   write_file(folder / "self-test.yml", dump_json({{"on", "push"}, {"jobs", jobs}}));
 
-  ProcessSpec spec{.program = "/proc/self/exe",
+  ProcessSpec spec{.program = own_executable(),
                    .arguments = {"harrier", "run", "self-test.yml", "--state-dir", patient->state_dir, "--devices",
                                  inventory.devices.empty() ? "0" : "1"},
                    .environment = current_environment(),
@@ -116,8 +185,9 @@ Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string ima
                         "run it when a device is free and the image has been pulled"});
     co_return findings;
   }
-  findings.push_back(read_verdict("host", *output));
-  if (!image.empty()) findings.push_back(read_verdict("container", *output));
+  *log = output->out;
+  read_findings(*patient, "host", *output, findings);
+  if (!image.empty()) read_findings(*patient, "container", *output, findings);
   if (image.empty() && !inventory.devices.empty())
     findings.push_back(
         {"self-test (container)", Verdict::warning, "not run", "name an image that has `sh`, with --image"});

@@ -6,6 +6,7 @@
 #include "cli/hub_flags.hpp"
 #include "daemon/config.hpp"
 #include "hub/hub.hpp"
+#include "protocol/runner_version.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -68,8 +69,8 @@ class HubCommand final : public Command {
       if (options.broker_migration) throw UsageError("--broker-migration needs the pipelines registration flow");
       options.registration_flow = hub::RegistrationFlow::runner_admin;
     }
-    if (!options.minimum_runner_version.empty() && daemon::fault_in_runner_version(options.minimum_runner_version)) {
-      throw UsageError("--minimum-runner-version takes three numbers, as in 2.336.0");
+    if (!options.minimum_runner_version.empty() && !protocol::is_version_number(options.minimum_runner_version)) {
+      throw UsageError("--minimum-runner-version takes three numbers, as in 2.338.2");
     }
     for (const std::string& name : options.host_names) {
       if (name.empty() ||

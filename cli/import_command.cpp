@@ -8,6 +8,7 @@
 #include "daemon/site.hpp"
 #include "protocol/runner_credential.hpp"
 #include "protocol/runner_files.hpp"
+#include "protocol/runner_version.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -42,12 +43,6 @@ void refuse_if_running(const fs::path& folder) {
   }
 }
 
-std::vector<std::int64_t> numbers_of(std::string_view version) {
-  std::vector<std::int64_t> numbers;
-  for (const std::string_view part : split(version, '.')) numbers.push_back(parse_integer(part).value_or(0));
-  return numbers;
-}
-
 /// The official runner updates itself, so its version is one that the server took lately. Empty unless it is newer.
 std::string newer_version_in(const fs::path& folder) {
   constexpr std::string_view prefix = "Runner.Listener/";
@@ -56,8 +51,8 @@ std::string newer_version_in(const fs::path& folder) {
   for (const auto& library : json_object(dependencies, "libraries").items()) {
     if (!library.key().starts_with(prefix)) continue;
     std::string version = library.key().substr(prefix.size());
-    if (daemon::fault_in_runner_version(version)) continue;
-    if (numbers_of(version) > numbers_of(protocol::default_runner_version)) return version;
+    if (protocol::is_version_number(version) && protocol::is_older_version(protocol::default_runner_version, version))
+      return version;
   }
   return {};
 }

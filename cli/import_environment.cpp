@@ -2,13 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "base/env_file.hpp"
 #include "base/unicode.hpp"
 
 namespace harrier::cli {
 namespace {
 
-/// An empty value, which unsets its variable, is kept.
-StringMap read_assignments(const std::string& text) {
+/// As the official runner reads it, to which quotes and comments are part of a value. An empty value, which unsets
+/// its variable, is kept.
+StringMap read_official_env_file(const std::string& text) {
   StringMap assignments;
   const std::string lines = replace_all(text, "\r", "\n");
   for (const std::string_view line : split(lines, '\n')) {
@@ -30,15 +32,16 @@ std::string text_of(const fs::path& file) {
 
 void merge_variables(const std::string& imported, const fs::path& file, std::vector<std::string>& notes) {
   std::string text = text_of(file);
-  const StringMap present = read_assignments(text);
+  StringMap present;
+  for (const EnvFile::Entry& entry : EnvFile::parse(text).entries) present[entry.name] = entry.value.value_or("");
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
   std::vector<std::string> added;
-  for (const auto& [name, value] : read_assignments(imported)) {
+  for (const auto& [name, value] : read_official_env_file(imported)) {
     if (pins_devices(name)) {
       notes.push_back(
           fmt::format("Left out {}: give the runner a pool with `devices`, and each job gets its own", name));
     } else if (!present.contains(name)) {
-      text += fmt::format("{}={}\n", name, value);
+      text += value.empty() ? name + "=\n" : env_file_line(name, value);
       added.push_back(name);
     } else if (present.at(name) != value) {
       notes.push_back(fmt::format("Left out {}: {} has another value for it", name, file.string()));

@@ -3,20 +3,23 @@
 int main(int argc, char** argv) {
   using namespace harrier::cli;
   std::vector<CommandEntry> commands;
-  commands.push_back({"run", "Run a workflow here, or on a standing hub", make_run_command()});
+  commands.push_back({"run", "Run a workflow here, or on a standing hub", make_run_command(), false});
   commands.push_back({"plan", "List a workflow's jobs, their labels and their pools", make_plan_command()});
   commands.push_back({"register", "Register runners with GitHub or a hub", make_register_command()});
   commands.push_back({"unregister", "Remove registered runners", make_unregister_command()});
-  commands.push_back({"serve", "Take and run jobs for the registered runners", make_serve_command()});
-  commands.push_back({"status", "Show what each runner is doing, or why it takes no jobs", make_status_command()});
+  commands.push_back({"serve", "Take and run jobs for the registered runners", make_serve_command(), false});
+  commands.push_back(
+      {"status", "Show what each runner is doing, or why it takes no jobs", make_status_command(), false});
   commands.push_back({"logs", "Print or follow a job's masked log", make_logs_command()});
   commands.push_back({"drain", "Take no new jobs on the host, a pool or a device", make_drain_command()});
   commands.push_back({"resume", "End a drain or a quarantine", make_resume_command()});
   commands.push_back({"reload", "Have the daemon read its configuration again", make_reload_command()});
   commands.push_back({"devices", "Show this host's accelerators and their labels", make_devices_command()});
   commands.push_back({"doctor", "Say what is wrong with this host, and the fix", make_doctor_command()});
+  commands.push_back({"node", "Install, remove or list the Node that runs actions", make_node_command()});
   commands.push_back({"import", "Adopt the registration of an official runner", make_import_command()});
-  commands.push_back({"hub", "Serve runners as GitHub does, with no account and no network", make_hub_command()});
+  commands.push_back(
+      {"hub", "Serve runners as GitHub does, with no account and no network", make_hub_command(), false});
   commands.push_back({"worker", "", make_worker_command()});
   commands.push_back({"probe", "", make_probe_command()});
   return run_command_line(std::move(commands), argc, argv);

@@ -9,7 +9,9 @@
 #include "base/text.hpp"
 #include "base/unicode.hpp"
 #include "cli/commands.hpp"
+#include "cli/value_flags.hpp"
 #include "daemon/hardware.hpp"
+#include "daemon/state_folder.hpp"
 #include "devices/probe.hpp"
 #include "hub/planner/job_list.hpp"
 
@@ -20,16 +22,6 @@ using hub::ListedJob;
 using workflow::Array;
 using workflow::Object;
 using workflow::Value;
-
-StringMap parse_pairs(std::string_view flag, const std::vector<std::string>& pairs) {
-  StringMap values;
-  for (const std::string& pair : pairs) {
-    const auto parts = split_once(pair, "=");
-    if (!parts || parts->first.empty()) throw UsageError("{} takes NAME=VALUE", flag);
-    values[std::string(parts->first)] = parts->second;
-  }
-  return values;
-}
 
 /// The folder that holds the file's `.github`, else the current one. `file` is absolute.
 fs::path repository_of(const fs::path& file) {
@@ -48,9 +40,24 @@ Value github_context(const fs::path& repository) {
                 {"ref_type", "branch"}};
 }
 
+struct Host {
+  daemon::Config config;
+  /// Without those of the configuration's pools.
+  std::vector<daemon::StoredRunner> runners;
+};
+
 Value pool_name(const ListedJob& job, const daemon::Config& config) {
   const daemon::Pool* pool = job.labels_are_known ? config.pool_for(job.labels, job.runner_group) : nullptr;
   return pool != nullptr ? Value(pool->name) : Value();
+}
+
+std::vector<std::string> runner_names(const ListedJob& job, const Host& host) {
+  std::vector<std::string> names;
+  for (const daemon::StoredRunner& runner : host.runners) {
+    const daemon::Pool own{.labels = runner.registration.labels, .default_labels = false, .runner_group = runner.group};
+    if (job.labels_are_known && own.takes(job.labels, job.runner_group)) names.push_back(runner.registration.name);
+  }
+  return names;
 }
 
 /// JSON has no word for the `.inf` and `.nan` that a matrix may hold, so they become strings.
@@ -63,7 +70,7 @@ Value fit_for_json(const Value& value) {
   return value.is_array() ? Value(std::move(items)) : Value(std::move(members));
 }
 
-void print_json(const std::vector<ListedJob>& jobs, const daemon::Config& config) {
+void print_json(const std::vector<ListedJob>& jobs, const Host& host) {
   Array entries;
   for (const ListedJob& job : jobs) {
     entries.emplace_back(Object{{"id", job.id},
@@ -71,23 +78,27 @@ void print_json(const std::vector<ListedJob>& jobs, const daemon::Config& config
                                 {"labels", Array(job.labels.begin(), job.labels.end())},
                                 {"needs", Array(job.needs.begin(), job.needs.end())},
                                 {"matrix", fit_for_json(job.matrix)},
-                                {"pool", pool_name(job, config)}});
+                                {"pool", pool_name(job, host.config)}});
+    const std::vector<std::string> runners = runner_names(job, host);
+    if (!runners.empty()) entries.back() = entries.back().with("runners", Array(runners.begin(), runners.end()));
   }
   fmt::print("{}\n", repair_utf8(to_json(Object{{"jobs", std::move(entries)}})));
 }
 
-void print_table(const std::vector<ListedJob>& jobs, const daemon::Config& config) {
+void print_table(const std::vector<ListedJob>& jobs, const Host& host) {
   std::vector<std::vector<std::string>> rows{{"JOB", "LABELS", "POOL", "NEEDS"}};
   std::vector<std::string> notes;
   for (const ListedJob& job : jobs) {
     std::string labels = join(job.labels, ",");
     if (!job.runner_group.empty()) labels += fmt::format("{}(group {})", labels.empty() ? "" : " ", job.runner_group);
-    const Value pool = pool_name(job, config);
-    rows.push_back({job.name, std::move(labels), pool.string(), join(job.needs, ",")});
+    std::string taker = pool_name(job, host.config).string();
+    if (const std::vector<std::string> runners = runner_names(job, host); taker.empty() && !runners.empty())
+      taker =
+          "runner " + runners.front() + (runners.size() == 1 ? "" : fmt::format(" and {} more", runners.size() - 1));
+    rows.push_back({job.name, std::move(labels), taker, join(job.needs, ",")});
     if (!job.open_because.empty()) notes.push_back(fmt::format("{} is listed once: {}", job.name, job.open_because));
-    if (pool.is_null() && job.labels_are_known && !config.pools.empty()) {
-      notes.push_back(fmt::format("No pool takes {}", job.name));
-    }
+    if (taker.empty() && job.labels_are_known && !(host.config.pools.empty() && host.runners.empty()))
+      notes.push_back(fmt::format("No pool {}takes {}", host.runners.empty() ? "" : "or runner ", job.name));
   }
   for (std::vector<std::string>& row : rows) std::ranges::replace(row, std::string(), "-");
   fmt::print("{}", format_table(std::move(rows)));
@@ -104,19 +115,25 @@ class PlanCommand final : public Command {
     arguments.option("--event", "NAME", &event_, "The event (push, else the workflow's first trigger)");
     arguments.option("--input", "NAME=VALUE", &inputs_, "An input of workflow_dispatch or workflow_call");
     arguments.option("--var", "NAME=VALUE", &vars_, "A value of the vars context");
+    arguments.option("--var-file", "FILE", &var_files_, "Values of the vars context, as NAME=VALUE lines");
     arguments.option("--actions", "DIR", &actions_folder_, "Other repositories' workflows, under DIR/owner/repo");
   }
 
-  Task<int> run(fs::path /*state_dir*/) override {
+  Task<int> run(fs::path state_dir) override {
     daemon::Config config = read_config();
     devices::Inventory inventory;
     if (daemon::manages_devices(config)) inventory = co_await devices::discover(config.hardware);
     daemon::fit_pools_to_hardware(config, inventory);
     const std::vector<ListedJob> jobs = hub::list_jobs(read_request());
+    Host host{config, daemon::StateFolder(state_dir).readable_runners()};
+    std::erase_if(host.runners, [&config](const daemon::StoredRunner& runner) {
+      return std::ranges::any_of(config.pools,
+                                 [&](const daemon::Pool& pool) { return iequals(pool.name, runner.pool); });
+    });
     if (json_) {
-      print_json(jobs, config);
+      print_json(jobs, host);
     } else {
-      print_table(jobs, config);
+      print_table(jobs, host);
     }
     co_return 0;
   }
@@ -140,8 +157,8 @@ class PlanCommand final : public Command {
     return {.workflow = hub::load_workflow(path.string(), bytes, source),
             .event = event_,
             .github = github_context(repository),
-            .inputs = parse_pairs("--input", inputs_),
-            .vars = parse_pairs("--var", vars_)};
+            .inputs = read_inputs(inputs_),
+            .vars = read_values("--var", var_files_, vars_)};
   }
 
   std::string workflow_file_;
@@ -150,6 +167,7 @@ class PlanCommand final : public Command {
   std::string event_;
   std::vector<std::string> inputs_;
   std::vector<std::string> vars_;
+  std::vector<std::string> var_files_;
   std::string actions_folder_;
 };
 

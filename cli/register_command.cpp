@@ -2,7 +2,9 @@
 
 #include "cli/connection_flags.hpp"
 #include "cli/local_site.hpp"
+#include "cli/version_check.hpp"
 #include "daemon/enrolment.hpp"
+#include "protocol/runner_version.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -45,18 +47,42 @@ class RegisterCommand final : public Command {
     drop_registered(wanted, site.state(), from_file);
 
     daemon::Enrolment enrolment(&site, url, token, daemon::read_ca_file(config.github.ca_file));
+    daemon::StoredRunner stored;
     for (WantedRunner& runner : wanted) {
       runner.request.replace = replace_;
-      const daemon::StoredRunner stored = co_await enrolment.enrol_and_save(runner);
+      stored = co_await enrolment.enrol_and_save(runner);
       fmt::print("Registered {} with the labels {}\n", stored.registration.name,
                  join(stored.registration.labels, ", "));
     }
+    if (!wanted.empty()) co_await check_version(std::move(stored), state_dir);
     const std::string advice = co_await announce_registrations(state_dir);
     if (!wanted.empty()) fmt::print("{}\n", advice);
     co_return 0;
   }
 
  private:
+  /// A server registers a runner of any version, and refuses only its polls.
+  Task<> check_version(daemon::StoredRunner runner, fs::path state_dir) const {
+    const Loop loop = co_await current_loop;
+    daemon::Config config;
+    try {
+      config = connection_.load_as_daemon();
+    } catch (const UsageError&) {
+      // The daemon tells of that, and it may have another file.
+    }
+    daemon::Site site(loop, daemon::StateFolder(state_dir), std::move(config));
+    if (!iequals(runner.runner_version, protocol::latest_runner_version)) co_await site.versions.follow(runner);
+    const std::string version = site.versions.reported_by(runner);
+    const std::optional<std::string> refusal = co_await find_version_refusal(&site, runner);
+    if (!runner.runner_version.empty() && runner.runner_version != version)
+      fmt::print("The runner version that is reported is {}.\n", version);
+    if (!refusal) co_return;
+    std::fflush(stdout);
+    fmt::print(stderr,
+               "harrier: NO JOB WILL ARRIVE: the server refuses the runner version {} ({}). To mend that, {}.\n",
+               version, *refusal, how_to_raise_version(site, runner));
+  }
+
   std::vector<WantedRunner> runners_of_flags(const daemon::Pool& hardware) const {
     protocol::RunnerRequest request{.default_labels = !no_default_labels_, .group = group_, .ephemeral = ephemeral_};
     request.labels = split_list(join(labels_, ","));

@@ -10,6 +10,7 @@
 #include "cli/hub_flags.hpp"
 #include "cli/run_checkout.hpp"
 #include "cli/run_follower.hpp"
+#include "cli/value_flags.hpp"
 #include "daemon/embedded_daemon.hpp"
 #include "hub/hub.hpp"
 #include "hub/planner/loaded_workflow.hpp"
@@ -19,7 +20,6 @@ namespace harrier::cli {
 namespace {
 
 constexpr int runners_for_labels = 8;
-constexpr std::size_t max_value_bytes = 48 << 10;
 
 /// Reads called workflows from the checkout, and keeps them for the hub. Other repositories are the hub's business.
 class RecordingSource : public hub::WorkflowSource {
@@ -36,23 +36,6 @@ class RecordingSource : public hub::WorkflowSource {
   hub::FolderWorkflowSource folder_;
   StringMap& files_;
 };
-
-/// The last of two with one name wins. No message quotes a value, which may be a secret.
-StringMap parse_pairs(const std::vector<std::string>& pairs, std::string_view flag) {
-  IgnoreCaseMap<std::string> values;
-  for (const std::string& pair : pairs) {
-    const auto parts = split_once(pair, "=");
-    if (!parts || parts->first.empty()) throw UsageError("{} takes NAME=VALUE", flag);
-    if (flag != "--input") {
-      if (to_lower(parts->first).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") != std::string::npos) {
-        throw UsageError("{} takes NAME=VALUE, with only letters, digits, _ and - in the name", flag);
-      }
-      if (parts->second.size() > max_value_bytes) throw UsageError("{} {}: the limit is 48 KiB", flag, parts->first);
-    }
-    values[std::string(parts->first)] = parts->second;
-  }
-  return {values.begin(), values.end()};
-}
 
 /// Git and curl would send even a loopback address to the proxy, which cannot reach this hub.
 void keep_the_hub_from_proxies() {
@@ -107,6 +90,9 @@ class RunCommand final : public Command {
     arguments.option("--input", "NAME=VALUE", &inputs_, "An input of workflow_dispatch or workflow_call");
     arguments.option("--secret", "NAME=VALUE", &secrets_, "A secret");
     arguments.option("--var", "NAME=VALUE", &vars_, "A value of the vars context");
+    arguments.option("--secret-file", "FILE", &secret_files_, "Secrets, as NAME=VALUE lines");
+    arguments.option("--var-file", "FILE", &var_files_, "Values of the vars context, as NAME=VALUE lines");
+    arguments.option("--event-path", "FILE", &event_file_, "The event's payload, as JSON");
     arguments.option("--label", "LABEL", &labels_, "Give the runners this label, instead of whatever the jobs ask for");
     arguments.option("--config", "FILE", &config_file_, "Run on the pools of this configuration");
     arguments.number("--devices", &devices_, 0, daemon::max_devices_in_lease,
@@ -150,9 +136,10 @@ class RunCommand final : public Command {
     if (hub_url_.empty() && (!token_file_.empty() || !ca_file_.empty())) {
       throw UsageError("--hub-token-file and --ca-file need --hub URL");
     }
-    submission_.inputs = parse_pairs(inputs_, "--input");
-    submission_.secrets = parse_pairs(secrets_, "--secret");
-    submission_.vars = parse_pairs(vars_, "--var");
+    submission_.inputs = read_inputs(inputs_);
+    submission_.secrets = read_values("--secret", secret_files_, secrets_);
+    submission_.vars = read_values("--var", var_files_, vars_);
+    if (!event_file_.empty()) submission_.payload = read_event_file(event_file_);
     const std::string user = environment_variable("USER");
     submission_.actor = user.empty() ? "harrier" : user;
     // Taken in any case, so that no step inherits it.
@@ -288,6 +275,9 @@ class RunCommand final : public Command {
   std::vector<std::string> inputs_;
   std::vector<std::string> secrets_;
   std::vector<std::string> vars_;
+  std::vector<std::string> secret_files_;
+  std::vector<std::string> var_files_;
+  std::string event_file_;
   std::vector<std::string> labels_;
   std::string config_file_;
   /// Negative unless it is given.

@@ -21,11 +21,24 @@ std::string describe_activity(const Json& runner) {
   return join(parts, "; ");
 }
 
+void print_versions(const Json& status) {
+  std::set<std::string> reported;
+  for (const char* list : {"runners", "on_demand_pools"}) {
+    for (const Json& entry : json_array(status, list)) reported.insert(json_string(entry, "runner_version"));
+  }
+  reported.erase("");
+  const std::string implemented = json_string(json_object(status, "daemon"), "implements");
+  if (implemented.empty()) return;
+  fmt::print("It implements actions/runner {}{}{}.\n", implemented, reported.empty() ? "" : ", and reports ",
+             join({reported.begin(), reported.end()}, " and "));
+}
+
 void print_status(const Json& status, const fs::path& state_dir) {
   const Json& daemon = json_member(status, "daemon");
   if (daemon.is_object()) {
     fmt::print("Harrier {} is serving {} (pid {}).\n", json_string(daemon, "version"), state_dir.string(),
                json_string(daemon, "pid"));
+    print_versions(status);
   } else {
     fmt::print("No daemon is serving {}.\n", state_dir.string());
   }
@@ -58,11 +71,14 @@ class StatusCommand final : public Command {
     const daemon::StateFolder state(state_dir);
     const std::optional<Json> live = co_await daemon::tell_daemon(state.control_socket(), "status");
     const Json status = live ? *live : daemon::status_json(daemon::stored_status(state), {}, 0);
+    const bool is_blind = misses_the_service(state_dir);
     if (json_) {
       fmt::print("{}\n", dump_json(status, 2));
-    } else {
+    } else if (!is_blind || live || !json_array(status, "runners").empty()) {
       print_status(status, state.path());
     }
+    if (is_blind)
+      fmt::print(json_ ? stderr : stdout, "Without root this cannot see the service; run `sudo harrier status`.\n");
     co_return 0;
   }
 

@@ -53,10 +53,13 @@ Task<Credentials> ask_helper(std::string name, std::string server, StringMap env
   ProcessSpec spec{.arguments = {program, "get"}, .environment = environment, .directory = "/"};
   {
     const FileAccess own_rights;
-    spec.program = find_program(program, value_or_empty(environment, "PATH")).value_or("");
+    spec.program = find_trusted_program(program, value_or_empty(environment, "PATH")).value_or("");
   }
   if (spec.program.empty())
-    throw Error("Docker's config.json names {}, which is not on the runner's PATH; install it.", program);
+    throw Error(
+        "Docker's config.json names {}, which is not on the runner's PATH, or is where a job could change it; "
+        "install it in /usr/local/bin.",
+        program);
   const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), helper_limit, server);
   if (!output) throw Error("{} gave no answer within {}.", program, format_duration(helper_limit));
   const std::string& answer = output->out;

@@ -60,7 +60,7 @@ Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Sa
   co_await std::move(packing);
   std::vector<std::string> bases = base_images(read_file(dockerfile));
   std::erase_if(bases, [](const std::string& base) { return contains(base, "$"); });
-  const std::optional<fs::path> client = find_program("docker", value_or_empty(options_.environment, "PATH"));
+  const std::optional<fs::path> client = find_trusted_program("docker", value_or_empty(options_.environment, "PATH"));
   if (client && !engine_->facts().is_podman() && needs_buildkit(read_file(dockerfile))) {
     for (const std::string& base : bases) co_await pull_with_login_of_steps(base, say);
     co_await build_with_client(*client, dockerfile, context.get(), say);

@@ -35,6 +35,8 @@ struct Mount {
   std::string source;
   std::string target;
   bool read_only = false;
+  /// If set, the container gets an overlay with these options instead.
+  std::string overlay;
 };
 
 /// Translates paths between the host and a container, by the longest folder that they start with.

@@ -7,7 +7,7 @@
 #include "base/trust_store.hpp"
 #include "base/unicode.hpp"
 #include "daemon/config_section.hpp"
-#include "protocol/registration.hpp"
+#include "protocol/runner_version.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -227,10 +227,9 @@ std::optional<std::string> fault_in_label(std::string_view label) {
 }
 
 std::optional<std::string> fault_in_runner_version(std::string_view version) {
-  const std::vector<std::string_view> parts = split(version, '.');
-  const auto is_number = [](std::string_view part) { return parse_integer(part).value_or(-1) >= 0; };
-  if (parts.size() == 3 && std::all_of(parts.begin(), parts.end(), is_number)) return std::nullopt;
-  return fmt::format("'{}' is no runner version; give three numbers, such as 2.336.0", version);
+  if (protocol::is_version_number(version) || iequals(version, protocol::latest_runner_version)) return std::nullopt;
+  return fmt::format("'{}' is no runner version; give 'latest', or three numbers such as {}", version,
+                     protocol::default_runner_version);
 }
 
 std::string read_token_file(const fs::path& file) {

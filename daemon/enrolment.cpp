@@ -72,6 +72,9 @@ Task<StoredRunner> Enrolment::enrol(WantedRunner wanted, std::optional<RsaKey> k
                       .runner_version = site_->config().github.runner_version,
                       .group = wanted.request.group,
                       .devices = wanted.devices};
+  runner.registration.github_url = url_.text;
+  const std::optional<protocol::AdminToken> token = token_;
+  co_await site_->versions.follow(runner, token);
   // The tenant token behind a registrar is short-lived.
   if (!registrar_ || elapsed_since(connected_at_) > 5min) {
     Task<std::unique_ptr<Registrar>> connecting =

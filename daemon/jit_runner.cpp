@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "daemon/runner_session.hpp"
 
 namespace harrier::daemon {
 
@@ -102,6 +103,34 @@ Task<> JitRunner::clean_up() {
   } catch (const Error& error) {
     log_warning("{}: {}", record_.name, error.what());
   }
+}
+
+namespace {
+
+Task<> check_in_new_runner(Site* site, const protocol::ScaleSetClient* client, std::int64_t set, JitRecord* record) {
+  const RunnerFolder folder = site->state().jit_runner(record->name);
+  folder.save_jit_record(*record);
+  const protocol::JitRunner made = co_await client->create_runner(set, record->name);
+  record->id = made.id;
+  StoredRunner runner{.registration = protocol::parse_jit_config(made.config)};
+  runner.registration.github_url = client->url();
+  RunnerSession session(site->connection(runner), runner.registration, folder);
+  co_await session.check_in();
+}
+
+Task<> remove_tried_runner(Site* site, const protocol::ScaleSetClient* client, const JitRecord* record) {
+  try {
+    if (record->id != 0) co_await with_timeout(client->remove_runner(record->id, record->name), 3s);
+  } catch (const ServiceError& error) {
+    log_warning("{}; it stays registered, and offline", error.what());
+  }
+  remove_tree(site->state().jit_runner(record->name).path());
+}
+
+}  // namespace
+
+Task<> try_out_runner(Site* site, protocol::ScaleSetClient client, std::int64_t set, JitRecord record) {
+  co_await finally(check_in_new_runner(site, &client, set, &record), remove_tried_runner(site, &client, &record));
 }
 
 Task<> remove_left_runner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record) {

@@ -27,6 +27,8 @@ class JitRunner {
   bool is_counted() const { return !completed_at_ && !is_removed_; }
   /// After run(): whether the server may still have it. Its record then stays, for remove_left_runner().
   bool may_be_left() const { return may_be_left_; }
+  /// After run(): whether it listened for its whole idle limit, and so was not refused.
+  bool has_idled() const { return is_overdue_ && berth_->status().state == RunnerState::idle; }
   const JitRecord& record() const { return record_; }
   RunnerStatus status() const;
 
@@ -50,6 +52,9 @@ class JitRunner {
   bool may_be_left_ = false;
   Notifier changed_;
 };
+
+/// Makes a runner in the set, has it check in, and removes it. Throws the ServiceError that it meets.
+Task<> try_out_runner(Site* site, protocol::ScaleSetClient client, std::int64_t set, JitRecord record);
 
 /// Tries for an hour to remove it from the server, and then removes its record.
 Task<> remove_left_runner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record);

@@ -32,7 +32,7 @@ class LocalBerth final : public Berth {
                                   .give_up_in = {RunnerState::version_refused}});
     co_await runner_->run();
     if (const RunnerStatus last = runner_->status(); last.state == RunnerState::version_refused)
-      throw Error(last.reason);
+      throw protocol::ServiceError(protocol::ServiceError::Kind::version_refused, last.reason);
   }
 
   Task<> clear(JitRecord record) override {

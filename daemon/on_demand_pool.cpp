@@ -11,6 +11,9 @@ namespace harrier::daemon {
 
 using namespace std::chrono_literals;
 
+/// Of the random end of a runner's name.
+constexpr std::size_t mark_length = 6;
+
 OnDemandPool::OnDemandPool(OnDemandParts* parts, std::string name)
     : parts_(*parts),
       site_(*parts->site),
@@ -39,7 +42,53 @@ void OnDemandPool::update() {
 }
 
 Task<> OnDemandPool::run() {
+  tasks_.spawn(follow_refusals());
   return tasks_.run(serve());
+}
+
+Task<> OnDemandPool::follow_refusals() {
+  for (const StoredRunner any_runner;;) {
+    co_await site_.versions.follow(any_runner);
+    // A reload counts as a change of the version.
+    if (!is_in_doubt_) {
+      Task<bool> due = doubted_.wait_for(refusal_ ? refusal_->wait : Duration(1h));
+      std::optional<bool> was_doubted;
+      co_await race(store_result(std::move(due), &was_doubted), site_.versions.changed.wait());
+    }
+    const bool is_due = std::exchange(is_in_doubt_, false) || refusal_;
+    if (is_due && is_configured_ && parts_.client && listener_.set_id() != 0) co_await try_a_runner();
+  }
+}
+
+Task<> OnDemandPool::try_a_runner() {
+  const std::string slot = name_on_this_host(settings_.name, 0, mark_length + 1);
+  const JitRecord record{.name = slot + '-' + make_uuid().substr(0, mark_length), .slot = slot, .pool = settings_.name};
+  const std::string version = site_.versions.reported_by({});
+  try {
+    co_await try_out_runner(&site_, parts_.client.value(), listener_.set_id(), record);
+    trials_ = {};
+    set_refusal(std::nullopt);
+  } catch (const protocol::ServiceError& error) {
+    const bool is_version = error.kind == protocol::ServiceError::Kind::version_refused;
+    if (is_version) site_.versions.note_refusal({});
+    if (error.may_pass()) co_return;
+    set_refusal(is_version ? judge_failure(error, version, trials_)
+                           : Trouble{RunnerState::refused, error.what(), trials_.refusals.next_wait()});
+  } catch (const Error& error) {
+    log_warning("the pool {}: {}", settings_.name, error.what());
+  }
+  is_in_doubt_ = is_in_doubt_ || (refusal_ && version != site_.versions.reported_by({}));
+}
+
+void OnDemandPool::set_refusal(std::optional<Trouble> refusal) {
+  if (refusal && !refusal_) log_error("the pool {} takes no more jobs: {}", settings_.name, refusal->reason);
+  if (!refusal && refusal_) {
+    log_info("the pool {}: the server takes its runners again", settings_.name);
+    failure_.clear();
+    next_attempt_ = {};
+  }
+  refusal_ = std::move(refusal);
+  site_.reconsider_intake();
 }
 
 Task<> OnDemandPool::serve() {
@@ -64,7 +113,7 @@ protocol::ScaleSetSpec OnDemandPool::spec() const {
 
 int OnDemandPool::capacity() const {
   const Room& room = site_.room_for(settings_);
-  return room.jobs > 0 || room.cause == Room::Cause::in_use ? settings_.runners : 0;
+  return !refusal_ && (room.jobs > 0 || room.cause == Room::Cause::in_use) ? settings_.runners : 0;
 }
 
 void OnDemandPool::take_demand(const protocol::Demand& demand) {
@@ -100,7 +149,6 @@ bool OnDemandPool::wants_a_runner() {
 
 void OnDemandPool::start_runner() {
   // A slot has a work folder and a job user, which its runners inherit.
-  constexpr std::size_t mark_length = 6;
   std::string slot;
   std::set<std::string_view> taken;
   for (const JitRunner& runner : runners_) taken.insert(runner.record().slot);
@@ -125,6 +173,8 @@ Task<> OnDemandPool::see_out(std::list<JitRunner>::iterator runner, std::int64_t
     if (std::exchange(failure_, failure->what()) != failure->what())
       log_error("the pool {}: {}", settings_.name, failure_);
     next_attempt_ = SteadyClock::now() + fruitless_.next_wait(failure->retry_after);
+    is_in_doubt_ = is_in_doubt_ || (!refusal_ && !failure->may_pass() && !runner->has_idled());
+    if (is_in_doubt_) doubted_.notify_all();
   } else if (runner->has_taken_a_job()) {
     failure_.clear();
     fruitless_.reset();
@@ -145,12 +195,16 @@ PoolStatus OnDemandPool::status() const {
                     .state = listener_.state(),
                     .reason = listener_.reason(),
                     .assigned_jobs = assigned_jobs_,
-                    .capacity = is_configured_ ? capacity() : 0};
+                    .capacity = is_configured_ ? capacity() : 0,
+                    .runner_version = site_.versions.reported_by({})};
   if (status.state != RunnerState::idle) return status;
   const Room& room = site_.room_for(settings_);
   if (!is_configured_) {
     status.state = RunnerState::drained;
     status.reason = "the configuration no longer asks for it";
+  } else if (refusal_) {
+    status.state = refusal_->state;
+    status.reason = refusal_->reason;
   } else if (room.jobs == 0 && (room.cause != Room::Cause::in_use || is_in_line_)) {
     status.state = state_without(room);
     status.reason = room.reason;

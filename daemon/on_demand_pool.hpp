@@ -6,6 +6,7 @@
 #include "daemon/demand_listener.hpp"
 #include "daemon/jit_runner.hpp"
 #include "daemon/slurm.hpp"
+#include "daemon/trouble.hpp"
 
 namespace harrier::daemon {
 
@@ -45,6 +46,9 @@ class OnDemandPool {
   void add_runner(JitRecord record, std::int64_t set);
   Task<> see_out(std::list<JitRunner>::iterator runner, std::int64_t set);
   void take_demand(const protocol::Demand& demand);
+  Task<> follow_refusals();
+  Task<> try_a_runner();
+  void set_refusal(std::optional<Trouble> refusal);
   int capacity() const;
   /// The jobs that have no runner; below zero, the runners that have no job.
   int shortfall() const;
@@ -64,6 +68,12 @@ class OnDemandPool {
   std::string failure_;
   SteadyClock::time_point next_attempt_;
   protocol::Backoff fruitless_{{.first_wait = std::chrono::seconds(2), .longest_wait = std::chrono::minutes(5)}};
+  /// While the server refuses its runners, the pool offers no capacity: GitHub would assign it jobs that then wait.
+  std::optional<Trouble> refusal_;
+  Backoffs trials_;
+  /// A runner has come to nothing, which may have been a refusal.
+  bool is_in_doubt_ = false;
+  Notifier doubted_;
   Notifier updated_;
   TaskGroup tasks_;
 };

@@ -7,6 +7,7 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "daemon/lost_job.hpp"
+#include "executors/node_programs.hpp"
 #include "executors/ownership.hpp"
 #include "protocol/job_ticket.hpp"
 
@@ -19,11 +20,14 @@ using protocol::WorkerOrder;
 
 // A stop must take seconds, whatever the server does.
 constexpr Duration take_grace = 3s;
-constexpr Duration close_limit = 2s;
 constexpr Duration last_offer_grace = 1s;
 // Long enough for the signal ladder, which takes 10 s.
 constexpr Duration grace_on_stop = 10s;
+constexpr Duration first_look_up_limit = 5s;
 constexpr int hasty_polls_allowed = 10;
+// GitHub deletes a runner that has been offline for 14 days, and an ephemeral one after a day.
+constexpr Duration check_in_interval = 4h;
+constexpr Duration check_in_retry = 10min;
 
 }  // namespace
 
@@ -32,14 +36,14 @@ Runner::Runner(Site* site, StoredRunner stored, RunnerOptions options)
       stored_(std::move(stored)),
       options_(std::move(options)),
       connection_(site->connection(stored_)),
-      session_(protocol::Session::create(connection_, stored_.registration)),
-      backoff_({.first_wait = 500ms, .longest_wait = 30s}),
+      session_(connection_, stored_.registration, options_.folder),
       tasks_(site->loop()) {}
 
 RunnerStatus Runner::status() const {
   RunnerStatus status = status_of(stored_);
   status.state = job_ ? RunnerState::busy : state_;
   status.reason = reason_;
+  status.runner_version = connection_.runner_version();
   if (job_) status.job = job_->record();
   if (job_ && (state_ == RunnerState::waiting || state_ == RunnerState::drained || state_ == RunnerState::withdrawn))
     status.reason.clear();
@@ -56,6 +60,8 @@ Task<> Runner::run() {
 Task<> Runner::serve() {
   co_await prepare_work_folder();
   tasks_.spawn(follow_intake());
+  tasks_.spawn(follow_version());
+  if (site_->versions.follows_latest(stored_)) co_await has_looked_up_.wait_for(first_look_up_limit);
   co_await listen();
 }
 
@@ -82,6 +88,15 @@ Task<> Runner::follow_intake() {
   }
 }
 
+Task<> Runner::follow_version() {
+  for (std::string version = connection_.runner_version();;) {
+    co_await site_->versions.follow(stored_);
+    has_looked_up_.set();
+    if (std::exchange(version, connection_.runner_version()) != connection_.runner_version()) changed_.notify_all();
+    co_await site_->versions.changed.wait();
+  }
+}
+
 void Runner::reconsider() {
   const bool was_offered = offered_among_ != nullptr;
   if (was_offered) --*std::exchange(offered_among_, nullptr);
@@ -89,7 +104,7 @@ void Runner::reconsider() {
     const Pool pool = site_->pool_of(stored_);
     const Room& room = site_->room_for(pool);
     const bool is_reserved = !options_.slot.empty();
-    if (int& offered = is_reserved ? offered_alone_ : site_->offered_runners(pool);
+    if (int& offered = is_reserved ? offered_alone_ : site_->offered_runners(stored_);
         is_reserved || offered < room.jobs) {
       ++*(offered_among_ = &offered);
     } else {
@@ -103,21 +118,21 @@ void Runner::reconsider() {
 }
 
 Task<> Runner::stand_aside() {
-  if (session_open_) co_await close_session();
+  if (session_.is_open()) {
+    co_await session_.close();
+    next_check_in_ = SteadyClock::now() + check_in_interval;
+  } else if (SteadyClock::now() >= next_check_in_) {
+    next_check_in_ = SteadyClock::now() + check_in_retry;
+    co_await session_.check_in();
+    next_check_in_ = SteadyClock::now() + check_in_interval;
+  }
   if (offered_among_ == nullptr && !is_finished()) co_await changed_.wait_for(1min);
 }
 
 void Runner::restore() {
-  // Without either file the runner still works: the server lets a session and a job's lock expire.
-  try {
-    if (std::optional<protocol::SessionHandle> session = options_.folder.load_session()) {
-      session_->resume(std::move(*session));
-      session_open_ = true;
-      state_ = RunnerState::idle;
-    }
-  } catch (const Error& error) {
-    log_warning("{}: {}; opening a new session", name(), set_aside_if_damaged(error));
-  }
+  session_.restore();
+  if (session_.is_open()) state_ = RunnerState::idle;
+  // Without the file the runner still works: the server lets a job's lock expire.
   try {
     if (std::optional<JobRecord> job = options_.folder.load_job()) {
       log_info("{}: adopting the job '{}'", name(), job->ticket.display_name);
@@ -144,15 +159,18 @@ Task<> Runner::listen() {
       co_await listen_once();
     } catch (const ServiceError& error) {
       if (is_leaving_) {
-        session_open_ = session_open_ && error.kind != ServiceError::Kind::session_expired;
-        if (!session_open_) options_.folder.forget_session();
+        if (error.kind == ServiceError::Kind::session_expired) session_.forget();
         continue;
       }
-      if (session_->fall_back()) continue;
-      trouble = judge_failure(error, connection_.runner_version, backoff_);
+      if (session_.calls()->fall_back()) continue;
+      const bool is_version = error.kind == ServiceError::Kind::version_refused;
+      // The refusal may be of a version that has changed since.
+      if (is_version && session_.is_outdated() && !job_) continue;
+      if (is_version) site_->versions.note_refusal(stored_);
+      trouble = judge_failure(error, connection_.runner_version(), backoffs_);
     } catch (const std::exception& error) {
       if (is_cancellation(std::current_exception())) throw;
-      trouble = Trouble{RunnerState::faulty, error.what(), backoff_.next_wait()};
+      trouble = Trouble{RunnerState::faulty, error.what(), backoffs_.failures.next_wait()};
     }
     last_poll_timed_out_ = trouble && elapsed_since(start) >= 30s;
     if (trouble) co_await recover(std::move(*trouble));
@@ -166,10 +184,10 @@ Task<> Runner::listen_once() {
     co_await stand_aside();
     co_return;
   }
-  if (!session_open_) {
-    const protocol::SessionHandle session = co_await session_->open();
-    session_open_ = has_listened_ = true;
-    options_.folder.save_session(session);
+  if (!job_ && !waiting_offer_ && session_.is_outdated()) co_await session_.close();
+  if (!session_.is_open()) {
+    co_await session_.open();
+    has_listened_ = true;
     note_listening();
   }
   const bool busy = job_ != nullptr;
@@ -183,10 +201,11 @@ Task<> Runner::listen_once() {
   const SteadyClock::time_point start = SteadyClock::now();
   std::optional<std::optional<protocol::Message>> reply;
   // The server learns that the runner is free only from a new poll.
-  Task<bool> polling = race(store_result(session_->poll(busy), &reply), watch_poll(busy));
+  const std::shared_ptr<protocol::Session> calls = session_.calls();
+  Task<bool> polling = race(store_result(calls->poll(busy), &reply), watch_poll(busy));
   co_await std::move(polling);
   if (!reply) co_return;
-  backoff_.reset();
+  backoffs_ = {};
   note_listening();
   if (reply->has_value()) co_await handle(std::move(**reply));
   // A server that repeats itself at once, for ever, must not be asked at full speed.
@@ -200,14 +219,15 @@ Task<> Runner::watch_poll(bool busy) {
   if (!changed && !last_poll_timed_out_) note_listening();
   co_await wait_for_change(busy);
   if (busy) co_return;
-  // It has lost its room. The poll stays open while the session closes, since a job may be on its way.
+  // It has lost its room, or needs a new session. The poll stays open while the session closes, since a job may be on
+  // its way.
   is_leaving_ = true;
-  co_await close_session();
+  co_await session_.close();
   co_await sleep_for(last_offer_grace);
 }
 
 Task<> Runner::wait_for_change(bool busy) {
-  while (busy ? job_ != nullptr : offered_among_ != nullptr) co_await changed_.wait();
+  while (busy ? job_ != nullptr : offered_among_ != nullptr && !session_.is_outdated()) co_await changed_.wait();
 }
 
 void Runner::note_listening() {
@@ -226,10 +246,9 @@ Task<> Runner::recover(Trouble trouble) {
   if (!expected) set_state(trouble.state, std::move(trouble.reason));
   // A refusal with no name may be a proxy's, and closing the session might make the server give the job up.
   const bool is_needed = job_ && trouble.state == RunnerState::refused;
-  if (trouble.drop_session && session_open_ && !is_needed) {
-    co_await close_session();
-    session_open_ = false;
-    options_.folder.forget_session();
+  if (trouble.drop_session && session_.is_open() && !is_needed) {
+    co_await session_.close();
+    session_.forget();
   }
   is_in_trouble_ = true;
   reconsider();
@@ -265,15 +284,18 @@ Task<> Runner::handle(protocol::Message message) {
   } else if (const auto* shutdown = std::get_if<protocol::ShutdownRequest>(&message)) {
     throw ServiceError(ServiceError::Kind::runner_gone,
                        "the server asked this runner to shut down (" + shutdown->reason + ")");
+  } else if (const auto* refresh = std::get_if<protocol::ConfigRefresh>(&message)) {
+    co_await session_.refresh_config(*refresh);
   } else if (const auto* other = std::get_if<protocol::OtherMessage>(&message)) {
     log_info("{}: ignoring a message of the type {}", name(), other->type);
   }
 }
 
 Task<> Runner::take(protocol::JobOffer offer) {
+  const std::shared_ptr<protocol::Session> calls = session_.calls();
   std::string message;
   try {
-    message = co_await session_->acquire(std::move(offer));
+    message = co_await calls->acquire(std::move(offer));
   } catch (const ServiceError& error) {
     if (stored_.registration.ephemeral && error.kind == ServiceError::Kind::runner_gone) {
       log_info("{}: {}", name(), error.what());
@@ -282,7 +304,7 @@ Task<> Runner::take(protocol::JobOffer offer) {
     }
     const bool withdrawn = error.kind == ServiceError::Kind::not_found || error.kind == ServiceError::Kind::conflict;
     write_log(withdrawn ? LogLevel::info : LogLevel::warning, name() + ": " + error.what());
-    if (!withdrawn) session_->fall_back();
+    if (!withdrawn) calls->fall_back();
     co_return;
   }
   const protocol::JobTicket ticket = protocol::read_job_ticket(parse_json(message, "the job message"));
@@ -302,20 +324,23 @@ void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
   make_directories(options_.work_folder, 0700);
   if (user_) give_to_user(options_.work_folder, *user_);
   protocol::Assignment assignment{.runner_name = name(),
-                                  .runner_version = connection_.runner_version,
+                                  .runner_version = connection_.runner_version(),
                                   .user_agent_suffix = connection_.user_agent_suffix,
                                   .github_url = stored_.registration.github_url,
                                   .ca_pem = site_->ca_pem(stored_),
                                   .work_folder = options_.work_folder,
                                   .spool_folder = options_.folder.path(),
                                   .action_store = site_->state().action_store(),
+                                  .tool_layers = site_->state().tool_layers(),
                                   .job_record = options_.folder.job_record_file(),
                                   .ends_with_daemon = options_.embedded,
                                   .settings = site_->config().jobs,
+                                  .environment = site_->steps_environment(),
                                   .setup_info = site_->setup_info(),
                                   .job_message = std::move(job_message)};
   if (options_.is_lasting)
     assignment.log_copy = site_->state().job_logs(local_name()) / (format_time(WallClock::now()) + ".log");
+  assignment.settings.node.merge(executors::nodes_in(site_->state().installed_nodes()));
   assignment.settings.user = user_ ? user_->name : "";
   assignment.settings.groups_of = user_ ? site_->users.common()->name : "";
   log_info("{}: running the job '{}' of {}", name(), ticket.display_name, ticket.repository);
@@ -327,22 +352,12 @@ void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
 }
 
 Task<> Runner::see_job_out() {
-  co_await job_->see_out(connection_, session_.get());
+  const std::shared_ptr<protocol::Session> calls = session_.calls();
+  co_await job_->see_out(connection_, calls.get());
   job_.reset();
   has_run_a_job_ = true;
   reconsider();
   changed_.notify_all();
-}
-
-Task<> Runner::close_session() {
-  try {
-    const bool answered = co_await with_timeout(session_->close(), close_limit);
-    if (!answered) co_return;
-    session_open_ = false;
-    options_.folder.forget_session();
-  } catch (const Error& error) {
-    log_debug("{}: {}", name(), error.what());
-  }
 }
 
 Task<> Runner::wind_down() {
@@ -355,8 +370,8 @@ Task<> Runner::wind_down() {
   // The session of a job that runs on stays open: closing it might make the server give the job up.
   if (job_) {
     log_info("{}: the job '{}' runs on", name(), job_->record().ticket.display_name);
-  } else if (session_open_ && !options_.embedded) {
-    co_await close_session();
+  } else if (session_.is_open() && !options_.embedded) {
+    co_await session_.close();
   }
 }
 

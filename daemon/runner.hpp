@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "daemon/runner_session.hpp"
 #include "daemon/running_job.hpp"
 #include "daemon/site.hpp"
 #include "daemon/status.hpp"
@@ -54,6 +55,7 @@ class Runner {
   Task<> wait_for_change(bool busy);
   Task<> stand_aside();
   Task<> follow_intake();
+  Task<> follow_version();
   void reconsider();
   void note_listening();
   Task<> serve();
@@ -63,7 +65,6 @@ class Runner {
   void start_worker(protocol::JobTicket ticket, std::string job_message);
   Task<> see_job_out();
   JobPlace place() const { return {local_name(), site_->pool_of(stored_), options_.folder, options_.work_folder}; }
-  Task<> close_session();
   Task<> wind_down();
   void set_state(RunnerState state, std::string reason = {});
   bool is_finished() const;
@@ -74,16 +75,17 @@ class Runner {
   StoredRunner stored_;
   RunnerOptions options_;
   protocol::Connection connection_;
-  std::unique_ptr<protocol::Session> session_;
-  bool session_open_ = false;
+  RunnerSession session_;
   bool has_listened_ = false;
-  protocol::Backoff backoff_;
+  Backoffs backoffs_;
   int hasty_polls_ = 0;
   bool last_poll_timed_out_ = false;
   RunnerState state_ = RunnerState::connecting;
   std::string reason_;
 
   SteadyClock::time_point last_turn_ = SteadyClock::now();
+  /// Soon at first, since it is not known how long the runner was offline before this daemon.
+  SteadyClock::time_point next_check_in_ = SteadyClock::now() + std::chrono::minutes(5);
 
   /// While it is one of the idle runners that its pool has room for: the count of those.
   int* offered_among_ = nullptr;
@@ -100,8 +102,10 @@ class Runner {
   bool has_run_a_job_ = false;
   /// An offer that came while a job ran.
   std::optional<protocol::JobOffer> waiting_offer_;
-  /// Its job has started or ended, or it has gained or lost its room.
+  /// Its job has started or ended, it has gained or lost its room, or it reports another version.
   Notifier changed_;
+  /// For the newest release, if it follows that.
+  Event has_looked_up_;
   TaskGroup tasks_;
 };
 

@@ -4,18 +4,10 @@
 
 #include "base/curl_client.hpp"
 #include "base/log.hpp"
-#include "base/proxy.hpp"
 #include "base/unicode.hpp"
 
 namespace harrier::daemon {
 namespace {
-
-/// Variables that carry the daemon's own secrets, or its line to systemd.
-bool is_for_daemon_alone(std::string_view name) {
-  return istarts_with(name, "ACTIONS_RUNNER_INPUT_") || name == "HARRIER_HUB_TOKEN" || name == "NOTIFY_SOCKET" ||
-         name == "CREDENTIALS_DIRECTORY" || name.starts_with("WATCHDOG_") || name == "JOURNAL_STREAM" ||
-         name == "INVOCATION_ID" || name == "STATE_DIRECTORY";
-}
 
 void fill_from_environment(fs::path& setting, const StringMap& environment, std::string_view variable) {
   if (setting.empty()) setting = value_or_empty(environment, variable);
@@ -34,28 +26,10 @@ Task<> keep_running(Steward* steward) {
 
 }  // namespace
 
-void apply_env_file(std::string_view bytes, StringMap& environment) {
-  const std::string text = replace_all(decode_text_file(bytes), "\r", "\n");
-  for (const std::string_view line : split(text, '\n')) {
-    const auto pair = split_once(line, "=");
-    const std::string name(pair ? trim(pair->first) : "");
-    if (name.empty() || name.starts_with('#')) continue;
-    if (pair->second.empty()) {
-      environment.erase(name);
-    } else {
-      environment[name] = pair->second;
-    }
-  }
-}
-
-void apply_path_file(std::string_view bytes, StringMap& environment) {
-  const std::vector<std::string> lines = split_list(decode_text_file(bytes), "\r\n");
-  if (!lines.empty()) environment["PATH"] = join(lines, ":");
-}
-
 Site::Site(Loop loop, StateFolder state, Config config)
     : loop_(std::move(loop)), state_(std::move(state)), settings_(read_settings(std::move(config))) {
   make_directories(state_.path());
+  versions.choose(settings_.config.github);
   try {
     drains_ = state_.load_drains();
   } catch (const Error& error) {
@@ -64,29 +38,23 @@ Site::Site(Loop loop, StateFolder state, Config config)
 }
 
 Site::Settings Site::read_settings(Config config) const {
-  const auto optional_file = [this](const char* name) {
-    return read_file_if_present(state_.path() / name, max_config_bytes).value_or("");
-  };
-  StringMap environment = current_environment();
-  apply_path_file(optional_file(".path"), environment);
-  apply_env_file(optional_file(".env"), environment);
-  std::erase_if(environment, [](const auto& variable) { return is_for_daemon_alone(variable.first); });
-  environment.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-  ProxySettings::from_environment(environment).export_to(environment);
-
+  Environment both = Environment::read(state_.path());
+  const StringMap& environment = both.for_steps;
   fill_from_environment(config.jobs.started_hook, environment, "ACTIONS_RUNNER_HOOK_JOB_STARTED");
   fill_from_environment(config.jobs.completed_hook, environment, "ACTIONS_RUNNER_HOOK_JOB_COMPLETED");
   for (const char* variable :
        {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"})
     fill_from_environment(config.jobs.shared_tool_cache, environment, variable);
   std::string ca_pem = read_ca_file(config.github.ca_file);
-  return {std::move(config), std::move(ca_pem), std::move(environment), decode_text_file(optional_file(".setup_info"))};
+  const std::string setup_info = read_file_if_present(state_.path() / ".setup_info", max_config_bytes).value_or("");
+  return {std::move(config), std::move(ca_pem), std::move(both), decode_text_file(setup_info)};
 }
 
 Task<> Site::configure(Config config) {
   Settings fresh = read_settings(std::move(config));
   co_await devices.examine(&fresh.config);
   settings_ = std::move(fresh);
+  versions.choose(settings_.config.github);
   reconfigured.notify_all();
   reconsider_intake();
 }
@@ -94,6 +62,7 @@ Task<> Site::configure(Config config) {
 Task<> Site::run_stewards() {
   TaskGroup tasks(loop_);
   for (Steward* steward : stewards()) tasks.spawn(keep_running(steward));
+  tasks.spawn(versions.run());
   co_await tasks.join();
 }
 
@@ -109,6 +78,16 @@ Pool Site::pool_of(const StoredRunner& runner) const {
 
 std::string Site::key_of(const Pool& pool) {
   return fmt::format("{}/{}", to_lower(pool.name), pool.devices.count);
+}
+
+int& Site::offered_runners(const StoredRunner& runner) {
+  const protocol::Registration& registration = runner.registration;
+  std::set<std::string> labels;
+  for (const std::string& label : registration.labels) labels.insert(to_lower(label));
+  // An imported runner's labels are known only to the server.
+  const std::string reach = labels.empty() ? registration.name : join({labels.begin(), labels.end()}, ",");
+  return offered_[fmt::format("{} {} {} {}", key_of(pool_of(runner)), to_lower(registration.github_url),
+                              registration.group_id, reach)];
 }
 
 const Room& Site::room_for(const Pool& pool) {
@@ -140,14 +119,15 @@ std::string Site::ca_pem(const StoredRunner& runner) const {
   return contains(settings_.ca_pem, runner.ca_pem) ? settings_.ca_pem : settings_.ca_pem + runner.ca_pem;
 }
 
-protocol::Connection Site::connection(const StoredRunner& runner) {
+HttpClient* Site::http_client(const StoredRunner& runner) {
   const std::string trusted = ca_pem(runner);
   std::unique_ptr<HttpClient>& client = clients_[trusted];
   if (!client) client = make_http_client(loop_, {.private_ca_pem = trusted, .environment = environment()});
-  protocol::Connection connection{.http = client.get()};
-  for (const std::string& version : {runner.runner_version, config().github.runner_version}) {
-    if (!version.empty()) connection.runner_version = version;
-  }
+  return client.get();
+}
+
+protocol::Connection Site::connection(const StoredRunner& runner) {
+  protocol::Connection connection{http_client(runner), [this, runner] { return versions.reported_by(runner); }};
   const protocol::Registration& registration = runner.registration;
   if (!registration.client_id.empty()) {
     connection.user_agent_suffix = fmt::format("ClientId/{} RunnerId/{} GroupId/{} ", registration.client_id,

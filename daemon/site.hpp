@@ -4,15 +4,13 @@
 #include <memory>
 
 #include "daemon/device_steward.hpp"
+#include "daemon/environment.hpp"
 #include "daemon/job_totals.hpp"
 #include "daemon/job_users.hpp"
+#include "daemon/runner_versions.hpp"
 #include "protocol/service_client.hpp"
 
 namespace harrier::daemon {
-
-/// Applies a runner's `.env` and `.path`, given as they were saved, to `environment`.
-void apply_env_file(std::string_view bytes, StringMap& environment);
-void apply_path_file(std::string_view bytes, StringMap& environment);
 
 /// What all runners of one process share: the settings, the environment that jobs start from, the connections and the
 /// host's resources.
@@ -36,15 +34,16 @@ class Site {
   const Loop& loop() const { return loop_; }
   const StateFolder& state() const { return state_; }
   const Config& config() const { return settings_.config; }
-  const StringMap& environment() const { return settings_.environment; }
+  const StringMap& environment() const { return settings_.environment.for_harrier; }
+  const StringMap& steps_environment() const { return settings_.environment.for_steps; }
   const std::string& setup_info() const { return settings_.setup_info; }
   /// In the order in which they clean up after a job.
   std::array<Steward*, 4> stewards() { return {isolation_.get(), docker_.get(), &devices, disks_.get()}; }
 
   /// The least that any steward, or a drain, allows.
   const Room& room_for(const Pool& pool);
-  /// How many idle runners of the pool are offered to the server.
-  int& offered_runners(const Pool& pool) { return offered_[key_of(pool)]; }
+  /// How many idle runners are offered to the server, of those that it would send the same jobs as to this one.
+  int& offered_runners(const StoredRunner& runner);
   void reconsider_intake();
   const Drains& drains() const { return drains_; }
   void set_drains(Drains drains);
@@ -63,12 +62,13 @@ class Site {
   struct Settings {
     Config config;
     std::string ca_pem;
-    StringMap environment;
+    Environment environment;
     std::string setup_info;
   };
 
   static std::string key_of(const Pool& pool);
   Settings read_settings(Config config) const;
+  HttpClient* http_client(const StoredRunner& runner);
 
   Loop loop_;
   StateFolder state_;
@@ -84,6 +84,7 @@ class Site {
 
  public:
   DeviceSteward devices{this};
+  RunnerVersions versions{&state_, std::bind_front(&Site::http_client, this)};
 };
 
 }  // namespace harrier::daemon

@@ -22,7 +22,7 @@ class SlurmBerth final : public Berth {
       : site_(*site), slurm_(*slurm), settings_(std::move(settings)) {}
 
   Task<> start(std::string jit_config, JitRecord* record) override {
-    std::string script = batch_script(settings_, site_.config().github.runner_version, site_.ca_pem({}), jit_config);
+    std::string script = batch_script(settings_, site_.versions.reported_by({}), site_.ca_pem({}), jit_config);
     record->slurm_job = co_await slurm_.submit(settings_, std::move(script));
   }
 
@@ -67,8 +67,12 @@ class SlurmBerth final : public Berth {
 
 Task<std::string> Slurm::run(std::vector<std::string> arguments, std::string input, StringMap variables) const {
   const std::string name = arguments.front();
-  const std::optional<fs::path> program = find_program(name, value_or_empty(site_.environment(), "PATH"));
-  if (!program) throw Error("{} is not on the PATH; install Slurm's client, or add its folder to .path", name);
+  const std::optional<fs::path> program = find_trusted_program(name, value_or_empty(site_.environment(), "PATH"));
+  if (!program)
+    throw Error(
+        "{} is not on the PATH, or is where others than root can change it; install Slurm's client, or add its folder "
+        "to .path",
+        name);
   variables.insert(site_.environment().begin(), site_.environment().end());
   ProcessSpec spec{.program = *program, .arguments = std::move(arguments), .environment = std::move(variables)};
   Task<std::optional<CommandOutput>> running = run_command_within(std::move(spec), 2min, std::move(input));

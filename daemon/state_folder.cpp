@@ -9,6 +9,7 @@
 #include "base/log.hpp"
 
 namespace harrier::protocol {
+HARRIER_JSON_RECORD(SessionAddress, group_id, pipelines_url, broker_url)
 HARRIER_JSON_RECORD(LegacyPlan, scope, plan_type, version, timeline_id, request_id, job_name, environment,
                     follows_redirects)
 }  // namespace harrier::protocol
@@ -23,6 +24,7 @@ namespace {
 constexpr int format_version = 1;
 constexpr std::string_view registration_file = "registration.json";
 constexpr std::string_view drains_file = "drained.json";
+constexpr std::string_view releases_file = "releases.json";
 constexpr std::string_view jit_record_file = "runner.json";
 constexpr std::string_view scale_set_file = "scale-set.json";
 constexpr std::string_view session_file = "session.json";
@@ -101,6 +103,10 @@ std::optional<StoredRunner> RunnerFolder::load_runner() const {
                       .group = text("group"),
                       .devices = static_cast<int>(json_integer(*fields, "devices")),
                       .imported = json_bool(*fields, "imported")};
+  if (const Json& address = json_member(*fields, "migrated_address"); address.is_object()) {
+    runner.registration.migrated_address = {json_integer(address, "group_id"), json_string(address, "pipelines_url"),
+                                            json_string(address, "broker_url")};
+  }
   try {
     runner.registration.key = RsaKey::from_private_pem(text("private_key"));
   } catch (const Error& error) {
@@ -123,6 +129,7 @@ void RunnerFolder::save_runner(const StoredRunner& runner) const {
         {"admin_flow", registration.admin_flow},
         {"pipelines_url", registration.pipelines_url},
         {"broker_url", registration.broker_url},
+        {"migrated_address", registration.migrated_address ? Json(*registration.migrated_address) : Json()},
         {"client_id", registration.client_id},
         {"authorization_url", registration.authorization_url},
         {"token_url", registration.token_url},
@@ -141,11 +148,17 @@ void RunnerFolder::save_runner(const StoredRunner& runner) const {
 std::optional<protocol::SessionHandle> RunnerFolder::load_session() const {
   const std::optional<Json> fields = load(path_ / session_file);
   if (!fields) return std::nullopt;
-  return protocol::SessionHandle{json_string(*fields, "id"), base64_decode(json_string(*fields, "key")).value_or("")};
+  return protocol::SessionHandle{json_string(*fields, "id"), base64_decode(json_string(*fields, "key")).value_or(""),
+                                 json_string(*fields, "runner_version"), json_bool(*fields, "is_migrated")};
 }
 
 void RunnerFolder::save_session(const protocol::SessionHandle& session) const {
-  save(path_ / session_file, {{"id", session.id}, {"key", base64_encode(session.key)}}, Durability::process_crash);
+  save(path_ / session_file,
+       {{"id", session.id},
+        {"key", base64_encode(session.key)},
+        {"runner_version", session.runner_version},
+        {"is_migrated", session.is_migrated}},
+       Durability::process_crash);
 }
 
 void RunnerFolder::forget_session() const {
@@ -201,7 +214,7 @@ StateFolder::StateFolder(const fs::path& path) {
 }
 
 fs::path StateFolder::default_path() {
-  if (is_root()) return "/var/lib/harrier";
+  if (is_root()) return path_of_service;
   if (const fs::path base = environment_variable("XDG_STATE_HOME"); base.is_absolute()) return base / "harrier";
   const fs::path home = environment_variable("HOME");
   if (home.empty()) throw UsageError("HOME is not set; name a folder for Harrier's state with --state-dir");
@@ -228,6 +241,14 @@ Drains StateFolder::load_drains() const {
 
 void StateFolder::save_drains(const Drains& drains) const {
   save(path_ / drains_file, {{"host", drains.host}, {"pools", drains.pools}}, Durability::power_cut);
+}
+
+StringMap StateFolder::load_newest_releases() const {
+  return json_string_map(load(path_ / releases_file).value_or(Json()), "newest");
+}
+
+void StateFolder::save_newest_releases(const StringMap& releases) const {
+  save(path_ / releases_file, {{"newest", releases}}, Durability::power_cut);
 }
 
 RunnerFolder StateFolder::runner(std::string_view name) const {

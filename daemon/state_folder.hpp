@@ -106,11 +106,14 @@ class StateFolder {
   explicit StateFolder(const fs::path& path);
   /// /var/lib/harrier for root, else harrier under XDG_STATE_HOME or ~/.local/state.
   static fs::path default_path();
+  static constexpr std::string_view path_of_service = "/var/lib/harrier";
 
   const fs::path& path() const { return path_; }
   fs::path control_socket() const { return path_ / "control.sock"; }
   fs::path daemon_lock() const { return path_ / "daemon.lock"; }
   fs::path action_store() const { return path_ / "actions"; }
+  fs::path tool_layers() const { return path_ / "tool-layers"; }
+  fs::path installed_nodes() const { return path_ / "node"; }
   fs::path device_marks() const { return path_ / "devices"; }
   fs::path job_remains() const { return path_ / "remains"; }
   fs::path work_folders() const { return path_ / "work"; }
@@ -122,6 +125,9 @@ class StateFolder {
 
   Drains load_drains() const;
   void save_drains(const Drains& drains) const;
+  /// The newest runner release that each server has named, by its URL.
+  StringMap load_newest_releases() const;
+  void save_newest_releases(const StringMap& releases) const;
 
   RunnerFolder runner(std::string_view name) const;
   /// Those that have a registration, sorted.

@@ -89,6 +89,7 @@ Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<Dev
                     {"labels", runner.labels},
                     {"state", state_name(runner.state)},
                     {"reason", text_or_null(runner.reason)},
+                    {"runner_version", text_or_null(runner.runner_version)},
                     {"job", job_json(runner.job)}});
   }
   Json on_demand = Json::array();
@@ -99,9 +100,12 @@ Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<Dev
                          {"state", state_name(pool.state)},
                          {"reason", text_or_null(pool.reason)},
                          {"assigned_jobs", pool.assigned_jobs},
-                         {"capacity", pool.capacity}});
+                         {"capacity", pool.capacity},
+                         {"runner_version", pool.runner_version}});
   }
-  const Json daemon = daemon_pid != 0 ? Json{{"pid", daemon_pid}, {"version", harrier_version()}} : Json();
+  const Json running{
+      {"pid", daemon_pid}, {"version", harrier_version()}, {"implements", protocol::default_runner_version}};
+  const Json daemon = daemon_pid != 0 ? running : Json();
   return {{"daemon", daemon}, {"runners", list}, {"on_demand_pools", on_demand}, {"devices", hardware}};
 }
 

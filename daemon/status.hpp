@@ -41,6 +41,8 @@ struct RunnerStatus {
   /// Why it takes no jobs, and the fix.
   std::string reason;
   std::optional<JobRecord> job;
+  /// What it reports; empty unless it runs.
+  std::string runner_version;
 };
 
 /// An on-demand pool. It is `idle` while it listens and nothing is in its way.
@@ -52,6 +54,7 @@ struct PoolStatus {
   std::string reason;
   int assigned_jobs = 0;
   int capacity = 0;
+  std::string runner_version;
 };
 
 /// The state of what has no room for a job.

@@ -2,15 +2,10 @@
 
 namespace harrier::daemon {
 
-using namespace std::chrono_literals;
-
-Trouble judge_failure(const protocol::ServiceError& error, std::string_view runner_version,
-                      protocol::Backoff& backoff) {
+Trouble judge_failure(const protocol::ServiceError& error, std::string_view runner_version, Backoffs& backoffs) {
   using Kind = protocol::ServiceError::Kind;
   const std::string cause = error.what();
-  const Duration soon = backoff.next_wait(error.retry_after);
-  // GitHub has refused good runners by mistake, so nothing is final; but a refusal is not worth asking often.
-  const Duration slowly = random_between(5min, 10min);
+  const Duration soon = backoffs.failures.next_wait(error.retry_after);
   switch (error.kind) {
     case Kind::transient: return {RunnerState::unreachable, cause, soon};
     case Kind::untrusted: return {RunnerState::untrusted_certificate, cause, soon};
@@ -24,12 +19,14 @@ Trouble judge_failure(const protocol::ServiceError& error, std::string_view runn
       return {
           RunnerState::version_refused,
           fmt::format("THE SERVER REFUSES RUNNER VERSION {}, so this runner gets no jobs ({}); upgrade Harrier, or set "
-                      "github.runner_version or --runner-version to the newest release of actions/runner",
+                      "github.runner_version to \"latest\" or to the newest release of actions/runner, and run "
+                      "`harrier reload`",
                       runner_version, cause),
-          slowly};
+          backoffs.refusals.next_wait()};
     case Kind::runner_gone:
       return {RunnerState::removed,
-              cause + "; the server no longer knows this runner: run `harrier register --replace`", slowly, true};
+              cause + "; the server no longer knows this runner: run `harrier register --replace`",
+              backoffs.refusals.next_wait(), true};
     case Kind::unauthorized:
     case Kind::not_found:
     case Kind::rejected: break;

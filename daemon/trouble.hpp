@@ -18,6 +18,13 @@ struct Trouble {
   bool drop_session = false;
 };
 
-Trouble judge_failure(const protocol::ServiceError& error, std::string_view runner_version, protocol::Backoff& backoff);
+/// Both start again when the server takes a poll.
+struct Backoffs {
+  protocol::Backoff failures{{.first_wait = std::chrono::milliseconds(500), .longest_wait = std::chrono::seconds(30)}};
+  /// GitHub has refused good runners by mistake, so nothing is final; but a lasting refusal is not worth asking often.
+  protocol::Backoff refusals{{.first_wait = std::chrono::seconds(10), .longest_wait = std::chrono::minutes(10)}};
+};
+
+Trouble judge_failure(const protocol::ServiceError& error, std::string_view runner_version, Backoffs& backoffs);
 
 }  // namespace harrier::daemon

@@ -1,5 +1,6 @@
 #include "daemon/worker_handle.hpp"
 
+#include "base/host.hpp"
 #include "base/log.hpp"
 
 namespace harrier::daemon {
@@ -13,8 +14,7 @@ std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const Runner
   const Fd log = open_for_writing(folder.worker_log(), 0600);
   // Before there is a worker, so that the next daemon knows of it even if this one is killed right now.
   folder.save_job(job);
-  // /proc/self/exe stays this version even after an upgrade has replaced the file.
-  Process process = Process::spawn(loop, {.program = "/proc/self/exe",
+  Process process = Process::spawn(loop, {.program = own_executable(),
                                           .arguments = {"harrier", "worker", "--state-dir", folder.path()},
                                           .environment = environment,
                                           .descriptors = {input.get(), log.get(), log.get(), listener.get()},

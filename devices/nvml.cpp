@@ -5,15 +5,22 @@
 
 #include <algorithm>
 
+#include "base/encoding.hpp"
+
 namespace harrier::devices {
 
-Nvml::Nvml(const std::string& library)
-    : library_(::dlopen(library.empty() ? "libnvidia-ml.so.1" : library.c_str(), RTLD_LAZY)) {
+Nvml::Nvml(const std::string& library, Listener listener)
+    : listener_(std::move(listener)),
+      library_(::dlopen(library.empty() ? "libnvidia-ml.so.1" : library.c_str(), RTLD_LAZY)) {
   if (library_ != nullptr) status_ = call("Init_v2");
 }
 
 void* Nvml::find(const char* name) const {
   return library_ != nullptr ? ::dlsym(library_, fmt::format("nvml{}", name).c_str()) : nullptr;
+}
+
+std::string Nvml::describe_output(const void* bytes, std::size_t size) {
+  return '=' + hex_encode({static_cast<const char*>(bytes), size});
 }
 
 std::string Nvml::explain(int code) const {

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <vector>
 
 // NVIDIA's management library, loaded at run time. Any call may hang for ever, so only a probe process makes one.
 namespace harrier::devices {
@@ -66,8 +68,17 @@ class Nvml {
   static_assert(sizeof(PciInfo) == 68 && sizeof(MemoryV2) == 40 && sizeof(EventData) == 32);
   static_assert(sizeof(ProcessInfo) == 24 && sizeof(FieldValue) == 40 && sizeof(Attributes) == 40);
 
+  /// One call, for a report. A value that went in is written as it is; one that came out follows `=`, in hexadecimal.
+  struct Answer {
+    std::string call;
+    std::vector<std::string> arguments;
+    int code;
+  };
+  /// It may be called from several threads at once.
+  using Listener = std::function<void(const Answer&)>;
+
   /// An empty name means the usual one. It is never unloaded: the process ends instead.
-  explicit Nvml(const std::string& library);
+  explicit Nvml(const std::string& library, Listener listener = nullptr);
 
   /// How loading and starting it went.
   int status() const { return status_; }
@@ -76,7 +87,10 @@ class Nvml {
   template <typename... Arguments>
   int call(const char* name, Arguments... arguments) const {
     void* function = find(name);
-    return function != nullptr ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : function_missing;
+    const int code =
+        function != nullptr ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : function_missing;
+    if (listener_) listener_({name, {describe(arguments)...}, code});
+    return code;
   }
 
   /// For a function that fills a buffer after these arguments; empty if it fails.
@@ -93,6 +107,24 @@ class Nvml {
  private:
   void* find(const char* name) const;
 
+  static std::string describe_output(const void* bytes, std::size_t size);
+
+  template <typename Argument>
+  static std::string describe(Argument argument) {
+    if constexpr (std::is_same_v<Argument, const char*>) {
+      return argument;
+    } else if constexpr (std::is_same_v<Argument, char*>) {
+      return describe_output(argument, std::char_traits<char>::length(argument) + 1);
+    } else if constexpr (std::is_same_v<Argument, Handle> || std::is_same_v<Argument, void*>) {
+      return std::to_string(reinterpret_cast<std::uintptr_t>(argument));
+    } else if constexpr (std::is_pointer_v<Argument>) {
+      return describe_output(argument, sizeof(std::remove_pointer_t<Argument>));
+    } else {
+      return std::to_string(argument);
+    }
+  }
+
+  Listener listener_;
   void* library_;
   int status_ = library_missing;
 };

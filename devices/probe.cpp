@@ -51,7 +51,7 @@ Task<> ask_probe(Json question, Duration limit, Event* stop, OnAnswer on_answer)
   std::optional<Process> probe;
   {
     const FileAccess own_rights;
-    probe.emplace(Process::spawn(loop, {.program = "/proc/self/exe",
+    probe.emplace(Process::spawn(loop, {.program = own_executable(),
                                         .arguments = {"harrier", "probe", "--state-dir", "/"},
                                         .environment = current_environment(),
                                         .descriptors = {ends.second.get(), ends.second.get()},
@@ -108,6 +108,14 @@ Task<Inventory> discover(HostSettings settings) {
   add_declared(settings.declared, inventory);
   keep_to_allocation(inventory, current_environment());
   co_return inventory;
+}
+
+Task<Json> trace_nvidia_driver(HostSettings settings) {
+  Json answers = Json::array();
+  OnAnswer keep = [&answers](const Json& answer) { answers.push_back(answer); };
+  Task<> asking = ask_probe(question_of("trace", settings), 4 * settings.health.timeout, nullptr, std::move(keep));
+  co_await std::move(asking);
+  co_return answers;
 }
 
 Task<Reading> take_reading(HostSettings settings, Device device) {

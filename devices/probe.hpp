@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/async.hpp"
+#include "base/json_fwd.hpp"
 #include "devices/reading.hpp"
 #include "devices/settings.hpp"
 
@@ -11,6 +12,9 @@ namespace harrier::devices {
 
 /// All that the host has, and the declared devices.
 Task<Inventory> discover(HostSettings settings);
+
+/// Every call that discovery and a health check make to NVIDIA's library, with its answer: a JSON array.
+Task<Json> trace_nvidia_driver(HostSettings settings);
 
 /// No answer in time is a reading with a fault.
 Task<Reading> take_reading(HostSettings settings, Device device);

@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "devices/amd.hpp"
+#include "devices/cuda_trial.hpp"
 #include "devices/nvidia.hpp"
 #include "devices/nvidia_meter.hpp"
 #include "devices/records.hpp"
@@ -90,6 +91,21 @@ void answer(const Json& value) {
   ::_exit(0);
 }
 
+/// Each answer is passed on at once, so that those before a call that hangs are not lost.
+[[noreturn]] void trace_nvml(const HostSettings& settings) {
+  const Nvml nvml(settings.nvml_library, [](const Nvml::Answer& given) {
+    answer({{"call", given.call}, {"arguments", given.arguments}, {"code", given.code}});
+  });
+  Inventory inventory{.root = settings.root};
+  discover_nvidia(&nvml, settings, inventory);
+  for (const Device& device : inventory.devices) {
+    NvidiaMeter meter(&nvml, device);
+    meter.listen_for_errors();
+    meter.read();
+  }
+  leave();
+}
+
 }  // namespace
 
 void run_probe_process() {
@@ -97,7 +113,12 @@ void run_probe_process() {
   std::getline(std::cin, line);
   const Json question = parse_json(line, "the question for `harrier probe`, which is for Harrier's own use,");
   const std::string kind = json_string(question, "ask");
+  if (kind == "cuda") {
+    write_all(STDOUT_FILENO, try_cuda() + '\n');
+    leave();
+  }
   const auto settings = json_object(question, "settings").get<HostSettings>();
+  if (kind == "trace") trace_nvml(settings);
   if (kind == "discover") {
     const Nvml nvml(settings.nvml_library);
     Inventory inventory{.root = settings.root};

@@ -21,6 +21,15 @@ bool is_own_network(const std::string& mode) {
   return mode != "host" && mode != "none" && mode != "bridge" && !contains(mode, ":");
 }
 
+Json describe_mount(const container::Mount& mount) {
+  if (mount.overlay.empty())
+    return {{"Type", "bind"}, {"Source", mount.source}, {"Target", mount.target}, {"ReadOnly", mount.read_only}};
+  // The engine mounts it, since it may not see the worker's mounts. With no name, the volume goes with the container.
+  const Json driver{{"Name", "local"}, {"Options", {{"type", "overlay"}, {"device", "overlay"}, {"o", mount.overlay}}}};
+  return {
+      {"Type", "volume"}, {"Target", mount.target}, {"VolumeOptions", {{"NoCopy", true}, {"DriverConfig", driver}}}};
+}
+
 }  // namespace
 
 Json create_request_for(const ContainerSpec& spec, ContainerRole role, const std::string& network,
@@ -45,8 +54,7 @@ Json create_request_for(const ContainerSpec& spec, ContainerRole role, const std
     const std::size_t owned = mount.target.starts_with("/__e/") ? mount.target.find('/', 5) : std::string::npos;
     if (container::has_mount_at(host, mount.target) || container::has_mount_at(host, mount.target.substr(0, owned)))
       continue;
-    host["Mounts"].push_back(
-        {{"Type", "bind"}, {"Source", mount.source}, {"Target", mount.target}, {"ReadOnly", mount.read_only}});
+    host["Mounts"].push_back(describe_mount(mount));
   }
   const std::string mode = json_string(host, "NetworkMode");
   if (!mode.empty() && is_own_network(mode)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/host.hpp"
 #include "base/json.hpp"
 #include "container/images.hpp"
 #include "container/network.hpp"
@@ -130,7 +131,7 @@ class DockerExecutor final : public ContainerExecutor {
   Task<> connect() {
     co_await job_engine_.connect();
     if (images_) co_return;
-    images_.emplace(&engine(), container::ImageOptions{.environment = job_engine_.environment(),
+    images_.emplace(&engine(), container::ImageOptions{.environment = current_environment(),
                                                        .home_of_steps = options_.home_of_steps,
                                                        .stall_limit = job_engine_.settings().pull_stall,
                                                        .on_secret = options_.on_secret});

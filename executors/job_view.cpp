@@ -128,6 +128,16 @@ void JobView::cover(const fs::path& path, const fs::path& replacement) {
   bind(replacement, path);
 }
 
+void JobView::overlay(const fs::path& folder, const std::string& options) {
+  enter();
+  if (::mount("overlay", folder.c_str(), "overlay", MS_NOSUID | MS_NODEV, options.c_str()) != 0)
+    throw_errno("mount an overlay file system");
+}
+
+void JobView::uncover(const fs::path& folder) const {
+  if (host_mounts_ && ::umount2(folder.c_str(), MNT_DETACH) != 0) throw_errno("unmount " + folder.string());
+}
+
 void JobView::leave() {
   private_folders_.clear();
   if (const Fd ipc = std::move(host_ipc_); ipc && ::setns(ipc.get(), CLONE_NEWIPC) != 0) {

@@ -23,6 +23,10 @@ class JobView {
   void make_private(const std::vector<fs::path>& needed);
   /// Puts one file or socket in the place of another.
   void cover(const fs::path& path, const fs::path& replacement);
+  /// Mounts an overlay file system on the folder.
+  void overlay(const fs::path& folder, const std::string& options);
+  /// Undoes that.
+  void uncover(const fs::path& folder) const;
   /// Takes the thread back to the host's view.
   void leave();
 

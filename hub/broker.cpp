@@ -7,6 +7,7 @@
 #include "hub/job_message.hpp"
 #include "hub/job_report.hpp"
 #include "hub/services.hpp"
+#include "protocol/runner_version.hpp"
 
 namespace harrier::hub {
 namespace {
@@ -35,13 +36,6 @@ Reply encrypted_reply(Session& session, std::string_view type, std::string_view 
                      {"body", base64_encode(aes_cbc_encrypt(session.key, iv, fmt::format("{}{}", utf8_bom, body)))}});
 }
 
-std::vector<std::int64_t> version_numbers(std::string_view version) {
-  std::vector<std::int64_t> numbers;
-  for (const std::string_view part : split(version, '.')) numbers.push_back(parse_integer(part).value_or(0));
-  numbers.resize(3);
-  return numbers;
-}
-
 std::string timespan(Duration time) {
   const std::int64_t seconds = std::chrono::ceil<std::chrono::seconds>(time).count();
   return fmt::format("{}.{:02}:{:02}:{:02}.0000", seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60,
@@ -62,7 +56,11 @@ class Broker {
   }
 
   Reply delete_session(const Call& call) {
-    if (const Runner* runner = hub_.runners.find_by_client(client_of(call))) close_session(runner->id);
+    const Runner* runner = hub_.runners.find_by_client(client_of(call));
+    const std::shared_ptr<Session> session = runner != nullptr ? hub_.runners.live_session(runner->id) : nullptr;
+    // Runners before 2.338.0 do not say which.
+    const std::string named = call.query("sessionId");
+    if (runner != nullptr && (named.empty() || !session || session->id == named)) close_session(runner->id);
     return empty_reply(204);
   }
 
@@ -71,7 +69,7 @@ class Broker {
     const Runner& runner = runner_of(client);
     const OpenPoll open_poll(session_of(runner, *call), hub_.options.session_time);
     const std::string version = call->query("runnerVersion");
-    if (version_numbers(version) < version_numbers(hub_.options.minimum_runner_version)) {
+    if (protocol::is_older_version(version, hub_.options.minimum_runner_version)) {
       throw broker_refusal(403, "RunnerVersionTooOld",
                            fmt::format("Runner version v{} is deprecated and cannot receive messages.", version));
     }

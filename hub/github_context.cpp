@@ -67,7 +67,20 @@ Value payload_of(const Submission& submission, const std::string& event, const s
     payload.set("ref", source.view.head);
     payload.set("workflow", submission.workflow);
   }
+  const Value given = submission.payload.empty() ? Value() : workflow::from_json(submission.payload);
+  for (const auto& [key, value] : given.object()) payload.set(key, value);
   return payload;
+}
+
+/// A payload that was given decides it, as it would on GitHub.
+std::string ref_of(const Source& source, const std::string& event, const Value& payload) {
+  if (event == "pull_request") {
+    const Value& number = payload["pull_request"]["number"];
+    return fmt::format("refs/pull/{}/merge", (number.is_null() ? payload["number"] : number).to_string());
+  }
+  const std::string& named = payload["ref"].string();
+  const bool is_branch_or_tag = named.starts_with("refs/heads/") || named.starts_with("refs/tags/");
+  return is_branch_or_tag && is_ref_name(named) ? named : source.view.head;
 }
 
 }  // namespace
@@ -77,14 +90,15 @@ Value github_context(const Submission& submission, const std::string& event, con
   const Source& source = submission.source;
   const std::string server_url = server_url_for(origin);
   const bool has_two_branches = event == "pull_request" || event == "pull_request_target";
-  const std::string ref = event == "pull_request" ? "refs/pull/1/merge" : source.view.head;
+  const Value payload = payload_of(submission, event, server_url);
+  const std::string ref = ref_of(source, event, payload);
   return Object{{"ref", ref},
                 {"ref_name", short_name(ref)},
                 {"ref_type", ref.starts_with("refs/tags/") ? "tag" : "branch"},
                 {"ref_protected", false},
                 {"sha", sha_of(source)},
-                {"head_ref", has_two_branches ? short_name(source.view.head) : ""},
-                {"base_ref", has_two_branches ? source.default_branch : ""},
+                {"head_ref", has_two_branches ? payload["pull_request"]["head"]["ref"].string() : ""},
+                {"base_ref", has_two_branches ? payload["pull_request"]["base"]["ref"].string() : ""},
                 {"repository", source.repository},
                 {"repository_id", "1"},
                 {"repository_owner", split(source.repository, '/').front()},
@@ -102,7 +116,7 @@ Value github_context(const Submission& submission, const std::string& event, con
                 {"server_url", server_url},
                 {"api_url", origin + "/api/v3"},
                 {"graphql_url", origin + "/api/graphql"},
-                {"event", payload_of(submission, event, server_url)}};
+                {"event", payload}};
 }
 
 }  // namespace harrier::hub

@@ -7,6 +7,7 @@
 #include "base/url.hpp"
 #include "hub/jit_config.hpp"
 #include "hub/services.hpp"
+#include "protocol/runner_version.hpp"
 
 namespace harrier::hub {
 namespace {
@@ -65,6 +66,15 @@ class RegistrationApi {
     }
     return json_reply({{"total_count", groups.size()}, {"runner_groups", groups}});
   }
+
+  /// The hub has no packages to download, but runners learn the newest release from their names.
+  Reply list_downloads(const Call& call) {
+    authorize(call);
+    const std::string file = fmt::format("actions-runner-linux-x64-{}.tar.gz", newest_release());
+    return json_reply(Json::array({{{"os", "linux"}, {"architecture", "x64"}, {"filename", file}}}));
+  }
+
+  Reply latest_release(const Call&) { return json_reply({{"tag_name", 'v' + newest_release()}}); }
 
   Reply list_runners(const Call& call) {
     const std::string scope = authorize(call);
@@ -129,6 +139,10 @@ class RegistrationApi {
   }
 
  private:
+  std::string newest_release() const {
+    return protocol::newer_version(protocol::default_runner_version, hub_.options.minimum_runner_version);
+  }
+
   static Refusal unknown_token() {
     return rest_refusal(404, "Not Found: the token is wrong, has expired, or is for another URL");
   }
@@ -204,12 +218,14 @@ void add_registration_api(Router& router, const HubParts& hub) {
   const auto api = std::make_shared<RegistrationApi>(hub);
   router.add("POST", "/api/v3/actions/runner-registration", api, &RegistrationApi::tenant_credential);
   router.add("POST", "/api/v3/actions/runners/register", api, &RegistrationApi::register_runner);
+  router.add("GET", "/api/v3/repos/actions/runner/releases/latest", api, &RegistrationApi::latest_release);
   for (const char* scope : {"repos/{owner}/{repo}", "orgs/{org}", "enterprises/{enterprise}"}) {
     const std::string base = fmt::format("/api/v3/{}/actions/", scope);
     router.add("POST", base + "runners/registration-token", api, &RegistrationApi::registration_token);
     router.add("POST", base + "runners/remove-token", api, &RegistrationApi::remove_token);
     router.add("POST", base + "runners/generate-jitconfig", api, &RegistrationApi::generate_jit_config);
     router.add("GET", base + "runner-groups", api, &RegistrationApi::list_groups);
+    router.add("GET", base + "runners/downloads", api, &RegistrationApi::list_downloads);
     router.add("GET", base + "runners", api, &RegistrationApi::list_runners);
     router.add("DELETE", base + "runners/{id}", api, &RegistrationApi::remove_runner);
   }

@@ -10,27 +10,21 @@ Json encode_submission(const Submission& submission) {
   StringMap files;
   for (const auto& [path, bytes] : submission.files) files[path] = base64_encode(bytes);
   const Source& source = submission.source;
-  return {{"workflow", submission.workflow},
-          {"files", files},
-          {"event", submission.event},
-          {"inputs", submission.inputs},
-          {"secrets", submission.secrets},
-          {"vars", submission.vars},
-          {"jobs", submission.jobs},
-          {"actor", submission.actor},
-          {"repository", source.repository},
-          {"ref", source.view.head},
-          {"sha", source.sha},
-          {"commit_message", source.message},
-          {"default_branch", source.default_branch},
-          {"refs", source.view.refs},
-          {"object_folders", source.view.object_folders},
+  return {{"workflow", submission.workflow},  {"files", files},
+          {"event", submission.event},        {"payload", submission.payload},
+          {"inputs", submission.inputs},      {"secrets", submission.secrets},
+          {"vars", submission.vars},          {"jobs", submission.jobs},
+          {"actor", submission.actor},        {"repository", source.repository},
+          {"ref", source.view.head},          {"sha", source.sha},
+          {"commit_message", source.message}, {"default_branch", source.default_branch},
+          {"refs", source.view.refs},         {"object_folders", source.view.object_folders},
           {"shallow", source.view.shallow}};
 }
 
 Submission decode_submission(const Json& request) {
   Submission submission{.workflow = json_string(request, "workflow"),
                         .event = json_string(request, "event"),
+                        .payload = json_string(request, "payload"),
                         .inputs = json_string_map(request, "inputs"),
                         .secrets = json_string_map(request, "secrets"),
                         .vars = json_string_map(request, "vars"),
@@ -48,6 +42,11 @@ Submission decode_submission(const Json& request) {
     const std::optional<std::string> bytes = base64_decode(text);
     if (!bytes) throw UsageError("the file {} is not in base64", path);
     submission.files[path] = *bytes;
+  }
+  if (!submission.payload.empty()) {
+    const Json payload = try_parse_json(submission.payload).value_or(Json());
+    if (!payload.is_object()) throw UsageError("`payload` must be the text of a JSON object");
+    submission.inputs.merge(json_string_map(payload, "inputs"));
   }
   const Source& source = submission.source;
   if (!submission.files.contains(submission.workflow)) throw UsageError("`files` lacks the `workflow`");

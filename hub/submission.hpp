@@ -31,6 +31,8 @@ struct Submission {
   /// That workflow, and those of the same repository that it calls: their bytes, by path.
   StringMap files;
   std::string event;
+  /// A JSON object, whose members take the place of those that the hub makes up for the event; may be empty.
+  std::string payload;
   StringMap inputs;
   StringMap secrets;
   StringMap vars;

@@ -12,6 +12,24 @@ using namespace std::chrono_literals;
 
 constexpr RetryPolicy resolve_policy{.first_wait = 1s, .patience = 2min, .is_doubted = doubt_unauthorized};
 
+namespace {
+
+Task<> resolve_once(const ServiceClient* client, HttpRequest request, bool heeds_limit, Json* resolved) {
+  const std::string attempt = "resolve the job's actions";
+  const HttpResponse reply = co_await client->send(std::move(request), attempt);
+  // It means that the service itself is overloaded, and GitHub asks that runners do not try again.
+  if (reply.status == 429 && heeds_limit) {
+    throw ServiceError(ServiceError::Kind::rejected,
+                       fmt::format("{}; GitHub is at a limit of its own, so run the job again later",
+                                   error_from_reply(reply, attempt).what()));
+  }
+  if (!reply.ok()) throw error_from_reply(reply, attempt);
+  *resolved = try_parse_json(reply.body).value_or(Json());
+  if (json_member(*resolved, "actions").is_null()) throw unusable_reply(attempt);
+}
+
+}  // namespace
+
 std::string basic_credential(std::string_view token) {
   return base64_encode(fmt::format("x-access-token:{}", token));
 }
@@ -34,7 +52,10 @@ Task<Json> LaunchClient::ask_launch(std::vector<workflow::ActionReference> refer
       body);
   request.headers.emplace_back("X-Actions-Session", make_uuid());
   const ServiceClient client(connection_, fixed_credential("Bearer " + ticket.token));
-  Json reply = co_await client.call_json(std::move(request), "resolve the job's actions", resolve_policy, "actions");
+  const bool heeds_limit = job_->flag("actions_display_helpful_actions_download_errors");
+  Json reply;
+  Task<> asking = retry(resolve_policy, [&] { return resolve_once(&client, request, heeds_limit, &reply); });
+  co_await std::move(asking);
   co_return reply;
 }
 

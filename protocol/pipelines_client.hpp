@@ -21,6 +21,8 @@ inline constexpr Resource messages_resource{"c3a054f6-7a8a-49c0-944e-3a8e5d7adfd
 inline constexpr Resource message_deletion_resource{"c3a054f6-7a8a-49c0-944e-3a8e5d7adfd7", "5.1", 1};
 inline constexpr Resource job_message_resource{"25adab70-1379-4186-be8e-b643061ebe3a", "6.0", 1};
 inline constexpr Resource job_requests_resource{"fc825784-c92a-4299-9221-998a02d1b54f", "5.1", 1};
+inline constexpr Resource refresh_resource{"13b5d709-74aa-470b-a8e9-bf9f3ded3f18", "6.0", 1};
+inline constexpr Resource update_state_resource{"8cc1b02b-ae49-4516-b5ad-4f9b29967c30", "5.1", 1};
 inline constexpr Resource records_resource{"8893bc5b-35b2-4be7-83cb-99e683551db4", "5.1", 1};
 inline constexpr Resource feed_resource{"858983e4-19bd-4c5e-864c-507b59b58b12", "5.1", 1};
 inline constexpr Resource logs_resource{"46f5667d-263a-4684-91b1-dff7fdcf64e2", "5.1", 1};

@@ -151,7 +151,7 @@ class PipelinesRegistrar final : public Registrar {
         {"publicKey", {{"exponent", base64_encode(key.exponent)}, {"modulus", base64_encode(key.modulus)}}}};
     agent.update({{"labels", labels_of(request)},
                   {"maxParallelism", 1},
-                  {"version", client_.connection().runner_version},
+                  {"version", client_.connection().runner_version()},
                   {"osDescription", os_description()},
                   {"ephemeral", request.ephemeral},
                   {"disableUpdate", true}});
@@ -232,7 +232,7 @@ class AdminRegistrar final : public Registrar {
     Json body = {{"url", url_.text},
                  {"group_id", registration.group_id},
                  {"name", request.name},
-                 {"version", client_.connection().runner_version},
+                 {"version", client_.connection().runner_version()},
                  {"updates_disabled", true},
                  {"ephemeral", request.ephemeral},
                  {"labels", labels_of(request)},
@@ -277,21 +277,25 @@ Task<std::string> exchange_app_key(Connection connection, GitHubUrl url, AdminTo
   co_return json_string(reply, "token");
 }
 
-Task<Json> exchange_access_token(const Connection& connection, const GitHubUrl& url, const std::string& token,
+Task<Json> exchange_access_token(const Connection& connection, const GitHubUrl& url, const AdminToken& token,
                                  std::string_view kind) {
+  // As the official runner sends a personal token, and actions/scaleset an App's.
+  const std::string authorization = token.kind == AdminToken::Kind::app_key
+                                        ? "Bearer " + token.value
+                                        : "basic " + base64_encode("github:" + token.value);
   HttpRequest request{.method = "POST",
                       .url = fmt::format("{}/{}/actions/runners/{}-token", url.api, url.scope, kind),
                       .headers = {{"Accept", "application/vnd.github.v3+json"}}};
-  return present_token(ServiceClient(connection, fixed_credential("basic " + base64_encode("github:" + token))),
-                       std::move(request), "use the access token for " + url.text,
+  return present_token(ServiceClient(connection, fixed_credential(authorization)), std::move(request),
+                       "use the access token for " + url.text,
                        "check the URL, and that the token is valid and may administer self-hosted runners there");
 }
 
 /// A client that bears a registration or removal token.
 Task<ServiceClient> authorize(Connection connection, GitHubUrl url, AdminToken token, bool adding) {
-  if (token.kind == AdminToken::Kind::app_key) token.value = co_await exchange_app_key(connection, url, token);
+  token.value = co_await access_token_of(connection, url, token);
   if (token.kind != AdminToken::Kind::runner_token) {
-    Task<Json> exchanging = exchange_access_token(connection, url, token.value, adding ? "registration" : "remove");
+    Task<Json> exchanging = exchange_access_token(connection, url, token, adding ? "registration" : "remove");
     const Json reply = co_await std::move(exchanging);
     token.value = json_string(reply, "token");
   }
@@ -310,6 +314,11 @@ Task<Json> ask_for_tenant(const ServiceClient& client, const GitHubUrl& url, Adm
 }
 
 }  // namespace
+
+Task<std::string> access_token_of(Connection connection, GitHubUrl url, AdminToken token) {
+  if (token.kind == AdminToken::Kind::app_key) token.value = co_await exchange_app_key(connection, url, token);
+  co_return token.value;
+}
 
 Task<Tenant> request_tenant(Connection connection, GitHubUrl url, AdminToken token) {
   const ServiceClient client = co_await authorize(std::move(connection), url, token, true);

@@ -38,6 +38,9 @@ struct Tenant {
   std::string token;
 };
 
+/// For an App, a token of its installation at `url`; else the token itself. Throws ServiceError.
+Task<std::string> access_token_of(Connection connection, GitHubUrl url, AdminToken token);
+
 /// Throws ServiceError.
 Task<Tenant> request_tenant(Connection connection, GitHubUrl url, AdminToken token);
 

@@ -24,6 +24,14 @@ struct GitHubUrl {
   static GitHubUrl parse(std::string_view url);
 };
 
+/// Where a runner's session is to be had.
+struct SessionAddress {
+  std::int64_t group_id = 0;
+  std::string pipelines_url;
+  /// Empty if the session starts at the pipelines service.
+  std::string broker_url;
+};
+
 /// All that a runner needs to be itself.
 struct Registration {
   std::string github_url;
@@ -39,6 +47,8 @@ struct Registration {
   std::string pipelines_url;
   /// Empty if the session starts at the pipelines service.
   std::string broker_url;
+  /// Where the server has since told it to go. That is tried first.
+  std::optional<SessionAddress> migrated_address;
 
   std::string client_id;
   std::string authorization_url;

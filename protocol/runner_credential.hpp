@@ -23,10 +23,13 @@ class RunnerCredential final : public Credential {
 
  private:
   bool uses_migrated_url() const;
+  Task<> renew();
 
   ServiceClient client_;
   Registration registration_;
   std::string token_;
+  /// A new registration may not have reached every server, so the first word that it is unknown is not believed.
+  int doubts_left_ = 3;
   SteadyClock::time_point renew_at_;
   SteadyClock::time_point migration_resumes_at_;
 };

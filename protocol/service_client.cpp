@@ -21,7 +21,7 @@ class FixedCredential final : public Credential {
 
 std::string Connection::user_agent() const {
   return std::string(trim(fmt::format("GitHubActionsRunner-linux-{}/{} Harrier/{} {}", to_lower(architecture()),
-                                      runner_version, harrier_version(), trim(user_agent_suffix))));
+                                      runner_version(), harrier_version(), trim(user_agent_suffix))));
 }
 
 std::shared_ptr<Credential> fixed_credential(std::string authorization) {

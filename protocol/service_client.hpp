@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -9,12 +10,13 @@
 namespace harrier::protocol {
 
 /// The release of the official runner whose protocol Harrier speaks, and the version that it reports by default.
-inline constexpr std::string_view default_runner_version = "2.336.0";
+inline constexpr std::string_view default_runner_version = "2.338.2";
 
 /// How a runner reaches the services, and what it tells them that it is.
 struct Connection {
   HttpClient* http = nullptr;
-  std::string runner_version{default_runner_version};
+  /// Asked for each call, since a reload or a new release changes it.
+  std::function<std::string()> runner_version = [] { return std::string(default_runner_version); };
   /// Further tokens for the User-Agent.
   std::string user_agent_suffix;
 

@@ -92,7 +92,7 @@ class SessionBase : public Session {
             {"agent",
              {{"id", registration_.id},
               {"name", registration_.name},
-              {"version", broker_.connection().runner_version},
+              {"version", broker_.connection().runner_version()},
               {"osDescription", os_description()},
               {"ephemeral", nullptr},
               {"status", 0},
@@ -103,7 +103,7 @@ class SessionBase : public Session {
   QueryPairs status_query(bool busy) const {
     QueryPairs query{{"sessionId", handle_.id},
                      {"status", busy ? "Busy" : "Online"},
-                     {"runnerVersion", broker_.connection().runner_version},
+                     {"runnerVersion", broker_.connection().runner_version()},
                      {"os", "Linux"}};
     // GitHub has no name for riscv64, and is known to serve a runner that states no architecture.
     if (architecture() != "RISCV64") query.emplace_back("architecture", architecture());
@@ -192,7 +192,9 @@ class BrokerSession final : public SessionBase {
   using SessionBase::SessionBase;
 
   Task<SessionHandle> open() override {
-    HttpRequest request = request_to(broker_url_, "POST", "session", {}, session_body());
+    Json body = session_body();
+    body["brokerSession"] = true;
+    HttpRequest request = request_to(broker_url_, "POST", "session", {}, body);
     Task<Json> opening = broker_.call_json(std::move(request), "open a session", {}, "sessionId");
     const Json reply = co_await std::move(opening);
     handle_ = {.id = json_string(reply, "sessionId")};
@@ -205,7 +207,7 @@ class BrokerSession final : public SessionBase {
   }
 
   Task<> close() override {
-    HttpRequest request = request_to(broker_url_, "DELETE", "session", {}, {});
+    HttpRequest request = request_to(broker_url_, "DELETE", "session", {{"sessionId", handle_.id}}, {});
     co_await broker_.call(std::move(request), "close the session");
   }
 };
@@ -293,6 +295,10 @@ Message parse_message(std::string_view type, std::string_view body) {
     return JobCancellation{json_string(fields, "jobId"), parse_timespan(json_string(fields, "timeout")).value_or(5min)};
   }
   if (iequals(type, "RunnerShutdown")) return ShutdownRequest{json_string(fields, "reason")};
+  if (iequals(type, "RunnerRefreshConfig")) {
+    return ConfigRefresh{json_string(fields, "runnerQualifiedId"), json_string(fields, "configType"),
+                         json_string(fields, "serviceType")};
+  }
   return OtherMessage{std::string(type)};
 }
 

@@ -31,12 +31,19 @@ struct ShutdownRequest {
   std::string reason;
 };
 
+/// The server has new settings or credentials for the runner.
+struct ConfigRefresh {
+  std::string runner;
+  std::string kind;
+  std::string service;
+};
+
 /// A message that asks nothing of Harrier, such as an offer to update itself.
 struct OtherMessage {
   std::string type;
 };
 
-using Message = std::variant<JobOffer, JobCancellation, ShutdownRequest, OtherMessage>;
+using Message = std::variant<JobOffer, JobCancellation, ShutdownRequest, ConfigRefresh, OtherMessage>;
 
 Message parse_message(std::string_view type, std::string_view body);
 
@@ -45,6 +52,10 @@ struct SessionHandle {
   std::string id;
   /// The AES key of a pipelines session, if it has one.
   std::string key;
+  /// The version that it was opened with.
+  std::string runner_version;
+  /// Whether it is at the registration's migrated address.
+  bool is_migrated = false;
 };
 
 /// A runner's line to the server. Every call throws ServiceError.

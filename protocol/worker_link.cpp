@@ -17,7 +17,7 @@ HARRIER_JSON_RECORD(JobSettings, user, groups_of, shared_tool_cache, started_hoo
 HARRIER_JSON_RECORD(CacheFolder, path, container_path, variables, limit)
 HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder,
                     spool_folder, action_store, job_record, ends_with_daemon, settings, caches, log_copy,
-                    log_copy_limit, lease, confinement, docker, setup_info)
+                    log_copy_limit, lease, confinement, docker, environment, setup_info, tool_layers)
 
 // A line of settings, then the job message untouched.
 std::string encode_assignment(const Assignment& assignment) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "base/time.hpp"
 
 // What the daemon and a worker tell each other. A worker may be older than the daemon that adopts it, so a field or
@@ -50,9 +51,10 @@ struct Assignment {
   /// Empty if the server needs no private CA.
   std::string ca_pem;
   fs::path work_folder;
-  /// Only the worker may enter these two.
+  /// Only the worker may enter these three.
   fs::path spool_folder;
   fs::path action_store;
+  fs::path tool_layers;
   /// While this file exists the job counts as unreported; the worker removes it.
   fs::path job_record;
   /// Whether the job is given up when the daemon goes away, as it takes the hub with it.
@@ -66,6 +68,8 @@ struct Assignment {
   std::string lease;
   std::string confinement;
   std::string docker;
+  /// What steps start from. The worker's own environment lacks what is meant for them alone.
+  StringMap environment;
   /// The text of `.setup_info`, if there is one.
   std::string setup_info;
   /// As the run service sent it.

@@ -23,20 +23,14 @@ chroot "$root" /bin/sh -ec '
   useradd --uid 1001 --create-home --shell /bin/bash --groups docker runner
   chmod 755 /home/runner
   printf "runner ALL=(ALL) NOPASSWD: ALL\nDefaults env_keep += DEBIAN_FRONTEND\n" > /etc/sudoers.d/runner
-  rm -rf /harrier.deb /etc/hostname /etc/resolv.conf /etc/apt/apt.conf.d/99mmdebstrap /usr/share/doc/nodejs /usr/share/locale'
+  rm -rf /harrier.deb /etc/hostname /etc/resolv.conf /etc/apt/apt.conf.d/99mmdebstrap /usr/share/locale'
 printf 'deb http://deb.debian.org/debian trixie main\n' >"$root/etc/apt/sources.list"
 install -m 755 -t "$root/home/runner" "$here"/../packaging/image/{run,config}.sh
 mkdir "$root"/home/runner/{externals,_work}
-if [[ ! -x $cache/node24/bin/node ]] && command -v micromamba >/dev/null; then
-  micromamba create -q -y -p "$cache/node24" --relocate-prefix /home/runner/externals/node24 -c conda-forge nodejs=24 >/dev/null
-fi
-if [[ -x $cache/node24/bin/node ]]; then
-  mkdir "$root/home/runner/externals/node24"
-  cp -a "$cache"/node24/{bin,lib,ssl} "$root/home/runner/externals/node24"
-  ln -s /home/runner/externals/node24 "$root/usr/lib/harrier/node24"
-else
-  echo "Without micromamba the image has Debian's Node 20 alone" >&2
-fi
+# The container hooks copy this folder into a job's pod, so it must hold the files themselves.
+node=$(basename "$root"/usr/lib/harrier/node*)
+mv "$root/usr/lib/harrier/$node" "$root/home/runner/externals"
+ln -s "/home/runner/externals/$node" "$root/usr/lib/harrier/$node"
 chown -R 1001:1001 "$root/home/runner"
 
 tar --numeric-owner -C "$root" -cf "$work/layer.tar" .

@@ -1,19 +1,20 @@
 #!/usr/bin/env bash
 # usage: package.sh BUILD_FOLDER ARCH SYSROOT OUTPUT_FOLDER
 # Makes the .deb and the tarball of a finished build. HARRIER_PACKAGE_VERSION gives them another version.
+# The .deb takes most libraries from the system, and carries Node. The tarball carries every library, and no Node.
 set -euo pipefail
 umask 022
 build=$1 arch=$2 sysroot=$3 output=$4
 source_folder=$(dirname "${BASH_SOURCE[0]}")/..
 version=${HARRIER_PACKAGE_VERSION:-$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")}
-root=$(mktemp -d)
-trap 'rm -rf "$root"' EXIT
-chmod 755 "$root"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+root=$scratch/deb
 program=$root/usr/bin/harrier docs=$root/usr/share/doc/harrier
 
 # The newest version of a library's symbols that the program, or a library that it carries, needs.
 needed_version() {
-  readelf --version-info "$program" "$root"/usr/lib/harrier/* | sed -n "s/.*Name: $1_\([0-9.]*\) .*/\1/p" | sort -V | tail -n 1
+  readelf --version-info "$program" "$root"/usr/lib/harrier/*.so* | sed -n "s/.*Name: $1_\([0-9.]*\) .*/\1/p" | sort -V | tail -n 1
 }
 
 # Libraries whose names and interfaces hold across the distributions come from the system, and so get its security
@@ -37,8 +38,10 @@ carry_libraries() {
 
 write_control() {
   local depends
-  depends="libc6 (>= $(needed_version GLIBC)), libstdc++6 (>= 12), libgcc-s1, libpcre2-8-0, libsystemd0, libyaml-0-2"
-  depends+=", libssl3t64 | libssl3, libcurl4t64 | libcurl4, libarchive13t64 | libarchive13"
+  # The least versions are those of Ubuntu 22.04.
+  depends="libc6 (>= $(needed_version GLIBC)), libstdc++6 (>= 12), libgcc-s1, libpcre2-8-0 (>= 10.39), libsystemd0 (>= 249)"
+  depends+=", libyaml-0-2 (>= 0.2.2), libssl3t64 | libssl3 (>= $(needed_version OPENSSL))"
+  depends+=", libcurl4t64 | libcurl4 (>= 7.81.0), libarchive13t64 | libarchive13 (>= 3.6.0)"
   case $(needed_version GLIBCXX) in
     3.4.3[1-2]) depends=${depends/(>= 12)/(>= 13)} ;;
     3.4.3[3-9]) depends=${depends/(>= 12)/(>= 14)} ;;
@@ -50,12 +53,23 @@ write_control() {
   (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 }
 
+make_tarball() {
+  local top=$scratch/harrier-$version
+  cp -a "$root/usr" "$top"
+  "$source_folder/scripts/bundle.sh" "$program" "$build" "$sysroot" "$top" >>"$top/share/doc/harrier/copyright"
+  tar -czf "$output/harrier_${version}_$arch.tar.gz" --owner=0 --group=0 -C "$scratch" "harrier-$version"
+}
+
+mkdir -p "$output" "$root"
 cmake --install "$build" --prefix "$root/usr" --strip >/dev/null
 printf 'Copyright 2026 The Harrier authors\nUnder the Apache License 2.0; see /usr/share/common-licenses/Apache-2.0.\n' >"$docs/copyright"
-carry_libraries
-mkdir -p "$output"
-tar -czf "$output/harrier_${version}_$arch.tar.gz" --owner=0 --group=0 -C "$root" --transform "s/^usr/harrier-$version/" usr
+make_tarball
 
+carry_libraries
+"$source_folder/scripts/node.sh" "$arch" "$build" "$sysroot" "$root/usr/lib/harrier"
+node=$(basename "$root"/usr/lib/harrier/node*)
+printf '\n\nNode is carried along, under the terms in /usr/lib/harrier/%s/LICENSE.\n' "$node" >>"$docs/copyright"
+install -D -m 644 "$source_folder/packaging/debian/lintian-overrides" "$root/usr/share/lintian/overrides/harrier"
 rm "$docs/LICENSE"
 gzip -9n "$root/usr/share/man/man1/harrier.1"
 printf 'harrier (%s) unstable; urgency=medium\n\n  * Version %s.\n\n -- %s  %s\n' "$version" "$version" \
@@ -63,4 +77,4 @@ printf 'harrier (%s) unstable; urgency=medium\n\n  * Version %s.\n\n -- %s  %s\n
 install -D -m 644 "$source_folder/packaging/harrier.toml" "$root/etc/harrier/harrier.toml"
 write_control
 dpkg-deb --root-owner-group -Zxz -z1 --build "$root" "$output/harrier_${version}_$arch.deb" >/dev/null
-echo "$output/harrier_${version}_$arch.deb needs glibc $(needed_version GLIBC) and OpenSSL $(needed_version OPENSSL), or later"
+echo "$output/harrier_${version}_$arch.deb needs glibc $(needed_version GLIBC) and OpenSSL $(needed_version OPENSSL), or later, and carries Node ${node#node}"

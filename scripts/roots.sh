@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Prints the folder of a Debian root, which it first makes if the cache lacks it.
-#   sysroot ARCH   The libraries to build against, and a shell and Node to run under QEMU
+#   sysroot ARCH   The libraries to build against, and a shell to run under QEMU
+#   node ARCH      Debian 13's Node, with all that it loads
 #   image          What the container image starts from (needs root)
 #   guest          A Debian 13 that boots under systemd-nspawn (needs root)
 set -euo pipefail
@@ -46,17 +47,26 @@ make_root() {
   echo "$root"
 }
 
+# usage: extract_root NAME SUITE ARCH PACKAGES
+extract_root() {
+  local mode=root
+  ((EUID == 0)) || mode=chrootless
+  make_root "$1" "$2" --mode=$mode --variant=extract --arch="$3" --include="$4"
+}
+
 # The oldest Debian that has the architecture, so that the package serves the newer ones too.
 sysroot() {
-  local suite own mode=root
-  ((EUID == 0)) || mode=chrootless
+  local suite own
   case $1 in
     amd64 | arm64) suite=bookworm own="libstdc++-12-dev libboost1.81-dev" ;;
     riscv64) suite=trixie own="libstdc++-14-dev libboost1.83-dev" ;;
     *) echo "there is no sysroot for '$1'; choose amd64, arm64 or riscv64" >&2 && return 2 ;;
   esac
-  make_root "$1" "$suite" --mode=$mode --variant=extract --arch="$1" \
-    --include="$own libc6-dev ${libraries[*]} base-files bash coreutils dash nodejs"
+  extract_root "$1" "$suite" "$1" "$own libc6-dev ${libraries[*]} base-files bash coreutils dash"
+}
+
+node() {
+  extract_root "node-$1" trixie "$1" nodejs
 }
 
 guest() {
@@ -65,13 +75,14 @@ libarchive13t64 libcurl4t64 libyaml-0-2"
 }
 
 image() {
-  make_root image trixie --variant=minbase --include="ca-certificates curl git init-system-helpers jq nodejs passwd \
+  make_root image trixie --variant=minbase --include="ca-certificates curl git init-system-helpers jq lsb-release passwd \
 sudo tini unzip xz-utils zstd libarchive13t64 libcurl4t64 libyaml-0-2"
 }
 
 case ${1:-} in
   image) image ;;
   sysroot) sysroot "${2:-}" ;;
+  node) node "${2:-}" ;;
   guest) guest ;;
-  *) echo "usage: $0 sysroot ARCH | guest | image" >&2 && exit 2 ;;
+  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image" >&2 && exit 2 ;;
 esac

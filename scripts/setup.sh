@@ -54,7 +54,8 @@ install_rigs() {
   ((EUID == 0)) || return 0
   # Debian's engine would displace one that Docker's own packages installed.
   command -v dockerd >/dev/null || install_packages docker.io
-  install_packages aardvark-dns busybox-static crun docker-compose iptables lintian mmdebstrap netavark podman systemd-container
+  install_packages aardvark-dns busybox-static crun docker-compose iptables lintian mmdebstrap musl netavark podman \
+    systemd-container
   unpack_packages docker-registry
   install_slurm
 }
@@ -76,26 +77,17 @@ install_kubernetes() {
 }
 
 install_pytest() {
-  install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist zstd
+  install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist python3-venv zstd
 }
 
-# Node 24 and PowerShell come from conda-forge where micromamba is at hand. Elsewhere the distribution's Node serves,
-# and the PowerShell test skips.
+# PowerShell, and Ubuntu 22.04's libcurl, come from conda-forge where micromamba is at hand. Elsewhere their tests skip.
 install_runtimes() {
-  local prefix=$cache/tools preset
-  if [[ ! -x $prefix/bin/node || ! -x $prefix/bin/pwsh ]] && command -v micromamba >/dev/null; then
-    echo "Installing Node 24 and PowerShell in $prefix"
-    micromamba create -q -y -p "$prefix" -c conda-forge nodejs=24 powershell >/dev/null
-  fi
-  if [[ ! -x $prefix/bin/node ]]; then
-    command -v npm >/dev/null || install_packages nodejs npm
-    return
-  fi
-  for preset in release sanitize threads; do
-    mkdir -p "build/$preset/externals"
-    ln -sfn "$prefix" "build/$preset/externals/node24"
-  done
-  export PATH=$PATH:$prefix/bin POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off
+  command -v npm >/dev/null || install_packages nodejs npm
+  command -v micromamba >/dev/null || return 0
+  [[ -x $cache/tools/bin/pwsh ]] || micromamba create -q -y -p "$cache/tools" -c conda-forge powershell >/dev/null
+  [[ -e $cache/old-curl/lib/libcurl.so.4 ]] ||
+    micromamba create -q -y -p "$cache/old-curl" -c conda-forge libcurl=7.81 openssl=3 >/dev/null
+  export PATH=$PATH:$cache/tools/bin POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off
 }
 
 install_test_tools() {

@@ -3,36 +3,46 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/host.hpp"
+#include "executors/helper_image.hpp"
 
 namespace harrier::worker {
 namespace {
 
-struct Transcript final : executors::OutputSink {
-  void on_output(const executors::Output& output) override {
-    if (text.size() < 4096) text.append(output.out).append(output.err);
-  }
-  std::string text;
-};
+/// The package's, which executors/helper/launcher.hpp describes.
+bool carries_c_library(const fs::path& prefix) {
+  return is_file(prefix / "libexec/node/ld.so");
+}
 
-Task<std::string> output_in(executors::Executor* container, fs::path program, std::vector<std::string> arguments) {
-  Transcript transcript;
-  executors::StepCommand command{.program = std::move(program), .arguments = std::move(arguments), .directory = "/"};
+/// Empty on a host that has no glibc.
+fs::path hosts_loader() {
+  const std::string_view own = architecture();
+  std::error_code missing;
+  return fs::canonical(own == "X64"     ? "/lib64/ld-linux-x86-64.so.2"
+                       : own == "ARM64" ? "/lib/ld-linux-aarch64.so.1"
+                                        : "/lib/ld-linux-riscv64-lp64d.so.1",
+                       missing);
+}
+
+std::string kind_of_program(const fs::path& program) {
   try {
-    co_await container->run(std::move(command), &transcript);
+    return executors::describe_program(read_at(open_for_reading(program).get(), 0, 4096));
   } catch (const Error&) {
-    transcript.text = "it cannot be started";
+    return {};
   }
-  co_return std::string(trim(transcript.text));
 }
 
-int major_in(std::string_view output) {
-  for (const std::string& line : split_list(output, "\r\n")) {
-    if (line.starts_with('v')) return static_cast<int>(parse_integer(line.substr(1, line.find('.') - 1)).value_or(0));
+void install_launcher(const fs::path& folder) {
+  const FileAccess own_rights;
+  make_directories(folder);
+  for (const auto& [name, image] :
+       {std::pair("node", executors::helper_image()), {"shim.so", executors::shim_image()}}) {
+    if (read_file_if_present(folder / name) != image)
+      write_file_atomically(folder / name, image, 0755, Durability::process_crash);
   }
-  return 0;
 }
 
-/// As conda's has. The system's own libraries are never mounted.
+/// As conda's has.
 bool has_own_libraries(const fs::path& prefix) {
   const auto is_nodes = [](const fs::path& file) { return file.filename().string().starts_with("libnode.so"); };
   return prefix != "/usr" && prefix != "/" && std::ranges::any_of(list_folder(prefix / "lib"), is_nodes);
@@ -40,19 +50,9 @@ bool has_own_libraries(const fs::path& prefix) {
 
 }  // namespace
 
-std::string describe_program(std::string_view first_bytes) {
-  constexpr std::size_t machine_offset = 18;
-  static const std::map<unsigned char, std::string> machines{{62, "x86_64"}, {183, "aarch64"}, {243, "riscv64"}};
-  if (first_bytes.size() <= machine_offset || !first_bytes.starts_with("\177ELF")) return {};
-  const auto machine = machines.find(first_bytes[machine_offset]);
-  return fmt::format("{}, {}", machine == machines.end() ? "another architecture" : machine->second,
-                     contains(first_bytes, "ld-musl")    ? "musl"
-                     : contains(first_bytes, "ld-linux") ? "glibc"
-                                                         : "static");
-}
-
-ContainerNode::ContainerNode(const std::vector<NodeRuntime>& on_host) {
+ContainerNode::ContainerNode(const std::vector<NodeRuntime>& on_host, const fs::path& launcher_folder) {
   std::set<fs::path> folders;
+  bool has_one_for_any_image = false;
   for (const NodeRuntime& node : on_host) {
     std::error_code missing;
     const fs::path program = fs::canonical(node.program, missing);
@@ -60,9 +60,16 @@ ContainerNode::ContainerNode(const std::vector<NodeRuntime>& on_host) {
     fs::path folder = fmt::format("/__e/node{}", node.major);
     if (node.major == 0 || !folders.insert(folder).second) folder = fmt::format("/__e/other{}", candidates_.size());
     candidates_.push_back({program, {node.major, folder / "bin/node"}});
-    mounts_.push_back({program, folder / "bin/node", true});
     const fs::path prefix = program.parent_path().parent_path();
+    if (carries_c_library(prefix)) {
+      mounts_.push_back({prefix, folder, true});
+      has_one_for_any_image = true;
+      continue;
+    }
+    mounts_.push_back({program, folder / "bin/node", true});
     if (has_own_libraries(prefix)) mounts_.push_back({prefix / "lib", folder / "lib", true});
+    // Each mount slows the container's start, so those on the PATH do not get more of them without need.
+    if (node.major != 0 || !has_one_for_any_image) add_with_hosts_c_library(program, node.major, launcher_folder);
   }
   // Where a workflow may mount its own.
   for (const int major : {20, 24}) {
@@ -72,6 +79,24 @@ ContainerNode::ContainerNode(const std::vector<NodeRuntime>& on_host) {
   candidates_.push_back({.inside = {.program = "node"}});
 }
 
+void ContainerNode::add_with_hosts_c_library(const fs::path& program, int major, const fs::path& launcher_folder) {
+  const fs::path loader = hosts_loader();
+  if (loader.empty() || !kind_of_program(program).ends_with("glibc")) return;
+  install_launcher(launcher_folder);
+  const fs::path folder = fmt::format("/__e/portable{}", candidates_.size());
+  const fs::path parts = folder / "libexec/node";
+  const fs::path prefix = program.parent_path().parent_path();
+  candidates_.push_back({.inside = {major, folder / "bin/node"}});
+  mounts_.insert(mounts_.end(), {{launcher_folder / "node", folder / "bin/node", true},
+                                 {launcher_folder / "shim.so", parts / "shim.so", true},
+                                 {program, parts / "bin/node", true},
+                                 {loader, parts / "ld.so", true},
+                                 {loader.parent_path(), parts / "system", true}});
+  if (has_own_libraries(prefix)) mounts_.push_back({prefix / "lib", parts / "lib", true});
+  if (prefix == "/usr" && is_folder("/usr/share/nodejs"))
+    mounts_.push_back({"/usr/share/nodejs", parts / "share/nodejs", true});
+}
+
 Task<NodeRuntime> ContainerNode::find(int major, executors::Executor* container) {
   const Mutex::Turn turn = co_await trying_.lock();
   std::vector<Candidate*> order;
@@ -79,13 +104,11 @@ Task<NodeRuntime> ContainerNode::find(int major, executors::Executor* container)
   std::ranges::stable_partition(order,
                                 [major](const Candidate* candidate) { return candidate->inside.major == major; });
   std::optional<NodeRuntime> nearest;
-  const std::vector<std::string> arguments{"--version"};
   for (Candidate* candidate : order) {
-    if (!candidate->is_tried) {
-      const std::string output = co_await output_in(container, candidate->inside.program, arguments);
-      candidate->inside.major = major_in(output);
-      candidate->failure = output.substr(0, output.find('\n'));
-      candidate->is_tried = true;
+    if (!candidate->answer) {
+      const executors::NodeVersion answer = co_await executors::ask_node_version(container, candidate->inside.program);
+      candidate->inside.major = answer.major;
+      candidate->answer = answer;
     }
     const int found = candidate->inside.major;
     if (found >= oldest_usable_node && (!nearest || is_nearer(found, nearest->major, major)))
@@ -102,14 +125,15 @@ Task<std::string> ContainerNode::explain(executors::Executor* container) const {
       "-c",
       "l='no C library'; for f in /lib/ld-musl-*; do [ -e $f ] && l=musl; done; "
       "for f in /lib*/ld-linux*; do [ -e $f ] && l=glibc; done; echo $(uname -m), $l"};
-  const std::string image = co_await output_in(container, "sh", question);
+  executors::StepCommand asking{.program = "sh", .arguments = question, .directory = "/"};
+  const std::string image = co_await executors::output_of(container, std::move(asking));
   std::string text =
       fmt::format("This action needs Node, and none of the runner's can run in the job's container ({}).", image);
   for (const Candidate& candidate : candidates_) {
     if (candidate.on_host.empty()) continue;
-    const std::string kind = describe_program(read_at(open_for_reading(candidate.on_host).get(), 0, 4096));
+    const std::string kind = kind_of_program(candidate.on_host);
     text += fmt::format(" {} is for {}: {}.", candidate.on_host.string(), kind.empty() ? "this host only" : kind,
-                        candidate.failure);
+                        candidate.answer.value_or(executors::NodeVersion()).text);
   }
   co_return text +
       " Install Node in the image, or name a build for its architecture and C library in the runner's docker.node.";

@@ -1,17 +1,19 @@
 #pragma once
 
 #include "container/names.hpp"
-#include "executors/executor.hpp"
+#include "executors/node_programs.hpp"
 #include "worker/node_runtime.hpp"
 
 namespace harrier::worker {
 
 /// Finds a Node that runs in the job's container. Each of the host's is mounted there, and tried when an action needs
-/// one: only the image's own loader can tell whether a program fits its architecture and C library.
+/// one: only the image's own loader can tell whether a program fits its architecture and C library. The package's Node
+/// carries its own C library. Any other is mounted a second time, with the host's, for images that it does not fit.
 class ContainerNode {
  public:
-  /// The programs in their order of preference, each with its major version or 0.
-  explicit ContainerNode(const std::vector<NodeRuntime>& on_host);
+  /// The programs in their order of preference, each with its major version or 0. `launcher_folder` is the worker's
+  /// own, and is written to.
+  ContainerNode(const std::vector<NodeRuntime>& on_host, const fs::path& launcher_folder);
 
   const std::vector<container::Mount>& mounts() const { return mounts_; }
 
@@ -20,21 +22,18 @@ class ContainerNode {
 
  private:
   struct Candidate {
+    /// Empty unless it is the host's, as it is.
     fs::path on_host;
     NodeRuntime inside;
-    bool is_tried = false;
-    /// Why it does not run.
-    std::string failure;
+    std::optional<executors::NodeVersion> answer;
   };
 
+  void add_with_hosts_c_library(const fs::path& program, int major, const fs::path& launcher_folder);
   Task<std::string> explain(executors::Executor* container) const;
 
   std::vector<Candidate> candidates_;
   std::vector<container::Mount> mounts_;
   Mutex trying_;
 };
-
-/// As in "x86_64, glibc"; empty if it is no program.
-std::string describe_program(std::string_view first_bytes);
 
 }  // namespace harrier::worker

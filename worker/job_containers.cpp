@@ -128,12 +128,13 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
     ::chmod(folder.c_str(), 0777);
   // The tool cache has links into it.
   if (const fs::path shared = job_.assignment.settings.shared_tool_cache; is_folder(shared))
-    spec.mounts.push_back({fs::absolute(shared), fs::absolute(shared), true});
+    spec.mounts.push_back({fs::absolute(shared), fs::absolute(shared), true, uses_hooks() ? "" : job_.tool_overlay});
 
   std::vector<NodeRuntime> programs;
   for (const fs::path& program : job_.engine.settings().node) programs.push_back({0, program});
   std::ranges::copy(job_.node.programs(), std::back_inserter(programs));
-  std::ranges::copy(node_.emplace(programs).mounts(), std::back_inserter(spec.mounts));
+  std::ranges::copy(node_.emplace(programs, job_.assignment.spool_folder / "launcher").mounts(),
+                    std::back_inserter(spec.mounts));
   spec.environment["HOME"] = "/github/home";
   spec.directory = paths_.to_container(folders.workspace.string());
   equip(spec, paths_);

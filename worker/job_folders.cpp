@@ -23,24 +23,6 @@ void remove_job_files(const fs::path& path) {
   }
 }
 
-/// A tool is TOOL/VERSION/ARCH, and is finished when TOOL/VERSION/ARCH.complete exists.
-void link_versions(const fs::path& tool, const fs::path& own_tool) {
-  for (const fs::path& version : list_folder(tool)) {
-    const fs::path own_version = own_tool / version.filename();
-    for (const fs::path& marker : list_folder(version)) {
-      if (marker.extension() != ".complete" || is_file(own_version / marker.filename())) continue;
-      make_directories(own_version);
-      // The marker is a link too, so that a tool which the operator removes stops counting as finished.
-      for (const fs::path& name : {marker.stem(), marker.filename()}) {
-        remove_tree(own_version / name);
-        std::error_code error;
-        fs::create_symlink(version / name, own_version / name, error);
-        if (error) throw Error("cannot link {}: {}", (own_version / name).string(), error.message());
-      }
-    }
-  }
-}
-
 }  // namespace
 
 JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
@@ -83,10 +65,6 @@ void JobFolders::prepare(std::string_view clean) const {
 void JobFolders::clean_up() const {
   remove_job_files(temp);
   remove_job_files(actions);
-}
-
-void link_shared_tools(const fs::path& shared, const fs::path& own) {
-  for (const fs::path& tool : list_folder(shared)) link_versions(tool, own / tool.filename());
 }
 
 }  // namespace harrier::worker

@@ -30,8 +30,4 @@ struct JobFolders {
   std::string owner;
 };
 
-/// Makes the finished tools of `shared` appear in `own` as links. What a job installs lands in `own` alone, so jobs
-/// that run at once never write to one folder.
-void link_shared_tools(const fs::path& shared, const fs::path& own);
-
 }  // namespace harrier::worker

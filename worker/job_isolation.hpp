@@ -24,6 +24,7 @@ class JobIsolation final : public Provision {
 
   /// For steps, puts one socket in the place of another. False if this host does not allow it.
   bool cover(const fs::path& path, const fs::path& replacement);
+  executors::JobView& view() { return view_; }
 
  private:
   void enter_cgroup(const JobState& job);

@@ -44,6 +44,7 @@ class JobRunner {
         devices_(make_device_provision(loop)),
         caches_(make_cache_provision()),
         isolation_(isolation),
+        tools_(make_tool_provision(isolation)),
         engine_(make_engine_provision(loop, isolation)),
         containers_(loop, &job_),
         steps_(loop, &job_) {
@@ -107,7 +108,7 @@ class JobRunner {
     }
     Task<> preparing = run_blocking([this](const std::stop_token&) { prepare_folders(job_); });
     co_await std::move(preparing);
-    const std::array<Provision*, 4> order{devices_.get(), caches_.get(), isolation_, engine_.get()};
+    const std::array<Provision*, 5> order{devices_.get(), caches_.get(), isolation_, tools_.get(), engine_.get()};
     for (Provision* provision : order) {
       provided_.push_back(provision);
       co_await provision->provide(&job_, log);
@@ -147,6 +148,7 @@ class JobRunner {
   std::unique_ptr<Provision> devices_;
   std::unique_ptr<Provision> caches_;
   JobIsolation* isolation_;
+  std::unique_ptr<Provision> tools_;
   std::unique_ptr<Provision> engine_;
   JobContainers containers_;
   std::vector<Provision*> provided_;

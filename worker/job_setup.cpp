@@ -149,8 +149,6 @@ void introduce_job(const JobState& job, StepLog& log) {
 
 void prepare_folders(JobState& job) {
   job.folders.prepare(job.message.workspace_clean);
-  if (const fs::path& shared = job.assignment.settings.shared_tool_cache; !shared.empty())
-    link_shared_tools(fs::absolute(shared), job.folders.tools);
   adopt_job_users_environment(job);
   share_private_ca(job);
 }

@@ -104,7 +104,7 @@ JobState::JobState(const Services& given, StringMap environment)
       job_context(context_of(message, "job")),
       github(github_context(assignment, message, folders)),
       secrets(secrets_context(message)),
-      node(assignment.settings.node, program_path(), runner_variable("PATH")) {
+      node(assignment.settings.node, program_path(), runner_environment) {
   runner = runner_context(*this);
 }
 

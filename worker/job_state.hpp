@@ -93,6 +93,8 @@ struct JobState {
   /// What the job container and Docker actions get beside the workflow's own.
   std::vector<container::Mount> container_mounts;
   StringMap container_variables;
+  /// The options of the overlay that the job container gets on the operator's tool cache; empty if there is none.
+  std::string tool_overlay;
   /// The work folder and the caches.
   std::vector<fs::path> own_folders{folders.work};
   /// Says in the step's log which of the job's limits a process has run into.

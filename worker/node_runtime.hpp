@@ -7,6 +7,7 @@
 #include "base/async.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "executors/executor.hpp"
 
 namespace harrier::worker {
 
@@ -30,9 +31,9 @@ NodeChoice choose_node(std::string_view declared, const NodePolicy& policy);
 /// Older ones cannot even load the actions toolkit.
 inline constexpr int oldest_usable_node = 16;
 
-/// Between two that are equally near, the newer runs more of what the older does than the reverse.
+/// Any newer Node comes before an older one, which lacks what the action may use.
 inline bool is_nearer(int major, int other, int wanted) {
-  return std::pair(std::abs(major - wanted), -major) < std::pair(std::abs(other - wanted), -other);
+  return std::pair(major < wanted, std::abs(major - wanted)) < std::pair(other < wanted, std::abs(other - wanted));
 }
 
 struct NodeRuntime {
@@ -40,24 +41,26 @@ struct NodeRuntime {
   fs::path program;
 };
 
-/// Looks for Node in the configuration, beside Harrier's own program, and on the runner's PATH, in that order.
+/// Looks for Node among those that the operator has configured or installed, beside Harrier's own program, and on the
+/// runner's PATH, in that order.
 class NodeFinder {
  public:
-  NodeFinder(std::map<int, fs::path> configured, const fs::path& harrier_program, std::string search_path);
+  NodeFinder(std::map<int, fs::path> configured, const fs::path& harrier_program, StringMap environment);
 
-  /// That major version, else the nearest one. Throws an Error that says how to get one.
-  Task<NodeRuntime> find(int major);
+  /// That major version, else the nearest one. Throws an Error that says how to get one. Whatever has to be run to
+  /// learn its version is run by `host`.
+  Task<NodeRuntime> find(int major, executors::Executor* host);
   /// All that it would consider. The major version is 0 where only running the program would tell.
   std::vector<NodeRuntime> programs() const;
 
  private:
   std::map<int, fs::path> bundled() const;
   std::vector<fs::path> on_search_path() const;
-  Task<> probe_system();
+  Task<> probe_system(executors::Executor* host);
 
   std::map<int, fs::path> configured_;
   fs::path program_folder_;
-  std::string search_path_;
+  StringMap environment_;
   std::optional<std::map<int, fs::path>> system_;
 };
 

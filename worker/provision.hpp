@@ -22,6 +22,8 @@ class JobIsolation;
 
 std::unique_ptr<Provision> make_device_provision(const Loop& loop);
 std::unique_ptr<Provision> make_cache_provision();
+/// The operator's tool cache, for the job to use and to write into.
+std::unique_ptr<Provision> make_tool_provision(JobIsolation* isolation);
 /// The job's proxy of the Docker socket, and the removal of all that the job leaves with the engine.
 std::unique_ptr<Provision> make_engine_provision(const Loop& loop, JobIsolation* isolation);
 

@@ -61,7 +61,8 @@ Task<Shell> shell_for_hook(JobState* job, fs::path script) {
   if (extension == ".ps1") co_return Shell::parse(find_shell(*job, "pwsh") ? "pwsh" : "powershell");
   if (extension != ".js")
     throw Error("The hook {} is of no known kind; its name must end in .sh, .ps1 or .js.", script.string());
-  const NodeRuntime node = co_await job->node.find(20);
+  const int major = iequals(job->runner_variable("ACTIONS_RUNNER_FORCED_INTERNAL_NODE_VERSION"), "node20") ? 20 : 24;
+  const NodeRuntime node = co_await job->node.find(major, &job->executor);
   Shell shell{node.program, "{0}"};
   co_return shell;
 }
@@ -134,8 +135,8 @@ Task<bool> run_node_action(StepRun* run) {
                                                          : action.main;
   const fs::path script = run->node->action_folder / entry;
   if (!is_file(script)) throw Error("File not found: '{}'", script.string());
-  Task<NodeRuntime> finding =
-      run->is_in_job_container() ? run->job.containers->find_node(major) : run->job.node.find(major);
+  Task<NodeRuntime> finding = run->is_in_job_container() ? run->job.containers->find_node(major)
+                                                         : run->job.node.find(major, &run->job.executor);
   const NodeRuntime node = co_await std::move(finding);
   if (node.major != major) {
     run->log.warning(fmt::format("{} should run on Node {}, which this runner lacks; it runs on Node {} ({}).",

@@ -33,7 +33,7 @@ class Worker {
         assignment_(std::move(assignment)),
         message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
         http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem, .shares_connections = true})),
-        connection_{http_.get(), assignment_.runner_version, assignment_.user_agent_suffix},
+        connection_{http_.get(), [this] { return assignment_.runner_version; }, assignment_.user_agent_suffix},
         ticket_(protocol::read_job_ticket(message_json_)),
         service_(connection_, ticket_),
         lock_([this] { return service_.renew(); }),
@@ -82,7 +82,7 @@ class Worker {
 
   Task<JobReport> run_and_upload() {
     const protocol::JobMessage message = protocol::read_job_message(std::exchange(message_json_, {}));
-    StringMap environment = current_environment();
+    StringMap environment = assignment_.environment;
     environment["RUNNER_TRACKING_ID"] = "github_" + make_uuid();
     register_secrets(message, environment, masker_);
     if (is_debug_switch_on(message, "ACTIONS_RUNNER_DEBUG")) set_default_log_level(LogLevel::debug);

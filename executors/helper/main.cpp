@@ -4,6 +4,7 @@
 // On the host it is one step's keeper. Its descriptors from 3 on are then the keeper's socket, the step's file, its v2
 // cgroup, and the doors of its v1 ones.
 //   harrier-step keep OOM_SCORE HAS_V2_CGROUP V1_DOORS [UID GID GROUP...]
+// Under any other name it is the launcher.
 
 #include <netinet/in.h>
 #include <sys/mman.h>
@@ -17,6 +18,7 @@
 #include <string>
 #include <vector>
 
+#include "executors/helper/launcher.hpp"
 #include "executors/helper_wire.hpp"
 #include "executors/keeper.hpp"
 #include "executors/ownership.hpp"
@@ -151,6 +153,7 @@ int give_back(const char* folder) {
 }  // namespace harrier::executors
 
 int main(int argc, char** argv) {
+  if (argc > 0 && !std::string_view(argv[0]).ends_with("harrier-step")) return harrier::executors::launch(argv);
   const std::string_view command = argc > 1 ? argv[1] : "";
   if (command == "serve" && argc == 4) return harrier::executors::serve(argv[2], std::atoi(argv[3]));
   if (command == "keep" && argc >= 5) harrier::executors::keep({argv + 2, argv + argc});

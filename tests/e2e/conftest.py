@@ -9,6 +9,7 @@ import pytest
 
 from docker_rig import docker, docker_engine, podman, podman_engine  # noqa: F401
 from fake_github import FakeGitHub
+from package_rig import packages  # noqa: F401
 from private_network import private_network  # noqa: F401
 from support import Harrier
 

@@ -52,6 +52,12 @@ def busybox_layer():
     )
 
 
+def musl_layer():
+    """musl's loader, which is also its C library, where Alpine has it."""
+    name = f"ld-musl-{platform.machine()}.so.1"
+    return layer({f"lib/{name}": Path("/lib", name).read_bytes()}, {f"lib/libc.musl-{platform.machine()}.so.1": name})
+
+
 @functools.cache
 def debian_layer():
     """Debian with bash, busybox, git and libstdc++; built once and kept."""

@@ -17,6 +17,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HARRIER_BINARY", ROOT / "build/release/harrier")).resolve()
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "harrier"
+# The release of actions/runner.
+IMPLEMENTED = "2.338.2"
 # Generous, since a sanitized build shares two cores with other tests. Nothing waits this long unless it fails.
 PATIENCE = int(os.environ.get("HARRIER_TEST_PATIENCE", 120))
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from node_rig import report_of, write_action
 from support import ROOT, Background, once
 
 QEMU_NAMES = {"riscv64": "riscv64", "arm64": "aarch64"}
@@ -24,9 +25,8 @@ def test_it_pulls_a_job_over_https_and_runs_a_shell_step_and_a_node_action(harri
     if not program.exists():
         pytest.skip(f"needs {program}, which ./dev test builds")
     sysroot = subprocess.check_output([ROOT / "scripts/roots.sh", "sysroot", arch], text=True).strip()
-    harrier.write("acme/js/action.yml", "runs: {using: node24, main: main.js}", scratch / "actions")
-    harrier.write("acme/js/main.js", "console.log(`node on ${process.arch}`)", scratch / "actions")
-    hub = harrier.start_hub("--actions", scratch / "actions")
+    major = next(program.parent.glob("externals/node*")).name.removeprefix("node")
+    hub = harrier.start_hub(*write_action(harrier))
     config = harrier.config('[[pool]]\nname = "board"\nlabels = ["board"]', hub)
     command = [
         "unshare",
@@ -63,4 +63,5 @@ def test_it_pulls_a_job_over_https_and_runs_a_shell_step_and_a_node_action(harri
     """),
         *hub.run_flags,
     ).stdout
-    assert f"\n{arch.upper()} {QEMU_NAMES[arch]} {QEMU_NAMES[arch]}\n" in output and f"\nnode on {arch}\n" in output
+    assert f"\n{arch.upper()} {QEMU_NAMES[arch]} {QEMU_NAMES[arch]}\n" in output
+    assert report_of(major, arch=arch) in output

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from fake_github import Request, Server, unb64url
-from support import shared, wait_for
+from support import IMPLEMENTED, shared, wait_for
 
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 TIME = re.compile(r"20\d\d-\d\d-\d\dT[\d:.]+Z")
@@ -100,6 +100,7 @@ def scrub(value):
         return [scrub(item) for item in value]
     if isinstance(value, str):
         text = re.sub(r"localhost:\d+|<token \d>", lambda match: match[0].split(":")[0].split(" ")[0], value)
+        text = text.replace("2.336.0", IMPLEMENTED)
         return TIME.sub("TIME", GUID.sub("GUID", re.sub(r" \(Harrier .*\)|(?<=Machine name: ).*", "", text)))
     return value
 
@@ -113,12 +114,17 @@ def describe(request):
         body = {**form, **head, **claims, "exp": claims["exp"] - claims["nbf"], "nbf": 0}
     elif body.startswith("{"):
         body = request.json
+    url = request.url
+    # The captures are of 2.336.0. Since 2.338.0 a broker's session says that it is one, and is closed by its id.
+    if request.name == "session" and request.connection:
+        assert body.pop("brokerSession") if request.method == "POST" else GUID.fullmatch(request.query["sessionId"])
+        url = url.partition("?")[0]
     headers = {
         name: value.lower() if name in ("connection", "upgrade") else value
         for name, value in request.headers.items()
         if name not in HEADERS_NOT_COMPARED
     }
-    return json.dumps(scrub([request.method, request.url, headers, body]), sort_keys=True, ensure_ascii=False)
+    return json.dumps(scrub([request.method, url, headers, body]), sort_keys=True, ensure_ascii=False)
 
 
 def assert_same_requests(server, compared=lambda request: True):
@@ -172,6 +178,9 @@ def register(harrier, server):
         "--labels",
         "gpu-runner",
     )
+    # The official runner does not try whether its version is taken.
+    server.wait_for_calls("message")
+    server.requests[:] = [request for request in server.requests if request.name not in ("session", "message")]
 
 
 def test_registering_running_and_removing_make_the_official_requests(harrier, play):

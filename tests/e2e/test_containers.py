@@ -3,12 +3,15 @@
 import base64
 import json
 import os
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import docker_images
+import support
 from docker_rig import PASSWORD, PRIVATE_REGISTRY, REGISTRY, USERNAME
 from support import assert_in_order, once, wait_for
 
@@ -209,13 +212,17 @@ def test_an_image_of_another_architecture_is_named(harrier, docker):
     )
 
 
-def test_a_node_that_does_not_fit_the_image_is_explained(harrier, docker):
+def test_a_node_that_does_not_fit_the_image_is_explained(harrier, docker, monkeypatch):
     actions = harrier.scratch / "actions"
     harrier.write("acme/js/action.yml", "runs: {using: node24, main: main.js}", actions)
     harrier.write("acme/js/main.js", "", actions)
-    musl = docker.push("musl", [docker_images.busybox_layer(), docker_images.layer({"lib/ld-musl-any.so.1": b""})])
+    # A host whose one Node is a version manager's script.
+    monkeypatch.setattr(support, "BINARY", Path(shutil.copy(support.BINARY, harrier.scratch)))
+    harrier.write("bin/node", "#!/bin/bash\necho v24.1.0", harrier.scratch).chmod(0o755)
+    harrier.write(".path", f"{harrier.scratch}/bin", harrier.state)
+    musl = docker.push("musl", [docker_images.busybox_layer(), docker_images.musl_layer()])
     output = run_job(harrier, "--actions", actions, container=musl, steps=[{"uses": "acme/js@v1"}], expect=1)
-    assert_in_order(output, "none of the runner's can run", ", musl)", ", glibc: ", "docker.node")
+    assert_in_order(output, "none of the runner's can run", ", musl)", "for this host only: ", "docker.node")
     fitting = harrier.write(
         "musl/bin/node", '#!/bin/sh\n[ $1 = --version ] && echo v24.1.0 || echo "ran ${1##*/}"', harrier.scratch
     )

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support import is_running, needs_root, wait_for
+from support import IMPLEMENTED, is_running, needs_root, wait_for
 
 
 def pids_in(file, count):
@@ -118,7 +118,7 @@ def test_one_runners_trouble_touches_no_other(harrier):
     assert "registration.json is damaged" in damaged["reason"]
     assert "github.runner_version" in old["reason"] and old["reason"] in harrier.call("status").stdout
     assert harrier.submit(hub, 'test "$RUNNER_NAME" = sound').wait() == 0
-    assert daemon.output().count("REFUSES RUNNER VERSION 2.336.0") == 1
+    assert daemon.output().count(f"REFUSES RUNNER VERSION {IMPLEMENTED}") == 1
 
 
 def test_the_daemon_waits_for_a_server_that_is_down(harrier, hub):

@@ -1,10 +1,11 @@
 """The .deb, under a real systemd."""
 
 import json
-import os
+import re
 import shutil
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -19,27 +20,17 @@ pytestmark = [
         reason="needs systemd-nspawn and lintian, which ./dev test installs",
     ),
 ]
-ARCH = subprocess.getoutput("dpkg --print-architecture")
 HUB_FLAGS = "--hub https://127.0.0.1:8470 --state-dir /srv/hub"
-
-
-def package(folder, version):
-    subprocess.run(
-        [ROOT / "scripts/package.sh", BINARY.parent, ARCH, "/", folder],
-        check=True,
-        env={**os.environ, "HARRIER_PACKAGE_VERSION": version},
-    )
-    return folder / f"harrier_{version}_{ARCH}.deb"
 
 
 class Host:
     """The guest, with the package's daemon and a hub from the tarball."""
 
-    def __init__(self, guest, scratch):
+    def __init__(self, guest, scratch, packages):
         self.guest, self.scratch, self.jobs = guest, scratch, []
         self.run = guest.run
-        self.deb = package(guest.root / "srv", "1.0")
-        with tarfile.open(guest.root / f"srv/harrier_1.0_{ARCH}.tar.gz") as tarball:
+        self.deb = Path(shutil.copy(packages.deb("1.0"), guest.root / "srv"))
+        with tarfile.open(packages.tarball("1.0")) as tarball:
             tarball.extractall(guest.root / "srv")
 
     def start_hub(self):
@@ -65,19 +56,19 @@ class Host:
 
 
 @pytest.fixture
-def host(scratch):
+def host(scratch, packages):
     guest = Guest()
     try:
         guest.boot()
-        yield Host(guest, scratch)
+        yield Host(guest, scratch, packages)
         print(guest.run("journalctl --no-pager -u harrier | tail -n 60"))
     finally:
         guest.remove()
 
 
-def test_lintian_finds_no_error_and_completion_and_the_man_page_know_every_command(scratch):
+def test_lintian_finds_no_error_and_completion_and_the_man_page_know_every_command(packages):
     done = subprocess.run(
-        ["lintian", "--allow-root", "--fail-on", "error", package(scratch, "1.0")], capture_output=True, text=True
+        ["lintian", "--allow-root", "--fail-on", "error", packages.deb("1.0")], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -95,7 +86,7 @@ def test_lintian_finds_no_error_and_completion_and_the_man_page_know_every_comma
     )
 
 
-def test_install_restart_upgrade_and_purge(host):
+def test_install_restart_upgrade_and_purge(host, packages):
     list_all = (
         "find /etc /usr /var/lib /run/lock /tmp -xdev | grep -i harrier || "
         "true; grep harrier /etc/passwd /etc/group || true"
@@ -109,6 +100,10 @@ def test_install_restart_upgrade_and_purge(host):
         " --pat $(cat /srv/hub/hub/token) --ca-file /srv/hub/hub/ca.pem"
     )
     wait_for(lambda: host.states() == ["idle"], "the runner")
+    as_user = "setpriv --reuid nobody --clear-groups env HOME=/tmp/home harrier"
+    assert host.run(f"{as_user} status") == "Without root this cannot see the service; run `sudo harrier status`.\n"
+    assert "without sudo this cannot see the service" in host.run(f"{as_user} drain 2>&1 || true; rm -rf /tmp/home")
+    assert re.search(r"^ok +node: a JavaScript action ran on Node v24.* \(/usr/lib/harrier/", host.run("harrier doctor"), re.M)
 
     job = host.submit(
         'echo "user $(id -un) in $(cat /proc/self/cgroup)"; n=0\n'
@@ -117,7 +112,8 @@ def test_install_restart_upgrade_and_purge(host):
     job.wait_for_output("line 1\n")
     assert "user harrier-job-" in job.output() and "/harrier-worker-" in job.output()
     pids = {host.run("systemctl show -P MainPID harrier")}
-    for disturbance in "systemctl restart harrier", f"dpkg -i /srv/{package(host.guest.root / 'srv', '1.1').name}":
+    shutil.copy(packages.deb("1.1"), host.guest.root / "srv/next.deb")
+    for disturbance in "systemctl restart harrier", "dpkg -i /srv/next.deb":
         host.run(disturbance)
         pids.add(host.run("systemctl show -P MainPID harrier"))
         assert host.states() == ["busy"]

@@ -122,3 +122,13 @@ def test_plans_a_real_workflow_with_calls_and_a_late_matrix(harrier):
     jobs = plan(harrier, shared("workflows/.github/workflows/xprof-riscv.yml"))
     assert len(jobs) == 5
     assert {label for job in jobs for label in job["labels"]} == {"ubuntu-24.04", "ubuntu-24.04-riscv"}
+
+
+def test_it_knows_runners_that_were_registered_by_hand(harrier, hub):
+    harrier.register(hub, "--name", "gpu", "--labels", "gpu-runner", "--count", "3")
+    jobs = {label: {"runs-on": label, "steps": [{"run": "true"}]} for label in ("GPU-runner", "tpu")}
+    workflow = harrier.workflow(json.dumps({"on": "push", "jobs": jobs}))
+    table = harrier.call("plan", workflow).stdout
+    assert "runner gpu-1 and 2 more" in table and table.endswith("2 jobs\nNo pool or runner takes tpu\n")
+    listed = json.loads(harrier.call("plan", workflow, "--json").stdout)["jobs"]
+    assert [job.get("runners") for job in listed] == [["gpu-1", "gpu-2", "gpu-3"], None]

@@ -199,6 +199,6 @@ def test_a_github_app_registers_through_its_installation(harrier, github):
     key.public_key().verify(unb64url(signature), signed.encode(), padding.PKCS1v15(), hashes.SHA256())
     claims = json.loads(unb64url(signed.partition(".")[2]))
     assert claims["iss"] == "42" and claims["iat"] < time.time() < claims["exp"] <= claims["iat"] + 600
-    assert github.calls("registration-token")[0].headers["authorization"] == "basic " + b64(b"github:ghs_1")
+    assert github.calls("registration-token")[0].headers["authorization"] == "Bearer ghs_1"
     github.fault = lambda request: request.name == "installation" and (404, {"message": "Not Found"})
     assert "that it is installed there" in harrier.call("register", "--config", config, "--replace", expect=1).stderr

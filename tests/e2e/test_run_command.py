@@ -260,3 +260,35 @@ def test_a_job_does_not_wait_for_ever_behind_a_worker_that_hangs(harrier, meetin
     run.wait_for_output("ran-42")
     os.kill(worker, signal.SIGKILL)
     assert run.wait() == 1
+
+
+def test_secrets_vars_and_the_event_come_from_files_as_act_takes_them(harrier, scratch):
+    secrets, variables, event = scratch / "secrets", scratch / "vars", scratch / "event.json"
+    secrets.write_bytes(b'\xef\xbb\xbf# ours\r\nexport KEY="one-line\r\ntwo-line"  # a key\r\ntoken=old\r\n')
+    variables.write_text("SIZE='8 # GPUs'", "utf-16")
+    event.write_text('\ufeff{"pull_request": {"number": 7, "head": {"ref": "fix"}, "base": {"ref": "dev"}}}')
+    step = {
+        "env": {"KEY": "${{ secrets.KEY }}", "TOKEN": "${{ secrets.TOKEN }}"},
+        "run": """test "$KEY $TOKEN" = "$(printf 'one-%s\\ntwo-%s' line line) fresh"; echo "$KEY"
+            echo "got ${{ vars.SIZE }} $GITHUB_REF $GITHUB_HEAD_REF $GITHUB_BASE_REF ${{ github.event.pull_request.number }}"
+        """,
+    }
+    workflow = harrier.workflow(json.dumps({"on": "pull_request", "jobs": {"a": {"runs-on": "x", "steps": [step]}}}))
+    flags = ["--secret-file", secrets, "--secret", "TOKEN=fresh", "--var-file", variables, "--event-path", event]
+    output = harrier.call("run", workflow, *flags).stdout
+    assert "\ngot 8 # GPUs refs/pull/7/merge fix dev 7\n" in output and "two-line" not in output
+
+    secrets.write_text('A=1\nB="hunter2\n')
+    complaint = harrier.call("run", workflow, "--secret-file", secrets, expect=2).stderr
+    assert f"{secrets}:2: " in complaint and "hunter2" not in complaint
+    assert "is not a JSON object" in harrier.call("run", workflow, "--event-path", variables, expect=2).stderr
+    assert "--var-file: " in harrier.call("run", workflow, "--var-file", scratch / "missing", expect=2).stderr
+
+
+def test_an_event_file_gives_a_dispatch_its_inputs(harrier, scratch):
+    (scratch / "event.json").write_text('{"inputs": {"a": "file", "b": "file", "fast": true}}')
+    inputs = {"a": {"required": True}, "b": {}, "fast": {"type": "boolean"}}
+    steps = [{"run": "echo got ${{ inputs.a }} ${{ inputs.b }} ${{ inputs.fast == true }} ${{ github.event.inputs.b }}"}]
+    document = {"on": {"workflow_dispatch": {"inputs": inputs}}, "jobs": {"a": {"runs-on": "x", "steps": steps}}}
+    flags = ["--event-path", scratch / "event.json", "--input", "b=flag"]
+    assert "\ngot file flag true flag\n" in harrier.call("run", harrier.workflow(json.dumps(document)), *flags).stdout

@@ -94,16 +94,7 @@ def test_a_large_log_arrives_whole_and_in_order(place):
     ]
 
 
-def has_node_for_containers():
-    if (BINARY.parent / "externals/node24").exists():
-        return True
-    node = shutil.which("node")
-    return node and b"libnode" not in subprocess.run(["ldd", node], capture_output=True).stdout
-
-
 def test_a_node_action_and_a_composite_one(place):
-    if place.engine and not has_node_for_containers():
-        pytest.skip("needs a Node that runs in a container, which ./dev installs if micromamba is there")
     actions = place.harrier.scratch / "actions"
     place.harrier.write(
         "acme/js/action.yml", "inputs: {who: {}}\nruns: {using: node24, main: main.js, post: main.js}", actions

@@ -14,11 +14,12 @@ from cryptography.hazmat.primitives.asymmetric import padding
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from fake_github import HANG_UP, JOB_TOKEN, RUNNER_TOKEN, b64, unb64url
-from support import is_running, wait_for
+from support import IMPLEMENTED, is_running, wait_for
 
 
 def serve(harrier, github, **options):
     harrier.call("register", "--url", github.url, "--token", "registration-token-1", "--name", "one")
+    github.requests.clear()
     return harrier.start("serve", **options)
 
 
@@ -226,7 +227,7 @@ def test_a_refused_jit_runner_exits_as_its_controller_expects(harrier, github, s
         expect=code,
         env={"ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE": switch},
     )
-    assert "REFUSES RUNNER VERSION 2.336.0" in done.stderr
+    assert f"REFUSES RUNNER VERSION {IMPLEMENTED}" in done.stderr
 
 
 def connection_data():
