@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <stop_token>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 
 namespace harrier {
 

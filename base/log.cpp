@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <optional>
 
-#include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/text/text.hpp"
+#include "base/text/unicode.hpp"
 
 namespace harrier {
 namespace {

@@ -3,9 +3,9 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.hpp"
-#include "base/host.hpp"
+#include "base/os/host.hpp"
 #include "base/version.hpp"
-#include "daemon/state_folder.hpp"
+#include "daemon/state/state_folder.hpp"
 
 namespace harrier::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/async.hpp"
-#include "base/files.hpp"
+#include "base/async/async.hpp"
+#include "base/os/files.hpp"
 
 namespace harrier::cli {
 

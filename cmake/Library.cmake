@@ -9,10 +9,10 @@ target_link_libraries(harrier_pch PRIVATE fmt::fmt Boost::headers nlohmann_json:
 target_precompile_headers(harrier_pch PRIVATE ${HARRIER_COMMON_HEADERS})
 
 # Makes the static library harrier_FOLDER of every source in FOLDER. The other arguments are what it links.
-function(harrier_library path)
-  get_filename_component(folder ${path} NAME)
-  file(GLOB sources CONFIGURE_DEPENDS ${path}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+function(harrier_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  # These are parts of programs of their own.
+  list(FILTER sources EXCLUDE REGEX "/(main|launcher|shim)\\.cpp$")
   add_library(harrier_${folder} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.cpp)
   target_include_directories(harrier_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(harrier_${folder} ${ARGN})

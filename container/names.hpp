@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 
 // Names of images, and of paths on the two sides of a mount.
 namespace harrier::container {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 
 namespace harrier::container {
 

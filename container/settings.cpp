@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/json_records.hpp"
+#include "base/text/json_records.hpp"
 #include "container/names.hpp"
 
 namespace harrier::container {

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
 #include "base/time.hpp"
 
 namespace harrier::container {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/json.hpp"
-#include "base/local_socket.hpp"
 #include "base/log.hpp"
-#include "daemon/control_socket.hpp"
-#include "daemon/draining.hpp"
-#include "daemon/systemd.hpp"
+#include "base/os/local_socket.hpp"
+#include "base/text/json.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/control/draining.hpp"
+#include "daemon/service/systemd.hpp"
 
 namespace harrier::daemon {
 namespace {

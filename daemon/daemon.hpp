@@ -1,8 +1,8 @@
 #pragma once
 
-#include "daemon/dispatcher.hpp"
-#include "daemon/metrics.hpp"
-#include "daemon/seat.hpp"
+#include "daemon/control/metrics.hpp"
+#include "daemon/on_demand/dispatcher.hpp"
+#include "daemon/runners/standing_runner.hpp"
 
 namespace harrier::daemon {
 

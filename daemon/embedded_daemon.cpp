@@ -4,8 +4,8 @@
 #include <list>
 
 #include "base/log.hpp"
-#include "daemon/enrolment.hpp"
-#include "daemon/runner.hpp"
+#include "daemon/runners/runner.hpp"
+#include "daemon/runners/runner_admin.hpp"
 
 namespace harrier::daemon {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/async.hpp"
-#include "daemon/config.hpp"
+#include "base/async/async.hpp"
+#include "config/config.hpp"
 
 namespace harrier::daemon {
 

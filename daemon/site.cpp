@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/curl_client.hpp"
 #include "base/log.hpp"
-#include "base/unicode.hpp"
+#include "base/net/curl_client.hpp"
+#include "base/text/unicode.hpp"
 
 namespace harrier::daemon {
 namespace {

@@ -3,11 +3,11 @@
 #include <map>
 #include <memory>
 
-#include "daemon/device_steward.hpp"
-#include "daemon/environment.hpp"
-#include "daemon/job_totals.hpp"
-#include "daemon/job_users.hpp"
-#include "daemon/runner_versions.hpp"
+#include "daemon/jobs/job_totals.hpp"
+#include "daemon/jobs/job_users.hpp"
+#include "daemon/resources/device_manager.hpp"
+#include "daemon/runners/runner_versions.hpp"
+#include "daemon/state/environment.hpp"
 #include "protocol/service_client.hpp"
 
 namespace harrier::daemon {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/host.hpp"
+#include "base/os/host.hpp"
 
 namespace harrier::devices {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/json_records.hpp"
-#include "devices/reading.hpp"
+#include "base/text/json_records.hpp"
+#include "devices/health/reading.hpp"
 #include "devices/settings.hpp"
 
 // How the daemon, workers and probes, all of one version, tell each other of devices.

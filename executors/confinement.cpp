@@ -1,6 +1,6 @@
 #include "executors/confinement.hpp"
 
-#include "base/json_records.hpp"
+#include "base/text/json_records.hpp"
 
 namespace harrier::executors {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/files.hpp"
+#include "base/os/files.hpp"
 
 namespace harrier::executors {
 

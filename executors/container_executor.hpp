@@ -1,7 +1,7 @@
 #pragma once
 
-#include "container/credentials.hpp"
-#include "container/engine.hpp"
+#include "container/engine/engine.hpp"
+#include "container/images/credentials.hpp"
 #include "container/names.hpp"
 #include "executors/executor.hpp"
 

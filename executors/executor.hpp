@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "base/async.hpp"
-#include "base/files.hpp"
-#include "base/text.hpp"
+#include "base/async/async.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
 
 namespace harrier::executors {
 

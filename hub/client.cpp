@@ -1,11 +1,11 @@
 #include "hub/client.hpp"
 
-#include "base/curl_client.hpp"
-#include "base/encoding.hpp"
-#include "base/host.hpp"
-#include "base/json.hpp"
-#include "base/proxy.hpp"
-#include "base/url.hpp"
+#include "base/net/curl_client.hpp"
+#include "base/net/proxy.hpp"
+#include "base/net/url.hpp"
+#include "base/os/host.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/json.hpp"
 
 namespace harrier::hub {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/http.hpp"
-#include "hub/event_log.hpp"
-#include "hub/submission.hpp"
+#include "base/net/http.hpp"
+#include "hub/runs/event_log.hpp"
+#include "hub/runs/submission.hpp"
 
 namespace harrier::hub {
 

@@ -1,10 +1,10 @@
 #include "hub/hub.hpp"
 
-#include "base/host.hpp"
-#include "base/json.hpp"
-#include "hub/blobs.hpp"
-#include "hub/repositories.hpp"
-#include "hub/services.hpp"
+#include "base/os/host.hpp"
+#include "base/text/json.hpp"
+#include "hub/api/services.hpp"
+#include "hub/store/blobs.hpp"
+#include "hub/store/repositories.hpp"
 
 namespace harrier::hub {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/http_server.hpp"
-#include "base/text.hpp"
+#include "base/net/http_server.hpp"
+#include "base/text/text.hpp"
 
 namespace harrier::hub {
 

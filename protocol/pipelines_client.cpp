@@ -1,8 +1,8 @@
 #include "protocol/pipelines_client.hpp"
 
-#include "base/crypto.hpp"
-#include "base/encoding.hpp"
-#include "base/json.hpp"
+#include "base/crypto/crypto.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/json.hpp"
 
 namespace harrier::protocol {
 namespace {

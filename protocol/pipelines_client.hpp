@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/url.hpp"
+#include "base/net/url.hpp"
 #include "protocol/service_client.hpp"
 
 namespace harrier::protocol {

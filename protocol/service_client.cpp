@@ -1,7 +1,7 @@
 #include "protocol/service_client.hpp"
 
-#include "base/host.hpp"
-#include "base/json.hpp"
+#include "base/os/host.hpp"
+#include "base/text/json.hpp"
 #include "base/version.hpp"
 
 namespace harrier::protocol {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "base/json_fwd.hpp"
+#include "base/text/json_fwd.hpp"
 #include "protocol/retry.hpp"
 
 namespace harrier::protocol {

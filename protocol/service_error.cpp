@@ -1,7 +1,7 @@
 #include "protocol/service_error.hpp"
 
-#include "base/json.hpp"
-#include "base/unicode.hpp"
+#include "base/text/json.hpp"
+#include "base/text/unicode.hpp"
 
 namespace harrier::protocol {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/http.hpp"
+#include "base/net/http.hpp"
 
 namespace harrier::protocol {
 

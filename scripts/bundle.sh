@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: bundle.sh PROGRAM BUILD_FOLDER SYSROOT OUTPUT_FOLDER [FOLDER_OF_ITS_OWN_LIBRARIES]
 # Lays a program out with its loader and every library, so that it runs on any Linux of its architecture.
-# executors/helper/launcher.hpp describes the layout. It prints the licences of what it took from SYSROOT.
+# executors/linux/helper/launcher.hpp describes the layout. It prints the licences of what it took from SYSROOT.
 set -euo pipefail
 umask 022
 program=$1 build=$2 sysroot=$3 output=$4 own=${5:-/nonexistent}

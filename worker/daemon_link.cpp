@@ -1,9 +1,9 @@
 #include "worker/daemon_link.hpp"
 
 #include "base/error.hpp"
-#include "base/local_socket.hpp"
 #include "base/log.hpp"
-#include "protocol/worker_link.hpp"
+#include "base/os/local_socket.hpp"
+#include "link/worker_link.hpp"
 
 namespace harrier::worker {
 

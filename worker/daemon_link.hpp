@@ -4,8 +4,8 @@
 #include <list>
 #include <string>
 
-#include "base/async_fd.hpp"
-#include "worker/job_signals.hpp"
+#include "base/os/async_fd.hpp"
+#include "worker/job/job_signals.hpp"
 
 namespace harrier::worker {
 

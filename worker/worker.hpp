@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/async.hpp"
+#include "base/async/async.hpp"
 
 namespace harrier::worker {
 

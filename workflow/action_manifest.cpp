@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "workflow/problems.hpp"
 #include "workflow/shape.hpp"
 #include "workflow/step_reader.hpp"

@@ -7,7 +7,7 @@
 #include <optional>
 #include <set>
 
-#include "base/unicode.hpp"
+#include "base/text/unicode.hpp"
 #include "workflow/expression_node.hpp"
 #include "workflow/lexical.hpp"
 

@@ -5,8 +5,8 @@
 #include <limits>
 #include <optional>
 
-#include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/text/text.hpp"
+#include "base/text/unicode.hpp"
 #include "workflow/expression_node.hpp"
 #include "workflow/lexical.hpp"
 

@@ -8,8 +8,8 @@
 #include <limits>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/text/text.hpp"
+#include "base/text/unicode.hpp"
 #include "workflow/lexical.hpp"
 #include "workflow/value.hpp"
 

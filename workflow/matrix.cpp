@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "workflow/shape.hpp"
 
 namespace harrier::workflow {

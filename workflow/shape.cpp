@@ -6,8 +6,8 @@
 #include <optional>
 #include <set>
 
-#include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/text/text.hpp"
+#include "base/text/unicode.hpp"
 #include "workflow/expression_node.hpp"
 #include "workflow/lexical.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "workflow/lexical.hpp"
 #include "workflow/shape.hpp"
 #include "workflow/step_reader.hpp"

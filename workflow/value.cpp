@@ -6,8 +6,8 @@
 #include <cmath>
 #include <limits>
 
-#include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/text/text.hpp"
+#include "base/text/unicode.hpp"
 #include "workflow/lexical.hpp"
 
 namespace harrier::workflow {

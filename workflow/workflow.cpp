@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/text/text.hpp"
+#include "base/text/unicode.hpp"
 #include "workflow/matrix.hpp"
 #include "workflow/scheduling.hpp"
 #include "workflow/step_reader.hpp"

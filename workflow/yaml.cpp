@@ -9,8 +9,8 @@
 #include <map>
 #include <optional>
 
-#include "base/text.hpp"
-#include "base/unicode.hpp"
+#include "base/text/text.hpp"
+#include "base/text/unicode.hpp"
 #include "workflow/lexical.hpp"
 #include "workflow/problems.hpp"
 

@@ -1,4 +1,4 @@
-#include "base/async.hpp"
+#include "base/async/async.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "base/local_socket.hpp"
-#include "base/process.hpp"
+#include "base/os/local_socket.hpp"
+#include "base/os/process.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier {

@@ -1,4 +1,4 @@
-#include "base/columns.hpp"
+#include "base/text/columns.hpp"
 
 #include <gmock/gmock.h>
 

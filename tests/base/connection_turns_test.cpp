@@ -1,4 +1,4 @@
-#include "base/connection_turns.hpp"
+#include "base/net/connection_turns.hpp"
 
 #include "tests/support/harness.hpp"
 

@@ -1,4 +1,4 @@
-#include "base/env_file.hpp"
+#include "base/text/env_file.hpp"
 
 #include <rapidcheck.h>
 

@@ -1,11 +1,11 @@
 #include <rapidcheck/gtest.h>
 
-#include "base/crypto.hpp"
-#include "base/encoding.hpp"
-#include "base/json.hpp"
-#include "base/proxy.hpp"
-#include "base/regex.hpp"
-#include "base/unicode.hpp"
+#include "base/crypto/crypto.hpp"
+#include "base/net/proxy.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/json.hpp"
+#include "base/text/regex.hpp"
+#include "base/text/unicode.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier {

@@ -1,4 +1,4 @@
-#include "cli/doctor_findings.hpp"
+#include "cli/doctor/doctor_findings.hpp"
 
 #include "tests/support/harness.hpp"
 

@@ -1,7 +1,7 @@
-#include "container/passthrough.hpp"
+#include "container/requests/passthrough.hpp"
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "base/text/json.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::container {

@@ -1,10 +1,10 @@
-#include "base/json.hpp"
-#include "container/build_context.hpp"
-#include "container/create_request.hpp"
-#include "container/engine.hpp"
-#include "container/images.hpp"
+#include "base/text/json.hpp"
+#include "container/engine/engine.hpp"
+#include "container/engine/network.hpp"
+#include "container/images/build_context.hpp"
+#include "container/images/images.hpp"
 #include "container/names.hpp"
-#include "container/network.hpp"
+#include "container/requests/create_request.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::container {

@@ -1,4 +1,4 @@
-#include "daemon/admission.hpp"
+#include "daemon/on_demand/admission.hpp"
 
 #include <random>
 

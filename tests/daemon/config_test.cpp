@@ -1,7 +1,7 @@
-#include "daemon/config.hpp"
+#include "config/config.hpp"
 
-#include "base/json.hpp"
-#include "daemon/enrolment.hpp"
+#include "base/text/json.hpp"
+#include "daemon/runners/runner_admin.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::daemon {

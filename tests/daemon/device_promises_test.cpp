@@ -1,4 +1,4 @@
-#include "daemon/device_promises.hpp"
+#include "daemon/resources/device_promises.hpp"
 
 #include "tests/support/harness.hpp"
 

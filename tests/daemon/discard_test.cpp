@@ -1,4 +1,4 @@
-#include "daemon/discard.hpp"
+#include "daemon/state/discard.hpp"
 
 #include "tests/support/harness.hpp"
 

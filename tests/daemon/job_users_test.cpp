@@ -1,4 +1,4 @@
-#include "daemon/job_users.hpp"
+#include "daemon/jobs/job_users.hpp"
 
 #include <dlfcn.h>
 #include <pwd.h>

@@ -1,6 +1,6 @@
-#include "daemon/runner_versions.hpp"
+#include "daemon/runners/runner_versions.hpp"
 
-#include "protocol/runner_version.hpp"
+#include "protocol/runner/runner_version.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::daemon {

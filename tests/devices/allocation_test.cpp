@@ -1,6 +1,6 @@
-#include "devices/allocation.hpp"
+#include "devices/leases/allocation.hpp"
 
-#include "devices/lease.hpp"
+#include "devices/leases/lease.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::devices {

@@ -1,11 +1,11 @@
-#include "devices/lease.hpp"
+#include "devices/leases/lease.hpp"
 
 #include <rapidcheck.h>
 
 #include "base/error.hpp"
-#include "devices/claim.hpp"
 #include "devices/cpu.hpp"
-#include "devices/device_record.hpp"
+#include "devices/leases/claim.hpp"
+#include "devices/leases/device_record.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::devices {

@@ -1,6 +1,6 @@
-#include "executors/host_executor.hpp"
+#include "executors/linux/process/host_executor.hpp"
 
-#include "executors/process_table.hpp"
+#include "executors/linux/process/process_table.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::executors {

@@ -1,7 +1,7 @@
-#include "executors/job_cgroup.hpp"
+#include "executors/linux/sandbox/job_cgroup.hpp"
 
 #include "base/error.hpp"
-#include "executors/remains.hpp"
+#include "executors/linux/sandbox/cleanup_record.hpp"
 #include "tests/support/harness.hpp"
 
 // A host with only the second version's controllers, as a tree of plain files.

@@ -4,14 +4,14 @@
 
 #include <array>
 
-#include "base/json.hpp"
-#include "base/local_socket.hpp"
-#include "base/unicode.hpp"
-#include "container/create_request.hpp"
+#include "base/os/local_socket.hpp"
+#include "base/text/json.hpp"
+#include "base/text/unicode.hpp"
+#include "container/engine/socket_proxy.hpp"
 #include "container/names.hpp"
-#include "container/socket_proxy.hpp"
+#include "container/requests/create_request.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "worker/shell.hpp"
+#include "worker/steps/shell.hpp"
 
 namespace harrier::fuzz {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/host.hpp"
+#include "base/os/host.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace harrier::fuzz {

@@ -1,14 +1,14 @@
 // What a workflow's author, the server and a step write.
-#include "base/json.hpp"
-#include "base/unicode.hpp"
-#include "hub/job_message.hpp"
-#include "hub/planner/job_list.hpp"
-#include "protocol/job_message.hpp"
-#include "protocol/session.hpp"
+#include "base/text/json.hpp"
+#include "base/text/unicode.hpp"
+#include "hub/runs/job_message.hpp"
+#include "planner/job_list.hpp"
+#include "protocol/job/job_message.hpp"
+#include "protocol/runner/session.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "worker/file_commands.hpp"
-#include "worker/line_splitter.hpp"
-#include "worker/workflow_commands.hpp"
+#include "worker/commands/file_commands.hpp"
+#include "worker/commands/workflow_commands.hpp"
+#include "worker/log/line_splitter.hpp"
 #include "workflow/action_manifest.hpp"
 
 namespace harrier::fuzz {

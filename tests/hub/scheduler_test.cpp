@@ -1,4 +1,4 @@
-#include "hub/scheduler.hpp"
+#include "hub/runs/scheduler.hpp"
 
 #include <gmock/gmock.h>
 

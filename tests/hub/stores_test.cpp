@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
-#include "hub/cache_store.hpp"
-#include "hub/event_log.hpp"
-#include "hub/git.hpp"
-#include "hub/storage.hpp"
+#include "base/text/json.hpp"
+#include "hub/runs/event_log.hpp"
+#include "hub/store/cache_store.hpp"
+#include "hub/store/git.hpp"
+#include "hub/store/storage.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::hub {

@@ -1,10 +1,10 @@
-#include "hub/transcript.hpp"
+#include "hub/runs/transcript.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "base/text.hpp"
+#include "base/text/text.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::hub {

@@ -1,9 +1,9 @@
-#include "base/json.hpp"
-#include "protocol/job_message.hpp"
-#include "protocol/registration.hpp"
+#include "base/text/json.hpp"
+#include "link/worker_link.hpp"
+#include "protocol/job/job_message.hpp"
 #include "protocol/retry.hpp"
+#include "protocol/runner/registration.hpp"
 #include "protocol/service_client.hpp"
-#include "protocol/worker_link.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::protocol {

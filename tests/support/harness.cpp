@@ -1,8 +1,8 @@
 #include "tests/support/harness.hpp"
 
-#include "base/crypto.hpp"
+#include "base/crypto/crypto.hpp"
 #include "base/error.hpp"
-#include "base/host.hpp"
+#include "base/os/host.hpp"
 
 namespace harrier::testing {
 namespace {

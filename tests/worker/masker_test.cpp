@@ -1,10 +1,10 @@
-#include "worker/masker.hpp"
+#include "worker/log/masker.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "base/text.hpp"
-#include "worker/line_splitter.hpp"
+#include "base/text/text.hpp"
+#include "worker/log/line_splitter.hpp"
 
 namespace harrier::worker {
 namespace {

@@ -1,11 +1,11 @@
 // The small languages that a step speaks: shells, commands, pairs, patterns and matchers.
 
-#include "base/host.hpp"
+#include "base/os/host.hpp"
 #include "tests/support/harness.hpp"
-#include "worker/file_commands.hpp"
-#include "worker/hash_files.hpp"
-#include "worker/shell.hpp"
-#include "worker/workflow_commands.hpp"
+#include "worker/commands/file_commands.hpp"
+#include "worker/commands/hash_files.hpp"
+#include "worker/commands/workflow_commands.hpp"
+#include "worker/steps/shell.hpp"
 
 namespace harrier::worker {
 namespace {

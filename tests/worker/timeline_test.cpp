@@ -1,6 +1,6 @@
-#include "worker/timeline.hpp"
+#include "worker/log/timeline.hpp"
 
-#include "protocol/job_lock.hpp"
+#include "protocol/job/job_lock.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier::worker {

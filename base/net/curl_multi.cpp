@@ -1,0 +1,134 @@
+#include "base/net/curl_multi.hpp"
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <map>
+
+#include "base/error.hpp"
+
+namespace harrier {
+namespace asio = boost::asio;
+
+class CurlMulti::Driver : public std::enable_shared_from_this<Driver> {
+ public:
+  struct Outcome {
+    Event done;
+    CURLcode code = CURLE_OK;
+  };
+
+  explicit Driver(const Loop& loop) : timer_(loop) {
+    static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+    if (initialised != CURLE_OK) throw Error("cannot start libcurl: {}", curl_easy_strerror(initialised));
+    multi = curl_multi_init();
+    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket);
+    curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, on_timer);
+    curl_multi_setopt(multi, CURLMOPT_TIMERDATA, this);
+    // The default follows the transfers under way, and would close connections between two calls.
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, 4096L);
+  }
+
+  void shut_down() {
+    curl_multi_cleanup(std::exchange(multi, nullptr));
+    while (!watches_.empty()) forget(watches_.begin()->first);
+    timer_.cancel();
+  }
+
+  CURLM* multi = nullptr;
+  std::map<CURL*, std::shared_ptr<Outcome>> outcomes;
+
+ private:
+  struct Watch {
+    asio::posix::stream_descriptor descriptor;
+    int wanted = 0;
+    int armed = 0;
+  };
+
+  static int on_socket(CURL*, curl_socket_t socket, int what, void* self, void*) {
+    auto& driver = *static_cast<Driver*>(self);
+    if (what == CURL_POLL_REMOVE) {
+      driver.forget(socket);
+      return 0;
+    }
+    std::shared_ptr<Watch>& watch = driver.watches_[socket];
+    if (!watch) {
+      watch = std::make_shared<Watch>(Watch{asio::posix::stream_descriptor(driver.timer_.get_executor())});
+      boost::system::error_code ignored;
+      watch->descriptor.assign(socket, ignored);
+    }
+    watch->wanted = what;
+    driver.arm(watch);
+    return 0;
+  }
+
+  static int on_timer(CURLM*, long milliseconds, void* self) {
+    auto& driver = *static_cast<Driver*>(self);
+    driver.timer_.cancel();
+    if (milliseconds < 0 || driver.multi == nullptr) return 0;
+    driver.timer_.expires_after(Duration(milliseconds));
+    driver.timer_.async_wait([alive = driver.shared_from_this()](boost::system::error_code error) {
+      if (!error) alive->act(CURL_SOCKET_TIMEOUT, 0);
+    });
+    return 0;
+  }
+
+  void forget(curl_socket_t socket) {
+    const auto found = watches_.find(socket);
+    if (found == watches_.end()) return;
+    found->second->wanted = 0;
+    found->second->descriptor.release();
+    watches_.erase(found);
+  }
+
+  void arm(const std::shared_ptr<Watch>& watch) {
+    for (const int direction : {CURL_POLL_IN, CURL_POLL_OUT}) {
+      if ((watch->wanted & direction) == 0 || (watch->armed & direction) != 0) continue;
+      watch->armed |= direction;
+      const bool in = direction == CURL_POLL_IN;
+      watch->descriptor.async_wait(
+          in ? asio::posix::stream_descriptor::wait_read : asio::posix::stream_descriptor::wait_write,
+          [alive = shared_from_this(), watch, direction, in](boost::system::error_code error) {
+            watch->armed &= ~direction;
+            if (error || (watch->wanted & direction) == 0) return;
+            alive->act(watch->descriptor.native_handle(), in ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
+            alive->arm(watch);
+          });
+    }
+  }
+
+  void act(curl_socket_t socket, int events) {
+    if (multi == nullptr) return;
+    int count = 0;
+    curl_multi_socket_action(multi, socket, events, &count);
+    while (const CURLMsg* message = curl_multi_info_read(multi, &count)) {
+      const auto found = outcomes.find(message->easy_handle);
+      if (message->msg != CURLMSG_DONE || found == outcomes.end()) continue;
+      found->second->code = message->data.result;
+      found->second->done.set();
+    }
+  }
+
+  asio::steady_timer timer_;
+  std::map<curl_socket_t, std::shared_ptr<Watch>> watches_;
+};
+
+CurlMulti::CurlMulti(const Loop& loop) : driver_(std::make_shared<Driver>(loop)) {}
+
+CurlMulti::~CurlMulti() {
+  driver_->shut_down();
+}
+
+Task<CURLcode> CurlMulti::perform(CURL* easy) {
+  const auto outcome = std::make_shared<Driver::Outcome>();
+  const CURLMcode added = curl_multi_add_handle(driver_->multi, easy);
+  if (added != CURLM_OK) throw Error("cannot start a request: {}", curl_multi_strerror(added));
+  driver_->outcomes[easy] = outcome;
+  co_await outcome->done.wait();
+  co_return outcome->code;
+}
+
+void CurlMulti::remove(CURL* easy) {
+  if (driver_->outcomes.erase(easy) != 0) curl_multi_remove_handle(driver_->multi, easy);
+}
+
+}  // namespace harrier

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
+
+// What this machine and this process are.
+namespace harrier {
+
+std::string host_name();
+/// As in "Debian GNU/Linux 12 (bookworm)".
+std::string os_description();
+/// X64, ARM64, RISCV64, ARM or X86: of this build.
+std::string_view architecture();
+int process_id();
+
+StringMap current_environment();
+/// Empty if it is unset.
+std::string environment_variable(const char* name);
+/// Reads the variable and removes it, also from what /proc shows.
+std::string take_environment_variable(const char* name);
+
+/// Overwrites `secret` in this process's arguments, which every user can read in /proc.
+void hide_from_command_line(std::string_view secret);
+
+/// Ignores SIGPIPE, lets children be waited for, and allows as many descriptors as the hard limit does.
+void prepare_process(std::span<char*> arguments);
+
+/// For a process that passes logs on: the allocator would give each block's pages back, and fault them in again.
+void keep_freed_memory();
+
+/// The file that this process was started from.
+fs::path program_path();
+/// What starts this program again. Where it can, it stays this version even after an upgrade has replaced the file.
+fs::path own_executable();
+
+struct User {
+  std::string name;
+  uid_t uid = 0;
+  gid_t gid = 0;
+  std::vector<gid_t> groups;
+  fs::path home;
+};
+
+bool is_root();
+std::optional<User> find_user(const std::string& name);
+void give_to_user(const fs::path& path, const User& user);
+
+/// From now on this thread, and the threads that it starts, open files with `user`'s rights alone, so a link that
+/// the user plants leads nowhere new. The process keeps root's other powers.
+void access_files_as(const User& user);
+
+/// Sets whose rights this thread opens files with, for one scope. Never hold one across a co_await.
+class FileAccess {
+ public:
+  /// The process's own.
+  FileAccess();
+  /// `user`'s, without the supplementary groups.
+  explicit FileAccess(const User& user);
+  FileAccess(const FileAccess&) = delete;
+  ~FileAccess();
+
+ private:
+  FileAccess(uid_t uid, gid_t gid);
+  uid_t previous_uid_;
+  gid_t previous_gid_;
+};
+
+}  // namespace harrier

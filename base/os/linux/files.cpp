@@ -1,0 +1,272 @@
+#include "base/os/files.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "base/crypto/crypto.hpp"
+#include "base/error.hpp"
+#include "base/text/text.hpp"
+
+namespace harrier {
+namespace {
+
+Fd open_or_throw(const fs::path& path, int flags, mode_t mode, std::string_view verb) {
+  Fd fd(::open(path.c_str(), flags | O_CLOEXEC, mode));
+  if (!fd) throw_errno(fmt::format("{} {}", verb, path.string()));
+  return fd;
+}
+
+void write_named(int fd, std::string_view bytes, std::string_view name) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(fd, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) throw_errno(fmt::format("write {}", name));
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+// Go's module cache and Bazel's output are read-only, which stops even their owner from emptying them.
+void make_folders_writable(const fs::path& path) {
+  std::error_code ignored;
+  if (!fs::is_directory(fs::symlink_status(path, ignored))) return;
+  fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, ignored);
+  for (fs::directory_iterator entry(path, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
+    make_folders_writable(entry->path());
+  }
+}
+
+}  // namespace
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  if (this != &other) {
+    close();
+    fd_ = other.release();
+  }
+  return *this;
+}
+
+void Fd::close() {
+  if (fd_ >= 0) ::close(release());
+}
+
+Fd Fd::duplicate() const {
+  Fd copy(::fcntl(fd_, F_DUPFD_CLOEXEC, 0));
+  if (!copy) throw_errno("copy a descriptor");
+  return copy;
+}
+
+Pipe make_pipe() {
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) != 0) throw_errno("create a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd open_for_reading(const fs::path& path) {
+  return open_or_throw(path, O_RDONLY, 0, "read");
+}
+
+Fd open_for_writing(const fs::path& path, mode_t mode) {
+  return open_or_throw(path, O_WRONLY | O_CREAT | O_TRUNC, mode, "write");
+}
+
+Fd open_unnamed_file(const fs::path& folder) {
+  // Not O_TMPFILE, which NFS lacks.
+  const fs::path path = folder / (".unnamed-" + make_uuid());
+  Fd fd = open_or_throw(path, O_RDWR | O_CREAT | O_EXCL, 0600, "create");
+  ::unlink(path.c_str());
+  return fd;
+}
+
+Fd open_memory_file(std::string_view content) {
+  Fd fd(::memfd_create("harrier", MFD_CLOEXEC));
+  if (!fd) throw_errno("create a file in memory");
+  write_at(fd.get(), 0, content);
+  return fd;
+}
+
+void write_all(int fd, std::string_view bytes) {
+  write_named(fd, bytes, "a file");
+}
+
+void write_at(int fd, std::uint64_t offset, std::string_view bytes) {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t written = ::pwrite(fd, &bytes[done], bytes.size() - done, static_cast<off_t>(offset + done));
+    if (written < 0 && errno != EINTR) throw_errno("write a file");
+    done += std::max<ssize_t>(written, 0);
+  }
+}
+
+std::string read_at(int fd, std::uint64_t offset, std::size_t count) {
+  std::string bytes(count, '\0');
+  std::size_t done = 0;
+  while (done < count) {
+    const ssize_t got = ::pread(fd, &bytes[done], count - done, static_cast<off_t>(offset + done));
+    if (got == 0) break;
+    if (got < 0 && errno != EINTR) throw_errno("read a file");
+    done += std::max<ssize_t>(got, 0);
+  }
+  bytes.resize(done);
+  return bytes;
+}
+
+std::string read_all(int fd, std::string_view what, std::size_t limit) {
+  std::string content;
+  for (char chunk[1 << 16];;) {
+    const ssize_t got = ::read(fd, chunk, sizeof chunk);
+    if (got == 0) return content;
+    if (got < 0 && errno != EINTR) throw_errno(fmt::format("read {}", what));
+    content.append(chunk, std::max<ssize_t>(got, 0));
+    if (content.size() > limit) throw Error("{} is larger than the limit of {} bytes", what, limit);
+  }
+}
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  return read_all(open_for_reading(path).get(), path.string(), limit);
+}
+
+std::optional<std::string> read_file_if_present(const fs::path& path, std::size_t limit) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (fd) return read_all(fd.get(), path.string(), limit);
+  if (errno != ENOENT && errno != ENOTDIR) throw_errno("read " + path.string());
+  return std::nullopt;
+}
+
+std::optional<std::string> read_plain_file_if_present(const fs::path& path, std::size_t limit) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY));
+  if (!fd && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+  if (!fd && errno != ELOOP) throw_errno("read " + path.string());
+  struct stat status{};
+  if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode))
+    throw Error("{} is not a plain file", path.string());
+  return status.st_size == 0 ? std::string() : read_all(fd.get(), path.string(), limit);
+}
+
+void write_file(const fs::path& path, std::string_view content, mode_t mode) {
+  write_named(open_for_writing(path, mode).get(), content, path.string());
+}
+
+void write_file_atomically(const fs::path& path, std::string_view content, mode_t mode, Durability durability) {
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  const fs::path draft = folder / (".draft-" + make_uuid());
+  const Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!fd) throw_errno("write " + path.string());
+  try {
+    write_named(fd.get(), content, path.string());
+    if (::fchmod(fd.get(), mode) != 0 || (durability == Durability::power_cut && ::fsync(fd.get()) != 0) ||
+        ::rename(draft.c_str(), path.c_str()) != 0) {
+      throw_errno("write " + path.string());
+    }
+  } catch (const Error&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+  if (durability == Durability::power_cut) ::fsync(open_for_reading(folder).get());
+}
+
+void make_directories(const fs::path& path, mode_t mode) {
+  if (path.empty() || is_folder(path)) return;
+  if (!path.has_filename()) return make_directories(path.parent_path(), mode);
+  make_directories(path.parent_path());
+  if (::mkdir(path.c_str(), mode) == 0) {
+    // The umask must not shut the job user out.
+    ::chmod(path.c_str(), mode);
+  } else if (errno != EEXIST || !is_folder(path)) {
+    throw_errno("create the folder " + path.string());
+  }
+}
+
+void remove_tree(const fs::path& path) {
+  std::error_code error;
+  fs::remove_all(path, error);
+  if (!error) return;
+  make_folders_writable(path);
+  fs::remove_all(path, error);
+  if (error) throw Error("cannot remove {}: {}", path.string(), error.message());
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_within(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_normal().lexically_relative(folder.lexically_normal());
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+Fd try_lock_file(const fs::path& path) {
+  Fd fd = open_or_throw(path, O_RDWR | O_CREAT, 0600, "lock");
+  if (::flock(fd.get(), LOCK_EX | LOCK_NB) == 0) return fd;
+  if (errno != EWOULDBLOCK) throw_errno("lock " + path.string());
+  return {};
+}
+
+bool is_roots_alone(const fs::path& path) {
+  constexpr int most_links = 40;
+  std::deque<fs::path> rest(path.begin(), path.end());
+  fs::path reached;
+  for (int links = 0; !rest.empty();) {
+    const fs::path next = (reached / rest.front()).lexically_normal();
+    rest.pop_front();
+    struct stat status{};
+    if (!next.is_absolute() || ::lstat(next.c_str(), &status) != 0 || status.st_uid != 0) return false;
+    if (S_ISLNK(status.st_mode)) {
+      std::error_code error;
+      const fs::path target = fs::read_symlink(next, error);
+      if (error || ++links > most_links) return false;
+      rest.insert(rest.begin(), target.begin(), target.end());
+      continue;
+    }
+    // In a folder such as /tmp others can add entries, but not replace root's.
+    const bool is_sticky_parent = !rest.empty() && !rest.front().empty() && (status.st_mode & S_ISVTX) != 0;
+    if ((status.st_mode & (status.st_gid == 0 ? S_IWOTH : S_IWOTH | S_IWGRP)) != 0 && !is_sticky_parent) return false;
+    reached = next;
+  }
+  return !reached.empty();
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error))
+    entries.push_back(entry->path());
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+std::string read_attribute(const fs::path& file) {
+  try {
+    return std::string(trim(read_file(file)));
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::uint64_t disk_usage(const fs::path& path, const std::stop_token& stop) {
+  constexpr std::uint64_t block_size = 512;
+  struct stat status{};
+  if (stop.stop_requested() || ::lstat(path.c_str(), &status) != 0) return 0;
+  std::uint64_t bytes = status.st_blocks * block_size;
+  if (!S_ISDIR(status.st_mode)) return bytes;
+  for (const fs::path& entry : list_folder(path)) bytes += disk_usage(entry, stop);
+  return bytes;
+}
+
+std::optional<std::uint64_t> free_space(const fs::path& path) {
+  std::error_code error;
+  const fs::space_info space = fs::space(path, error);
+  if (error || space.capacity == 0) return std::nullopt;
+  return space.available;
+}
+
+}  // namespace harrier

@@ -1,0 +1,160 @@
+#include "base/os/host.hpp"
+
+#include <grp.h>
+#include <malloc.h>
+#include <pwd.h>
+#include <sys/auxv.h>
+#include <sys/fsuid.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "base/error.hpp"
+
+namespace harrier {
+namespace {
+
+std::span<char*> own_arguments;
+
+}  // namespace
+
+std::string host_name() {
+  utsname names{};
+  ::uname(&names);
+  const std::string_view full = names.nodename;
+  return std::string(full.substr(0, full.find('.')));
+}
+
+std::string os_description() {
+  const std::string release = read_file_if_present("/etc/os-release").value_or("");
+  for (const std::string_view line : split(release, '\n')) {
+    if (line.starts_with("PRETTY_NAME=")) return replace_all(line.substr(line.find('=') + 1), "\"", "");
+  }
+  return "Linux";
+}
+
+std::string_view architecture() {
+#if defined(__x86_64__)
+  return "X64";
+#elif defined(__aarch64__)
+  return "ARM64";
+#elif defined(__riscv) && __riscv_xlen == 64
+  return "RISCV64";
+#elif defined(__arm__)
+  return "ARM";
+#elif defined(__i386__)
+  return "X86";
+#else
+#error "Name this architecture here."
+#endif
+}
+
+int process_id() {
+  return ::getpid();
+}
+
+StringMap current_environment() {
+  StringMap environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (const auto pair = split_once(*entry, "=")) environment.emplace(pair->first, pair->second);
+  }
+  return environment;
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string take_environment_variable(const char* name) {
+  char* value = std::getenv(name);
+  if (value == nullptr) return {};
+  std::string copy(value);
+  std::memset(value, 0, copy.size());
+  ::unsetenv(name);
+  return copy;
+}
+
+void hide_from_command_line(std::string_view secret) {
+  for (char* argument : own_arguments) {
+    const std::size_t at = std::string_view(argument).find(secret);
+    if (at != std::string_view::npos) std::memset(argument + at, '*', secret.size());
+  }
+}
+
+void prepare_process(std::span<char*> arguments) {
+  own_arguments = arguments;
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  // Far higher limits make programs that close every descriptor crawl.
+  constexpr rlim_t enough = 1 << 20;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < enough) {
+    limit.rlim_cur = std::min(limit.rlim_max, enough);
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+void keep_freed_memory() {
+  ::mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 16 << 20);
+}
+
+fs::path program_path() {
+  std::error_code ignored;
+  return fs::read_symlink("/proc/self/exe", ignored);
+}
+
+fs::path own_executable() {
+  // The tarball's program is started through a loader of its own, which is then what the kernel has as "exe".
+  return ::getauxval(AT_BASE) == 0 ? program_path() : "/proc/self/exe";
+}
+
+bool is_root() {
+  return ::geteuid() == 0;
+}
+
+std::optional<User> find_user(const std::string& name) {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> buffer(1 << 16);
+  if (::getpwnam_r(name.c_str(), &entry, buffer.data(), buffer.size(), &found) != 0 || found == nullptr) {
+    return std::nullopt;
+  }
+  User user{.name = name, .uid = entry.pw_uid, .gid = entry.pw_gid, .home = entry.pw_dir};
+  int count = 0;
+  while (::getgrouplist(name.c_str(), user.gid, user.groups.data(), &count) < 0) user.groups.resize(count);
+  user.groups.resize(count);
+  return user;
+}
+
+void give_to_user(const fs::path& path, const User& user) {
+  if (::lchown(path.c_str(), user.uid, user.gid) != 0) {
+    throw_errno(fmt::format("give {} to {}", path.string(), user.name));
+  }
+}
+
+void access_files_as(const User& user) {
+  if (::setgroups(user.groups.size(), user.groups.data()) != 0) throw_errno("take the groups of " + user.name);
+  ::setfsgid(user.gid);
+  ::setfsuid(user.uid);
+  // These calls report no errors; repeating one shows what is in force.
+  if (static_cast<uid_t>(::setfsuid(user.uid)) != user.uid) throw Error("cannot open files as {}", user.name);
+}
+
+FileAccess::FileAccess() : FileAccess(::geteuid(), ::getegid()) {}
+
+FileAccess::FileAccess(const User& user) : FileAccess(user.uid, user.gid) {}
+
+FileAccess::FileAccess(uid_t uid, gid_t gid) : previous_uid_(::setfsuid(uid)), previous_gid_(::setfsgid(gid)) {}
+
+FileAccess::~FileAccess() {
+  ::setfsgid(previous_gid_);
+  ::setfsuid(previous_uid_);
+}
+
+}  // namespace harrier

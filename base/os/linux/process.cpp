@@ -1,0 +1,205 @@
+#include "base/os/process.hpp"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/os/host.hpp"
+
+namespace harrier {
+namespace {
+
+std::vector<std::string> assignments(const StringMap& environment) {
+  std::vector<std::string> strings;
+  for (const auto& [name, value] : environment) strings.push_back(name + '=' + value);
+  return strings;
+}
+
+Fd open_pidfd(pid_t pid) {
+  Fd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  if (pidfd) return pidfd;
+  const int code = errno;
+  ::kill(pid, SIGKILL);
+  ::waitpid(pid, nullptr, 0);
+  errno = code;
+  throw_errno("watch a child process (Harrier needs Linux 5.3 or later)");
+}
+
+class SpawnOptions {
+ public:
+  explicit SpawnOptions(const ProcessSpec& spec) {
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    const int count = std::max(3, static_cast<int>(spec.descriptors.size()));
+    for (int target = 0; target < count; ++target) {
+      const int source = target < std::ssize(spec.descriptors) ? spec.descriptors[target] : -1;
+      if (source < 0) {
+        posix_spawn_file_actions_addopen(&actions, target, "/dev/null", O_RDWR, 0);
+      } else {
+        // A copy above the targets cannot be overwritten before its turn.
+        copies_.emplace_back(::fcntl(source, F_DUPFD_CLOEXEC, count));
+        posix_spawn_file_actions_adddup2(&actions, copies_.back().get(), target);
+      }
+    }
+    posix_spawn_file_actions_addclosefrom_np(&actions, count);
+    if (!spec.directory.empty()) posix_spawn_file_actions_addchdir_np(&actions, spec.directory.c_str());
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                                             (spec.new_session ? POSIX_SPAWN_SETSID : 0)));
+  }
+  SpawnOptions(const SpawnOptions&) = delete;
+
+  ~SpawnOptions() {
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+  }
+
+  posix_spawn_file_actions_t actions{};
+  posix_spawnattr_t attributes{};
+
+ private:
+  std::vector<Fd> copies_;
+};
+
+/// A command's three streams, in memory.
+class Capture {
+ public:
+  Capture(ProcessSpec& spec, std::string_view input)
+      : what_("the output of " + spec.program.string()), in_(open_memory_file(input)) {
+    spec.descriptors = {in_.get(), out_.get(), err_.get()};
+  }
+
+  CommandOutput output(int exit_code) const { return {exit_code, text_of(out_), text_of(err_)}; }
+
+ private:
+  std::string text_of(const Fd& file) const {
+    ::lseek(file.get(), 0, SEEK_SET);
+    return read_all(file.get(), what_);
+  }
+
+  std::string what_;
+  Fd in_;
+  Fd out_ = open_memory_file({});
+  Fd err_ = open_memory_file({});
+};
+
+}  // namespace
+
+CStringArray::CStringArray(std::vector<std::string> strings) : strings_(std::move(strings)) {
+  for (std::string& text : strings_) pointers_.push_back(text.data());
+  pointers_.push_back(nullptr);
+}
+
+CStringArray::CStringArray(const StringMap& environment) : CStringArray(assignments(environment)) {}
+
+int exit_code_of(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+Process Process::spawn(const Loop& loop, const ProcessSpec& spec) {
+  const SpawnOptions options(spec);
+  const CStringArray arguments(spec.arguments);
+  const CStringArray environment(spec.environment);
+  pid_t pid = 0;
+  errno = ::posix_spawnp(&pid, spec.program.c_str(), &options.actions, &options.attributes, arguments.get(),
+                         environment.get());
+  if (errno != 0) throw_errno("start " + spec.program.string());
+  return {loop, pid};
+}
+
+Process::Process(const Loop& loop, pid_t pid) : pid_(pid), pidfd_(loop, open_pidfd(pid)) {}
+
+Process::Process(Process&& other) noexcept
+    : pid_(std::exchange(other.pid_, 0)), pidfd_(std::move(other.pidfd_)), exit_code_(other.exit_code_) {}
+
+Process::~Process() {
+  if (pid_ == 0 || exit_code_) return;
+  signal(SIGKILL);
+  while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+void Process::signal(int number) const {
+  // Until it is reaped, the pid cannot be anyone else's.
+  if (pid_ != 0 && !exit_code_) ::kill(pid_, number);
+}
+
+Task<int> Process::wait() {
+  while (!exit_code_) {
+    int status = 0;
+    const pid_t reaped = ::waitpid(pid_, &status, WNOHANG);
+    if (reaped < 0) throw_errno("wait for a child process");
+    if (reaped == pid_) {
+      exit_code_ = exit_code_of(status);
+    } else {
+      co_await pidfd_.readable();
+    }
+  }
+  co_return *exit_code_;
+}
+
+Task<> Process::kill_and_wait() {
+  if (pid_ == 0 || exit_code_) co_return;
+  ::kill(-pid_, SIGKILL);
+  signal(SIGKILL);
+  const std::optional<int> ended = co_await with_timeout(wait(), std::chrono::seconds(1));
+  if (!ended) abandon();
+}
+
+Task<CommandOutput> run_command(ProcessSpec spec, std::string input) {
+  const Loop loop = co_await current_loop;
+  const Capture capture(spec, input);
+  Process process = Process::spawn(loop, spec);
+  std::optional<int> exit_code;
+  Task<> waiting = finally(store_result(process.wait(), &exit_code), process.kill_and_wait());
+  co_await std::move(waiting);
+  co_return capture.output(exit_code.value());
+}
+
+Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit, std::string input) {
+  const Loop loop = co_await current_loop;
+  const Capture capture(spec, input);
+  spec.new_session = true;
+  std::optional<Process> process;
+  {
+    const FileAccess own_rights;
+    process.emplace(Process::spawn(loop, spec));
+  }
+  std::optional<std::optional<int>> exit_code;
+  Task<> waiting = finally(store_result(with_timeout(process->wait(), limit), &exit_code), process->kill_and_wait());
+  co_await std::move(waiting);
+  if (!exit_code.value()) co_return std::nullopt;
+  co_return capture.output(**exit_code);
+}
+
+std::optional<fs::path> find_program(std::string_view name, std::string_view search_path) {
+  std::optional<fs::path> not_executable;
+  for (const std::string_view folder : split(search_path, ':')) {
+    fs::path candidate = fs::path(folder) / name;
+    std::error_code error;
+    const fs::file_status status = fs::status(candidate, error);
+    if (folder.empty() || !fs::is_regular_file(status)) continue;
+    constexpr fs::perms any_execute = fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec;
+    if ((status.permissions() & any_execute) != fs::perms::none) return candidate;
+    if (!not_executable) not_executable = std::move(candidate);
+  }
+  return not_executable;
+}
+
+std::optional<fs::path> find_trusted_program(std::string_view name, std::string_view search_path) {
+  for (const std::string_view folder : split(search_path, ':')) {
+    std::optional<fs::path> program = find_program(name, folder);
+    if (program && (!is_root() || is_roots_alone(*program))) return program;
+  }
+  return std::nullopt;
+}
+
+}  // namespace harrier

@@ -1,0 +1,82 @@
+#include "base/text/encoding.hpp"
+
+#include <fmt/core.h>
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+namespace harrier {
+namespace {
+
+unsigned char* bytes_of(std::string& text) {
+  return reinterpret_cast<unsigned char*>(text.data());
+}
+
+}  // namespace
+
+std::string base64_encode(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
+  const auto* input = reinterpret_cast<const unsigned char*>(bytes.data());
+  text.resize(EVP_EncodeBlock(bytes_of(text), input, static_cast<int>(bytes.size())));
+  return text;
+}
+
+std::string base64url_encode(std::string_view bytes) {
+  std::string text = base64_encode(bytes);
+  std::replace(text.begin(), text.end(), '+', '-');
+  std::replace(text.begin(), text.end(), '/', '_');
+  std::erase(text, '=');
+  return text;
+}
+
+std::optional<std::string> base64_decode(std::string_view text) {
+  std::string digits(text);
+  std::erase_if(digits, [](unsigned char c) { return std::isspace(c) != 0; });
+  digits.erase(digits.find_last_not_of('=') + 1);
+  if (digits.size() % 4 == 1 || digits.find('=') != std::string::npos) return std::nullopt;
+  std::replace(digits.begin(), digits.end(), '-', '+');
+  std::replace(digits.begin(), digits.end(), '_', '/');
+  const std::size_t length = digits.size() * 3 / 4;
+  digits.resize((digits.size() + 3) / 4 * 4, '=');
+  std::string bytes(digits.size(), '\0');
+  if (EVP_DecodeBlock(bytes_of(bytes), bytes_of(digits), static_cast<int>(digits.size())) < 0) return std::nullopt;
+  bytes.resize(length);
+  return bytes;
+}
+
+std::string hex_encode(std::string_view bytes) {
+  std::string text;
+  for (const unsigned char byte : bytes) text += fmt::format("{:02x}", byte);
+  return text;
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char c : text) {
+    if ((c < 0x80 && std::isalnum(c) != 0) || c == '-' || c == '.' || c == '_' || c == '~') {
+      encoded += static_cast<char>(c);
+    } else {
+      encoded += fmt::format("%{:02X}", c);
+    }
+  }
+  return encoded;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned char byte = 0;
+    if (text[at] == '%' && at + 2 < text.size() &&
+        std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16).ptr == &text[at + 1] + 2) {
+      decoded += static_cast<char>(byte);
+      at += 2;
+    } else {
+      decoded += text[at];
+    }
+  }
+  return decoded;
+}
+
+}  // namespace harrier

@@ -1,0 +1,218 @@
+#include "cli/doctor/doctor_findings.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/os/process.hpp"
+#include "base/text/json.hpp"
+#include "cli/runners/version_check.hpp"
+#include "container/engine/engine.hpp"
+#include "daemon/control/control_socket.hpp"
+#include "daemon/resources/hardware.hpp"
+#include "daemon/runners/runner_admin.hpp"
+#include "daemon/runners/standing_runner.hpp"
+#include "executors/linux/sandbox/own_cgroups.hpp"
+#include "protocol/runner/runner_version.hpp"
+
+namespace harrier::cli {
+namespace {
+
+using enum Finding::Verdict;
+
+Finding judge_runner(const Json& runner) {
+  const std::string state = json_string(runner, "state");
+  const bool is_well = state == "idle" || state == "busy" || state == "waiting" || state == "connecting";
+  return {"runner " + json_string(runner, "name"),
+          is_well              ? ok
+          : state == "drained" ? warning
+                               : error,
+          state + (is_well ? "" : ": " + json_string(runner, "reason"))};
+}
+
+Task<Finding> examine_docker(const daemon::Pool* pool) {
+  const container::Settings& settings = pool->docker;
+  if (!settings.enabled) co_return Finding{"docker", ok, "turned off"};
+  try {
+    container::Engine engine(container::find_engine_socket(settings.host, current_environment()));
+    co_await engine.greet();
+    co_return Finding{"docker", warning,
+                      fmt::format("{} {} answers. Whoever can run a job here can use it, and so become root",
+                                  engine.facts().product, engine.facts().version),
+                      "if jobs need no containers, set docker.enabled = false"};
+  } catch (const Error& failure) {
+    co_return Finding{"docker", settings.required || !settings.default_image.empty() ? error : warning, failure.what()};
+  }
+}
+
+Task<Finding> examine_version(daemon::Site* site, daemon::StoredRunner runner) {
+  const auto url = protocol::GitHubUrl::parse(runner.registration.github_url);
+  const daemon::GitHubSettings& github = site->config().github;
+  const bool has_token = !github.url.empty() && iequals(protocol::GitHubUrl::parse(github.url).text, url.text);
+  std::string newest;
+  std::string failure = "the server does not answer";
+  try {
+    const auto token = has_token ? daemon::configured_admin_token(github) : std::nullopt;
+    Task<std::string> asking = protocol::look_up_newest_release(site->connection(runner), url, token);
+    const std::optional<std::string> answer = co_await with_timeout(std::move(asking), std::chrono::seconds(10));
+    newest = answer.value_or("");
+  } catch (const Error& refusal) {
+    failure = refusal.what();
+  }
+  const bool follows = site->versions.follows_latest(runner);
+  const std::string reported = protocol::newer_version(site->versions.reported_by(runner), follows ? newest : "");
+  Finding finding{
+      "runner version", warning,
+      fmt::format("Harrier implements {}, and reports {} to {}", protocol::default_runner_version, reported, url.text)};
+  if (!newest.empty() && !protocol::is_older_version(reported, newest)) {
+    finding.verdict = ok;
+    finding.detail += ", which has no newer release";
+    co_return finding;
+  }
+  std::optional<std::string> refusal;
+  // While this is held no daemon starts, whose session the check would be in the way of.
+  const Fd no_daemon = try_lock_file(site->state().daemon_lock());
+  if (no_daemon && runner.registration.key) refusal = co_await find_version_refusal(site, runner);
+  if (refusal) finding.verdict = error;
+  finding.detail +=
+      refusal ? ", which refuses it: " + *refusal
+      : newest.empty()
+          ? "; whether that is new enough is not known: " + failure
+          : fmt::format(", which has {}. GitHub refuses a release about two months after the next", newest);
+  if (refusal || !newest.empty()) finding.fix = how_to_raise_version(*site, runner);
+  co_return finding;
+}
+
+}  // namespace
+
+Task<std::vector<Finding>> examine_versions(const Patient* patient) {
+  const Loop loop = co_await current_loop;
+  const daemon::StateFolder state(patient->state_dir);
+  std::vector<daemon::StoredRunner> runners = state.readable_runners();
+  if (const std::string& url = patient->config.github.url; !url.empty())
+    runners.push_back({.registration = {.github_url = protocol::GitHubUrl::parse(url).text}});
+  std::vector<Finding> findings;
+  if (runners.empty()) {
+    findings.push_back(
+        {"runner version", ok,
+         fmt::format("Harrier implements {}; there is no server to ask yet", protocol::default_runner_version)});
+    co_return findings;
+  }
+  daemon::Site site(loop, state, patient->config);
+  std::set<std::string> seen;
+  for (const daemon::StoredRunner& runner : runners) {
+    const std::string& url = runner.registration.github_url;
+    if (url.empty() || !seen.insert(to_lower(url) + ' ' + site.versions.reported_by(runner)).second) continue;
+    Finding finding = co_await examine_version(&site, runner);
+    findings.push_back(std::move(finding));
+  }
+  co_return findings;
+}
+
+Task<std::vector<Finding>> examine_runners(const Patient* patient) {
+  const daemon::StateFolder state(patient->state_dir);
+  std::vector<Finding> findings;
+  const std::optional<Json> status = co_await daemon::tell_daemon(state.control_socket(), "status");
+  if (status) {
+    findings.push_back({"daemon", ok, "running as pid " + json_string(json_object(*status, "daemon"), "pid")});
+    std::ranges::transform(json_array(*status, "runners"), std::back_inserter(findings), judge_runner);
+    for (const Json& pool : json_array(*status, "on_demand_pools")) {
+      findings.push_back(judge_runner(pool));
+      findings.back().check = "pool " + json_string(pool, "name");
+    }
+  } else {
+    findings.push_back({"daemon", warning, "not running", "run `systemctl enable --now harrier`, or `harrier serve`"});
+    for (const daemon::RunnerStatus& runner : daemon::stored_status(state)) {
+      if (runner.state == daemon::RunnerState::faulty)
+        findings.push_back({"runner " + runner.name, error, runner.reason});
+    }
+  }
+  if (state.runners().empty() && !daemon::configured_admin_token(patient->config.github))
+    findings.push_back({"registration", warning, "no runner is registered", "run `harrier register`"});
+
+  fs::path existing = state.path();
+  while (!is_folder(existing)) existing = existing.parent_path();
+  const std::uint64_t bytes = free_space(existing).value_or(0);
+  const bool is_low = bytes < patient->config.disks.min_free;
+  findings.push_back({"disk", is_low ? error : ok, format_size(bytes) + " free for " + state.path().string(),
+                      is_low ? "make room there, or lower disk.min_free" : ""});
+  co_return findings;
+}
+
+std::vector<Finding> examine_job_rights(const Patient& patient) {
+  if (!is_root()) {
+    return {{"isolation", warning,
+             "not root, so these are not enforced: a job user apart from the runners' keys, hidden devices, a private "
+             "/tmp, and limits on memory, CPU and processes",
+             "run the daemon as root, as the package's service does"}};
+  }
+  const std::string name = daemon::job_user_name(patient.config);
+  const std::optional<User> user = find_user(name);
+  if (!user) return {{"job user", error, fmt::format("'{}' does not exist", name), "create it, or change jobs.user"}};
+  std::vector<Finding> findings{{"job user", user->uid == 0 ? warning : ok, "steps run as " + name}};
+  for (const fs::path& secret : {patient.config.github.token_file, patient.config.github.app_key_file}) {
+    const FileAccess as_job_user(*user);
+    if (!secret.empty() && !read_attribute(secret).empty())
+      findings.push_back(
+          {"secrets", error, "steps can read " + secret.string(), "run `chown root: FILE && chmod 600 FILE`"});
+  }
+  for (const fs::path& file : [] {
+         std::vector<fs::path> all = list_folder("/etc/sudoers.d");
+         all.emplace_back("/etc/sudoers");
+         return all;
+       }()) {
+    for (const std::string& line : split_list(read_attribute(file), "\n")) {
+      if (line.starts_with(name) || line.starts_with('%' + name))
+        findings.push_back(
+            {"sudo", warning, file.string() + " lets steps use sudo, so whoever can run a job here can become root"});
+    }
+  }
+  const executors::OwnCgroups cgroups = executors::find_own_cgroups();
+  const bool has_v2 = !cgroups.v2.empty() && ::access(cgroups.v2.c_str(), W_OK) == 0;
+  const bool has_v1 = cgroups.v1.contains("devices") && ::access(cgroups.v1.at("devices").c_str(), W_OK) == 0;
+  findings.push_back(has_v2 || has_v1 ? Finding{"cgroups", ok, has_v2 ? "v2" : "v1"}
+                                      : Finding{"cgroups", warning,
+                                                "none can be written to, so only variables keep a job to its devices",
+                                                "in a container, run it privileged"});
+  return findings;
+}
+
+Task<std::vector<Finding>> examine_tools(const Patient* patient) {
+  const std::string search_path = environment_variable("PATH");
+  std::vector<Finding> findings;
+  for (const auto& [program, use] :
+       {std::pair("git", "actions/checkout"), {"tar", "actions/cache"}, {"bash", "most steps"}}) {
+    if (!find_program(program, search_path))
+      findings.push_back({program, warning, fmt::format("missing; {} needs it", use), "install it"});
+  }
+  std::map<std::string, const daemon::Pool*> by_engine;
+  for (const daemon::Pool* pool : patient->config.all_pools()) {
+    if (by_engine[pool->docker.host] == nullptr || pool->docker.required) by_engine[pool->docker.host] = pool;
+  }
+  for (const auto& each : by_engine) {
+    Finding finding = co_await examine_docker(each.second);
+    findings.push_back(std::move(finding));
+  }
+  co_return findings;
+}
+
+std::vector<Finding> examine_devices(const Patient& patient, const Json& survey) {
+  std::vector<Finding> findings;
+  for (const std::string& fault : json_strings(survey, "faults")) findings.push_back({"driver", error, fault});
+  const Json& devices = json_array(survey, "devices");
+  findings.push_back({"devices", ok, fmt::format("{} found", devices.size())});
+  for (const Json& device : devices) {
+    const std::string name = json_string(device, "name");
+    if (json_string(device, "state") == "quarantined")
+      findings.push_back({"device " + name, error, "quarantined: " + json_string(device, "reason"),
+                          "mend it, then run `harrier resume " + name + '`'});
+  }
+  const std::vector<daemon::StoredRunner> runners = daemon::StateFolder(patient.state_dir).readable_runners();
+  const bool any_leases = std::ranges::any_of(runners, [](const auto& runner) { return runner.devices != 0; });
+  if (!devices.empty() && !any_leases && !daemon::manages_devices(patient.config))
+    findings.push_back(
+        {"leases", warning, "no pool leases devices, so every job sees them all", "set devices = 1 in a pool"});
+  return findings;
+}
+
+}  // namespace harrier::cli

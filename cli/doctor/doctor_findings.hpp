@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/async/async.hpp"
+#include "base/text/json_fwd.hpp"
+#include "config/config.hpp"
+
+namespace harrier::cli {
+
+struct Finding {
+  enum class Verdict { ok, warning, error };
+
+  std::string check;
+  Verdict verdict = Verdict::ok;
+  std::string detail;
+  std::string fix;
+};
+
+/// What `harrier doctor` looks at.
+struct Patient {
+  daemon::Config config;
+  /// Empty if there is none.
+  fs::path config_file;
+  fs::path state_dir;
+};
+
+Task<std::vector<Finding>> examine_runners(const Patient* patient);
+Task<std::vector<Finding>> examine_versions(const Patient* patient);
+std::vector<Finding> examine_job_rights(const Patient& patient);
+Task<std::vector<Finding>> examine_tools(const Patient* patient);
+/// `survey` is that of survey_hardware().
+std::vector<Finding> examine_devices(const Patient& patient, const Json& survey);
+
+/// A line for each node that the self-test tries: its device, then its path.
+std::string nodes_to_try(const devices::Inventory& inventory, bool in_container);
+/// Runs real jobs, on the host and in `image` if that is not empty. They try every device's nodes, a JavaScript action,
+/// and on the host CUDA. Their log goes to `*log`.
+Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image, std::string* log);
+
+/// What a report has beside the findings: the host, what its drivers answer, and which isolation it can give.
+Task<Json> describe_host(const Patient* patient);
+
+}  // namespace harrier::cli

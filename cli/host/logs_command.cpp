@@ -1,0 +1,61 @@
+#include <unistd.h>
+
+#include "cli/commands.hpp"
+#include "daemon/state/state_folder.hpp"
+
+namespace harrier::cli {
+namespace {
+
+class LogsCommand final : public Command {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.optional_positional("RUNNER", &runner_, "Whose latest job (default: the latest of all)");
+    arguments.flag("-f,--follow", &follow_, "Go on until the job has ended; with no job yet, wait for one");
+  }
+
+  Task<int> run(fs::path state_dir) override {
+    constexpr Duration pause(200);
+    const daemon::StateFolder state(state_dir);
+    // Throws for a folder that this user may not read.
+    state.runners();
+    if (!runner_.empty() && !is_folder(state.runner(runner_).path()) && !is_folder(state.job_logs(runner_)))
+      throw UsageError("there is no runner named '{}'; `harrier status` lists them", runner_);
+    fs::path log = latest_log(state);
+    for (; log.empty() && follow_; log = latest_log(state)) co_await sleep_for(pause);
+    if (log.empty()) throw Error("no job's log is kept in {}", state.job_logs().string());
+
+    const Fd file = open_for_reading(log);
+    const daemon::RunnerFolder runner(state.path() / "runners" / log.parent_path().filename());
+    for (std::uint64_t offset = 0;;) {
+      const std::vector<fs::path> siblings = list_folder(log.parent_path());
+      const bool goes_on = follow_ && is_file(runner.job_record_file()) && !siblings.empty() && siblings.back() == log;
+      for (std::string piece; !(piece = read_at(file.get(), offset, 1 << 20)).empty(); offset += piece.size())
+        write_all(STDOUT_FILENO, piece);
+      if (!goes_on) co_return 0;
+      co_await sleep_for(pause);
+    }
+  }
+
+ private:
+  /// Their names are the times at which they began.
+  fs::path latest_log(const daemon::StateFolder& state) const {
+    fs::path latest;
+    for (const fs::path& folder :
+         runner_.empty() ? list_folder(state.job_logs()) : std::vector{state.job_logs(runner_)}) {
+      const std::vector<fs::path> logs = list_folder(folder);
+      if (!logs.empty() && logs.back().filename() > latest.filename()) latest = logs.back();
+    }
+    return latest;
+  }
+
+  std::string runner_;
+  bool follow_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_logs_command() {
+  return std::make_unique<LogsCommand>();
+}
+
+}  // namespace harrier::cli

@@ -1,0 +1,52 @@
+#include "cli/runners/connection_flags.hpp"
+
+#include "base/os/host.hpp"
+#include "daemon/runners/runner_admin.hpp"
+
+namespace harrier::cli {
+
+void ConnectionFlags::declare(Arguments& arguments, const std::string& config_help) {
+  arguments.option("--config", "FILE", &config_file_, config_help);
+  arguments.option("--ca-file", "FILE", &ca_file_, "A private CA to trust beside the system's");
+  arguments.option("--runner-version", "X.Y.Z|latest", &runner_version_,
+                   fmt::format("The version to report; latest is the server's newest release (default {})",
+                               protocol::default_runner_version));
+}
+
+daemon::Config ConnectionFlags::load_as_daemon() const {
+  if (names_a_file()) return daemon::load_config(config_file_);
+  return is_file(daemon::default_config_file) ? daemon::load_config(daemon::default_config_file) : daemon::Config();
+}
+
+daemon::Config ConnectionFlags::load(bool use_default_file) const {
+  daemon::Config config = names_a_file() || use_default_file ? load_as_daemon() : daemon::Config();
+  if (!ca_file_.empty()) config.github.ca_file = ca_file_;
+  if (!runner_version_.empty()) {
+    if (const auto fault = daemon::fault_in_runner_version(runner_version_)) throw UsageError(*fault);
+    config.github.runner_version = runner_version_;
+  }
+  return config;
+}
+
+void TokenFlags::declare(Arguments& arguments, std::string kind) {
+  kind_ = std::move(kind);
+  arguments.option("--token", "TOKEN", &token_, "A " + kind_ + " token from GitHub (or ACTIONS_RUNNER_INPUT_TOKEN)");
+  arguments.option("--pat", "TOKEN", &access_token_, "A personal access token instead (or ACTIONS_RUNNER_INPUT_PAT)");
+}
+
+protocol::AdminToken TokenFlags::choose(const daemon::Config& config) const {
+  using Kind = protocol::AdminToken::Kind;
+  if (!token_.empty() && !access_token_.empty()) throw UsageError("give --token or --pat, not both");
+  for (const auto& [kind, value] : {std::pair(Kind::runner_token, token_), std::pair(Kind::access_token, access_token_),
+                                    std::pair(Kind::runner_token, environment_variable("ACTIONS_RUNNER_INPUT_TOKEN")),
+                                    std::pair(Kind::access_token, environment_variable("ACTIONS_RUNNER_INPUT_PAT"))}) {
+    if (!trim(value).empty()) return {kind, std::string(trim(strip_bom(value)))};
+  }
+  if (std::optional<protocol::AdminToken> token = daemon::configured_admin_token(config.github)) return *token;
+  throw UsageError(
+      "a token is needed; give --token with the {} token that GitHub shows under Settings > Actions > Runners, or "
+      "--pat",
+      kind_);
+}
+
+}  // namespace harrier::cli

@@ -1,0 +1,31 @@
+#include "cli/runners/version_check.hpp"
+
+#include "base/log.hpp"
+#include "daemon/runners/runner_session.hpp"
+
+namespace harrier::cli {
+
+Task<std::optional<std::string>> find_version_refusal(daemon::Site* site, daemon::StoredRunner runner) {
+  const daemon::RunnerFolder folder = site->state().runner(runner.registration.name);
+  try {
+    if (folder.load_session()) co_return std::nullopt;
+    daemon::RunnerSession session(site->connection(runner), runner.registration, folder);
+    co_await with_timeout(session.check_in(), std::chrono::seconds(30));
+  } catch (const Error& error) {
+    const auto* refusal = dynamic_cast<const protocol::ServiceError*>(&error);
+    if (refusal != nullptr && refusal->kind == protocol::ServiceError::Kind::version_refused) co_return error.what();
+    log_debug("{}", error.what());
+  }
+  co_return std::nullopt;
+}
+
+std::string how_to_raise_version(const daemon::Site& site, const daemon::StoredRunner& runner) {
+  const char* value =
+      site.versions.follows_latest(runner) ? "the number of the newest release of actions/runner" : "\"latest\"";
+  return fmt::format("upgrade Harrier, or set github.runner_version to {} and run `harrier reload`{}", value,
+                     site.versions.follows_latest(runner) || !site.config().github.runner_version.empty()
+                         ? ""
+                         : "; or register with `--runner-version latest --replace`");
+}
+
+}  // namespace harrier::cli

@@ -1,0 +1,61 @@
+#include "base/error.hpp"
+#include "config/section.hpp"
+#include "container/names.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+std::optional<std::string> fault_in_image(std::string_view name) {
+  try {
+    if (!name.empty()) container::ImageName::parse(name);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+std::optional<std::string> fault_in_docker_host(std::string_view host) {
+  if (host.starts_with("unix:///") || host.starts_with('/')) return std::nullopt;
+  return "the engine must run on this machine; write host = \"unix:///path/to/docker.sock\"";
+}
+
+}  // namespace
+
+container::Settings read_docker(const Section& docker, container::Settings inherited) {
+  docker.allow({"enabled", "host", "required", "default_image", "rewrite", "pull", "pull_stall", "health_timeout",
+                "allow_privileged", "allow_host_mounts", "step_access", "step_helper", "nvidia", "mtu", "node",
+                "hooks"});
+  container::Settings settings = std::move(inherited);
+  for (const auto& [key, value] : {std::pair("enabled", &settings.enabled),
+                                   {"required", &settings.required},
+                                   {"allow_privileged", &settings.allow_privileged},
+                                   {"allow_host_mounts", &settings.allow_host_mounts},
+                                   {"step_access", &settings.step_access},
+                                   {"step_helper", &settings.step_helper}}) {
+    *value = docker.boolean(key, *value);
+  }
+  if (docker.has("host")) settings.host = docker.text("host", fault_in_docker_host);
+  if (docker.has("default_image")) settings.default_image = docker.text("default_image", fault_in_image);
+  if (docker.has("pull"))
+    settings.pull = container::parse_pull_policy(docker.choice("pull", container::pull_policy_names(), ""));
+  if (docker.has("node")) settings.node = docker.paths("node");
+  if (docker.has("hooks")) settings.hooks = docker.path("hooks");
+  settings.pull_stall = docker.duration("pull_stall", settings.pull_stall);
+  settings.health_timeout = docker.duration("health_timeout", settings.health_timeout);
+  settings.nvidia = docker.choice("nvidia", {"auto", "cdi", "request", "nodes"}, settings.nvidia);
+  settings.mtu = docker.integer("mtu", settings.mtu, 576, 65'520);
+  const Section rewrites = docker.section("rewrite");
+  for (const auto& [from, to] : rewrites.table()) {
+    const std::string target = rewrites.text(from.str());
+    try {
+      container::add_rewrite(from.str(), target, settings);
+    } catch (const Error& error) {
+      rewrites.refuse(from.source(), error.what());
+    }
+  }
+  if (!settings.enabled && (settings.required || !settings.default_image.empty()))
+    docker.refuse("enabled", "'required' and 'default_image' need Docker; remove them, or set enabled = true");
+  return settings;
+}
+
+}  // namespace harrier::daemon

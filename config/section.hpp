@@ -1,0 +1,69 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace harrier::daemon {
+
+/// One table of the configuration file. Keys ignore letter case. Every fault is a UsageError that names its place.
+class Section {
+ public:
+  /// Says what is wrong with a value, or nothing.
+  using Check = std::optional<std::string> (*)(std::string_view);
+
+  Section(const toml::table& table, fs::path file) : table_(table), file_(std::move(file)) {}
+
+  /// Refuses any other key.
+  void allow(const std::vector<std::string>& known) const;
+  const toml::node* find(std::string_view name) const;
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+
+  /// These are empty for a key that is absent.
+  std::string text(std::string_view name, Check check = nullptr) const;
+  std::vector<std::string> texts(std::string_view name, Check check = nullptr) const;
+  /// Absolute; a relative one starts at the file's folder.
+  fs::path path(std::string_view name) const;
+  std::vector<fs::path> paths(std::string_view name) const;
+  Section section(std::string_view name) const;
+  std::vector<Section> sections(std::string_view name) const;
+
+  bool boolean(std::string_view name, bool fallback) const;
+  int integer(std::string_view name, int fallback, int least, int most) const;
+  double number(std::string_view name, double fallback, double least, double most) const;
+  /// In bytes, from text such as "512M" or "1.5 GiB"; the units are powers of 1,024.
+  std::uint64_t size(std::string_view name, std::uint64_t fallback) const;
+  /// From text such as "500ms", "30s", "5m" or "2h".
+  Duration duration(std::string_view name, Duration fallback) const;
+  /// The one of `choices` that the value names.
+  std::string choice(std::string_view name, const std::vector<std::string>& choices, std::string_view fallback) const;
+
+  const toml::table& table() const { return table_; }
+  [[noreturn]] void refuse(const toml::source_region& where, std::string_view why) const;
+  /// At the key's value, or at the table if the key is absent.
+  [[noreturn]] void refuse(std::string_view name, std::string_view why) const;
+
+ private:
+  std::string text_of(const toml::node& node, std::string_view name, Check check) const;
+
+  const toml::table& table_;
+  fs::path file_;
+};
+
+/// `[docker]`, or a pool's `[pool.docker]` over what `[docker]` says.
+container::Settings read_docker(const Section& docker, container::Settings inherited);
+/// `[isolation]`, or a pool's `[pool.isolation]` over what `[isolation]` says.
+executors::Confinement read_confinement(const Section& isolation, executors::Confinement inherited);
+/// `[[device]]`, `[discovery]` and `[health]`.
+devices::HostSettings read_hardware(const Section& top);
+/// The keys `devices` and `select` of a pool, or of `[jobs]` for the runners that belong to none.
+devices::Request read_device_request(const Section& pool);
+
+/// The keys of a pool that make it an on-demand one, and `[pool.slurm]`.
+void read_on_demand(const Section& section, Pool& pool);
+
+}  // namespace harrier::daemon

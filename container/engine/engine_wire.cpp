@@ -1,0 +1,166 @@
+#include "container/engine/engine_wire.hpp"
+
+#include <array>
+#include <charconv>
+
+#include "base/os/host.hpp"
+#include "base/os/local_socket.hpp"
+
+namespace harrier::container {
+namespace {
+
+constexpr std::size_t piece_size = 64 << 10;
+constexpr std::size_t longest_head = 64 << 10;
+constexpr std::size_t longest_document = 64 << 20;
+
+}  // namespace
+
+Fd connect_to_engine(const fs::path& socket) {
+  const FileAccess own_rights;
+  Fd connection;
+  try {
+    connection = connect_locally(socket);
+  } catch (const Error& error) {
+    throw EngineDown(
+        "The runner may not use the Docker engine: {}. Add the runner's user to the group that owns the socket, "
+        "usually `docker`, and restart the runner.",
+        error.what());
+  }
+  if (connection) return connection;
+  throw EngineDown(
+      "No Docker engine listens on {}. Install Docker or Podman and start it (`systemctl start docker`), or name its "
+      "socket in DOCKER_HOST or docker.host.",
+      socket.string());
+}
+
+Task<std::unique_ptr<EngineReply>> EngineReply::fetch(fs::path socket, EngineRequest request) {
+  const Loop loop = co_await current_loop;
+  auto reply = std::make_unique<EngineReply>(loop, connect_to_engine(socket));
+  try {
+    co_await reply->send(std::move(request));
+  } catch (const Error&) {
+    // An engine that refuses a request hangs up without reading all of it; its reply says why.
+  }
+  co_await reply->read_head();
+  co_return reply;
+}
+
+Task<> EngineReply::send(EngineRequest request) {
+  const bool has_archive = request.archive >= 0;
+  std::string head =
+      fmt::format("{} {} HTTP/1.1\r\nHost: docker\r\nConnection: close\r\nContent-Type: application/{}\r\n",
+                  request.method, request.path, has_archive ? "x-tar" : "json");
+  for (const auto& [name, value] : request.headers) head += fmt::format("{}: {}\r\n", name, value);
+  const std::size_t size =
+      has_archive ? fs::file_size(fmt::format("/proc/self/fd/{}", request.archive)) : request.body.size();
+  head += fmt::format("Content-Length: {}\r\n\r\n{}", size, request.body);
+  co_await connection_.write(std::move(head));
+  for (std::size_t sent = 0; has_archive && sent < size; sent += piece_size) {
+    std::string piece = read_at(request.archive, sent, piece_size);
+    co_await connection_.write(std::move(piece));
+  }
+}
+
+Task<bool> EngineReply::fill() {
+  // Shared by all replies: it is copied before the next wait.
+  static std::array<char, piece_size> piece;
+  for (;;) {
+    co_await connection_.readable();
+    const std::optional<std::size_t> size = connection_.try_read(piece);
+    if (!size) continue;
+    buffer_.append(piece.data(), *size);
+    co_return *size != 0;
+  }
+}
+
+Task<> EngineReply::read_head() {
+  while (!contains(buffer_, "\r\n\r\n")) {
+    const bool got_more = co_await fill();
+    if (!got_more) throw EngineDown("The Docker engine hung up without an answer; see its own log.");
+    if (buffer_.size() > longest_head + piece_size) break;
+  }
+  const std::size_t end = buffer_.find("\r\n\r\n");
+  if (end == std::string::npos || end < 12 || !buffer_.starts_with("HTTP/1."))
+    throw EngineDown("What listens on the Docker socket is no Docker engine; check DOCKER_HOST and docker.host.");
+  status_ = static_cast<int>(parse_integer(buffer_.substr(9, 3)).value_or(500));
+  for (const std::string& line : split_list(std::string_view(buffer_).substr(0, end), "\r\n")) {
+    const auto field = split_once(line, ":");
+    if (field && iequals(field->first, "Content-Length")) remaining_ = parse_integer(trim(field->second)).value_or(0);
+    if (field && iequals(field->first, "Transfer-Encoding")) chunked_ = true;
+  }
+  if (chunked_ || status_ == 204 || status_ == 304) remaining_ = 0;
+  buffer_.erase(0, end + 4);
+}
+
+bool EngineReply::take_chunk_header() {
+  const std::size_t start = buffer_.starts_with("\r\n") ? 2 : 0;
+  const std::size_t end = buffer_.find("\r\n", start);
+  if (end == std::string::npos && buffer_.size() < longest_head) return false;
+  std::size_t size = 0;
+  if (end == std::string::npos || std::from_chars(&buffer_[start], &buffer_[end], size, 16).ec != std::errc())
+    throw Error("The Docker engine sent a damaged reply.");
+  buffer_.erase(0, end + 2);
+  remaining_ = size;
+  ended_ = size == 0;
+  return true;
+}
+
+Task<std::string> EngineReply::read_piece() {
+  while (!ended_ && (remaining_ != 0 || chunked_)) {
+    if (remaining_ == 0) {
+      if (take_chunk_header()) continue;
+    } else if (!buffer_.empty()) {
+      std::string piece = buffer_.substr(0, remaining_.value_or(buffer_.size()));
+      buffer_.erase(0, piece.size());
+      if (remaining_) *remaining_ -= piece.size();
+      co_return piece;
+    }
+    const bool got_more = co_await fill();
+    if (!got_more && remaining_) throw EngineDown("The Docker engine hung up in mid-reply; see its own log.");
+    ended_ = !got_more;
+  }
+  co_return std::string();
+}
+
+Task<std::string> EngineReply::read_rest() {
+  std::string all;
+  for (;;) {
+    const std::string piece = co_await read_piece();
+    if (piece.empty()) co_return all;
+    all += piece;
+    if (all.size() > longest_document) throw Error("The Docker engine's reply passes {} bytes.", longest_document);
+  }
+}
+
+Task<std::string> EngineReply::read_line() {
+  for (;;) {
+    lines_.erase(0, lines_.find_first_not_of("\r\n"));
+    if (const std::size_t end = lines_.find('\n'); end != std::string::npos) {
+      std::string line = lines_.substr(0, end);
+      lines_.erase(0, end);
+      co_return line;
+    }
+    const std::string piece = co_await read_piece();
+    lines_ += piece;
+    if (piece.empty() || lines_.size() > longest_document) co_return std::exchange(lines_, {});
+  }
+}
+
+void OutputFrames::add(std::string_view bytes, const Handler& handle) {
+  // One byte names the stream, three are unused, and four give the length.
+  constexpr std::size_t header_size = 8;
+  while (!bytes.empty()) {
+    const std::string_view part = bytes.substr(0, remaining_ != 0 ? remaining_ : header_size - header_.size());
+    bytes.remove_prefix(part.size());
+    if (remaining_ != 0) {
+      remaining_ -= part.size();
+      handle(is_err_, part);
+    } else if (header_.append(part).size() == header_size) {
+      is_err_ = header_[0] != 1;
+      for (const char byte : header_.substr(4)) remaining_ = remaining_ << 8 | static_cast<unsigned char>(byte);
+      header_.clear();
+    }
+  }
+}
+
+}  // namespace harrier::container

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/net/http.hpp"
+#include "base/os/async_fd.hpp"
+
+// HTTP/1.1 on the engine's Unix socket, one connection to a request: attach and exec take their connection over.
+namespace harrier::container {
+
+/// The engine cannot be reached or used at all.
+class EngineDown : public Error {
+ public:
+  using Error::Error;
+};
+
+/// With this process's own rights. Throws EngineDown.
+Fd connect_to_engine(const fs::path& socket);
+
+struct EngineRequest {
+  std::string method = "GET";
+  /// With its query.
+  std::string path;
+  HttpHeaders headers;
+  /// JSON.
+  std::string body;
+  /// If set, this tar file is the body.
+  int archive = -1;
+};
+
+/// Takes apart the framed stream in which the engine sends a container's two outputs.
+class OutputFrames {
+ public:
+  using Handler = std::function<void(bool is_err, std::string_view bytes)>;
+  void add(std::string_view bytes, const Handler& handle);
+
+ private:
+  std::string header_;
+  std::size_t remaining_ = 0;
+  bool is_err_ = false;
+};
+
+/// A reply whose body is still to be read. It has no deadlines of its own. A cancelled read loses nothing.
+class EngineReply {
+ public:
+  /// Returns once the reply's head is there. Throws EngineDown.
+  static Task<std::unique_ptr<EngineReply>> fetch(fs::path socket, EngineRequest request);
+  EngineReply(const Loop& loop, Fd connection) : connection_(loop, std::move(connection)) {}
+
+  int status() const { return status_; }
+  /// Empty at the end.
+  Task<std::string> read_piece();
+  Task<std::string> read_rest();
+  /// The next line that is not blank; empty at the end.
+  Task<std::string> read_line();
+
+  /// For a body that is a container's output, which may be read in several goes.
+  OutputFrames frames;
+
+ private:
+  Task<> send(EngineRequest request);
+  Task<> read_head();
+  Task<bool> fill();
+  bool take_chunk_header();
+
+  AsyncFd connection_;
+  std::string buffer_;
+  std::string lines_;
+  int status_ = 0;
+  bool chunked_ = false;
+  bool ended_ = false;
+  /// Of the body or of this chunk; nothing if the body lasts until the connection closes.
+  std::optional<std::size_t> remaining_;
+};
+
+}  // namespace harrier::container

@@ -1,0 +1,101 @@
+#include <unistd.h>
+
+#include "base/crypto/crypto.hpp"
+#include "base/net/url.hpp"
+#include "base/os/host.hpp"
+#include "base/os/local_socket.hpp"
+#include "base/os/process.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/json.hpp"
+#include "container/images/build_context.hpp"
+#include "container/images/images.hpp"
+
+namespace harrier::container {
+
+std::string Images::name_for(const fs::path& dockerfile) {
+  return "harrier-action:" + hex_encode(sha256(dockerfile.string())).substr(0, 32);
+}
+
+Task<> Images::build_with_client(fs::path client, fs::path dockerfile, int context, Say say) {
+  const Loop loop = co_await current_loop;
+  ::lseek(context, 0, SEEK_SET);
+  std::pair<Fd, Fd> ends = make_socket_pair();
+  // The client cannot follow this process's own descriptors by the name "self".
+  const std::string socket =
+      replace_all(engine_->socket().string(), "/proc/self/", fmt::format("/proc/{}/", process_id()));
+  ProcessSpec spec{.program = client,
+                   .arguments = {"docker", "--host", "unix://" + socket, "build", "--progress=plain", "--tag",
+                                 name_for(dockerfile), "--file", dockerfile.filename(), "-"},
+                   .environment = options_.environment,
+                   .descriptors = {context, ends.second.get(), ends.second.get()}};
+  spec.environment["DOCKER_BUILDKIT"] = "1";
+  Process build = Process::spawn(loop, spec);
+  ends.second.close();
+  LineChannel output(loop, std::move(ends.first));
+  for (;;) {
+    const std::optional<std::string> line = co_await output.receive();
+    if (!line) break;
+    say(*line);
+  }
+  const int exit_code = co_await build.wait();
+  if (exit_code != 0) throw Error("Docker build failed for {} with exit code {}.", dockerfile.string(), exit_code);
+}
+
+Task<> Images::pull_with_login_of_steps(std::string base, Say say) {
+  try {
+    const std::string server = co_await server_of(ImageName::parse(base).registry);
+    WantedImage image{
+        .name = base, .policy = PullPolicy::missing, .credentials = login_of_steps(options_.home_of_steps, server)};
+    if (!image.credentials.empty()) co_await provide(std::move(image), say);
+  } catch (const Error& error) {
+    // The build may not need it, or may want it for another platform.
+    say(error.what());
+  }
+}
+
+Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Say say) {
+  const Fd context = open_unnamed_file(scratch_folder);
+  Task<> packing =
+      run_blocking([&](const std::stop_token& stop) { pack_build_context(dockerfile, context.get(), stop); });
+  co_await std::move(packing);
+  std::vector<std::string> bases = base_images(read_file(dockerfile));
+  std::erase_if(bases, [](const std::string& base) { return contains(base, "$"); });
+  const std::optional<fs::path> client = find_trusted_program("docker", value_or_empty(options_.environment, "PATH"));
+  if (client && !engine_->facts().is_podman() && needs_buildkit(read_file(dockerfile))) {
+    for (const std::string& base : bases) co_await pull_with_login_of_steps(base, say);
+    co_await build_with_client(*client, dockerfile, context.get(), say);
+    co_return name_for(dockerfile);
+  }
+  Json logins = Json::object();
+  for (const std::string& base : bases) {
+    const std::string registry = ImageName::parse(to_lower(base)).registry;
+    const Credentials none;
+    const Json login = co_await login_for(registry, none, say);
+    if (!login.empty()) logins[json_string(login, "serveraddress")] = login;
+  }
+  const std::string name = name_for(dockerfile);
+  const QueryPairs query{{"t", name}, {"dockerfile", dockerfile.filename()}, {"forcerm", "1"}};
+  EngineRequest request{.method = "POST", .path = with_query("/build", query), .archive = context.get()};
+  if (!logins.empty()) request.headers.emplace_back("X-Registry-Config", header_of(logins));
+  std::string text;
+  try {
+    const std::unique_ptr<EngineReply> reply = co_await engine_->open(std::move(request));
+    for (;;) {
+      const std::string line = co_await reply->read_line();
+      if (line.empty()) break;
+      const Json event = try_parse_json(line).value_or(Json());
+      throw_if_failure(event);
+      text += json_string(event, "stream");
+      if (const std::size_t end = text.rfind('\n'); end != std::string::npos) {
+        say(text.substr(0, end));
+        text.erase(0, end + 1);
+      }
+    }
+  } catch (const Error& error) {
+    if (!text.empty()) say(text);
+    throw Error("Docker build failed for {}: {}", dockerfile.string(), error.what());
+  }
+  co_return name;
+}
+
+}  // namespace harrier::container

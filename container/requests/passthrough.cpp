@@ -1,0 +1,248 @@
+#include "container/requests/passthrough.hpp"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/text/json.hpp"
+#include "container/requests/device_wishes.hpp"
+#include "container/requests/request_fields.hpp"
+
+namespace harrier::container {
+namespace {
+
+using devices::Device;
+using devices::Lease;
+using devices::Node;
+using devices::Vendor;
+using devices::View;
+
+/// NCCL and PyTorch's loaders fail in the engine's default of 64 MiB.
+constexpr std::int64_t accelerator_shm_bytes = std::int64_t{1} << 30;
+
+Lease part_of(const Lease& lease, const std::set<std::size_t>& positions) {
+  Lease part = lease;
+  part.devices.clear();
+  for (const std::size_t position : positions) part.devices.push_back(lease.devices[position]);
+  std::erase_if(part.nodes, [&](const Node& node) {
+    const auto owns_it = [&node](const Device& device) {
+      return std::ranges::any_of(device.nodes, [&node](const Node& own) { return own.path == node.path; });
+    };
+    return positions.empty() ||
+           (std::ranges::any_of(lease.devices, owns_it) && std::ranges::none_of(part.devices, owns_it));
+  });
+  return part;
+}
+
+void add_once(Json& host_config, const std::string& list, Json value) {
+  Json& values = array_field(host_config, list);
+  if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(std::move(value));
+}
+
+void add_mount(Json& host_config, const fs::path& source, const fs::path& target, bool read_only) {
+  if (has_mount_at(host_config, target.string())) return;
+  array_field(host_config, "Mounts")
+      .push_back({{"Type", "bind"}, {"Source", source.string()}, {"Target", target.string()}, {"ReadOnly", read_only}});
+}
+
+bool has_entry(const Json& host_config, std::string_view list, std::string_view key, const std::string& value) {
+  return std::ranges::any_of(json_array(host_config, list),
+                             [&](const Json& entry) { return json_string(entry, key) == value; });
+}
+
+void add_nodes(Json& host_config, const Lease& given) {
+  for (const Node& node : given.nodes) {
+    if (node.type == '-') {
+      add_mount(host_config, node.path, node.name, false);
+    } else if (!has_entry(host_config, "Devices", "PathInContainer", node.name)) {
+      array_field(host_config, "Devices")
+          .push_back({{"PathOnHost", node.path.string()},
+                      {"PathInContainer", node.name.string()},
+                      {"CgroupPermissions", "rwm"}});
+    }
+  }
+}
+
+void add_what_devices_need(Json& host_config, const Lease& given, bool can_raise_limits) {
+  // By number, since `render` is another group, or none, inside the image.
+  for (const Node& node : given.nodes) {
+    if (node.group != 0 && (node.mode & 06) != 06) add_once(host_config, "GroupAdd", std::to_string(node.group));
+  }
+  if (given.devices.empty() || given.has(Vendor::other)) return;
+  const std::string ipc = json_string(host_config, "IpcMode");
+  if (json_integer(host_config, "ShmSize") == 0 && (ipc.empty() || ipc == "private" || ipc == "shareable")) {
+    set_field(host_config, "ShmSize", accelerator_shm_bytes);
+  }
+  if (given.has(Vendor::google)) add_once(host_config, "CapAdd", "IPC_LOCK");
+  if (!can_raise_limits) return;
+  if (given.has(Vendor::google)) add_once(host_config, "CapAdd", "SYS_RESOURCE");
+  if (!has_entry(host_config, "Ulimits", "Name", "memlock")) {
+    array_field(host_config, "Ulimits").push_back({{"Name", "memlock"}, {"Soft", -1}, {"Hard", -1}});
+  }
+}
+
+void add_variables(Json& request, const Lease& lease, const Lease& given, View view) {
+  StringMap variables;
+  given.set_variables(view, variables);
+  StringMap on_host;
+  lease.set_variables(View::whole_host, on_host);
+  for (const auto& [name, value] : variables) {
+    // The workflow's own value holds, unless it is only a step's, passed along.
+    const std::optional<std::string> own = find_variable(request, name);
+    if (!own || *own == value_or_empty(on_host, name)) set_variable(request, name, value);
+  }
+}
+
+/// True if it lowered the number, or set it.
+bool cap(Json& host_config, const std::string& name, std::int64_t most) {
+  const std::int64_t asked = json_integer(host_config, name);
+  if (asked > 0 && asked <= most) return false;
+  set_field(host_config, name, most);
+  return true;
+}
+
+}  // namespace
+
+void Passthrough::learn_engine(const Json& info, std::string_view nvidia_mode, std::string_view search_path) {
+  default_runtime = json_string(info, "DefaultRuntime");
+  engine_can_raise_limits = ::prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 1 &&
+                            !contains(join(json_strings(info, "SecurityOptions"), ","), "rootless");
+  if (!lease.has(Vendor::nvidia)) return;
+  nvidia = choose_nvidia_mode(info, lease, search_path);
+  for (const NvidiaMode mode : {NvidiaMode::cdi, NvidiaMode::device_request, NvidiaMode::nodes}) {
+    if (nvidia_mode == mode_name(mode)) nvidia = mode;
+  }
+  if (nvidia == NvidiaMode::nodes) driver_files = find_driver_files(lease.root, lease.devices.front().driver);
+}
+
+std::vector<std::string> Passthrough::apply(Json& request, Devices devices) const {
+  move_mounts(object_field(request, "HostConfig"));
+  cap_resources(object_field(request, "HostConfig"));
+  return lease.is_managed ? pass_devices(request, devices) : std::vector<std::string>();
+}
+
+std::vector<std::string> Passthrough::pass_devices(Json& request, Devices devices) const {
+  DeviceWishes wishes = take_device_wishes(request, lease, default_runtime);
+  Json& host_config = request["HostConfig"];
+  std::set<std::size_t> whole;
+  while (whole.size() < lease.devices.size()) whole.insert(whole.size());
+  if (devices == Devices::all && wishes.complete.empty()) wishes.complete = whole;
+
+  const Lease complete = part_of(lease, wishes.complete);
+  if (complete.has(Vendor::nvidia)) {
+    pass_nvidia(host_config, complete, std::move(wishes.capabilities));
+  } else {
+    add_nodes(host_config, complete);
+  }
+  // The engine gives a privileged container every device of the host, so only the variables keep it to the lease.
+  const bool is_privileged = json_bool(host_config, "Privileged");
+  wishes.by_node.merge(wishes.complete);
+  const Lease given = part_of(lease, is_privileged && wishes.by_node.empty() ? whole : wishes.by_node);
+  add_what_devices_need(host_config, given, engine_can_raise_limits);
+  if (!given.devices.empty() || is_privileged || devices == Devices::all) {
+    add_variables(request, lease, given, is_privileged ? View::whole_host : View::lease_only);
+  }
+  if (is_privileged && !lease.hidden_nodes.empty()) {
+    wishes.denied.emplace_back(
+        "A privileged container can open the accelerators of other jobs. Only its variables keep it to this job's.");
+  }
+  // A vendor's runtime passes whatever these say, and CUDA's images say `all`.
+  const bool by_hook = complete.has(Vendor::nvidia) && nvidia == NvidiaMode::device_request;
+  set_variable(request, "NVIDIA_VISIBLE_DEVICES", by_hook ? join(complete.ids(), ",") : "void");
+  if (find_variable(request, "AMD_VISIBLE_DEVICES")) set_variable(request, "AMD_VISIBLE_DEVICES", "void");
+  const std::string runtime = json_string(host_config, "Runtime");
+  if (!by_hook && (runtime.starts_with("nvidia") || runtime == "amd")) take_field(host_config, "Runtime");
+  return std::move(wishes.denied);
+}
+
+void Passthrough::pass_nvidia(Json& host_config, const Lease& given, std::vector<std::string> capabilities) const {
+  if (nvidia == NvidiaMode::cdi) {
+    std::vector<std::string> names;
+    for (const Device& device : given.devices) names.push_back("nvidia.com/gpu=" + device.id);
+    host_config["DeviceRequests"].push_back({{"Driver", "cdi"}, {"DeviceIDs", names}});
+    return;
+  }
+  // With the hook too: devices that only it has granted are lost at the next `systemctl daemon-reload`.
+  add_nodes(host_config, given);
+  if (nvidia == NvidiaMode::device_request) {
+    if (capabilities.empty()) capabilities.emplace_back("gpu");
+    host_config["DeviceRequests"].push_back(
+        {{"Driver", "nvidia"}, {"DeviceIDs", given.ids()}, {"Capabilities", Json::array({capabilities})}});
+    return;
+  }
+  for (const DriverFile& file : driver_files) add_mount(host_config, file.on_host, file.in_container, true);
+}
+
+std::string Passthrough::host_path(const std::string& path) const {
+  if (!path.starts_with('/')) return path;
+  std::error_code error;
+  fs::path real = fs::weakly_canonical(path, error);
+  if (error) real = fs::path(path).lexically_normal();
+  const bool is_engine = real == engine_socket || real == "/run/docker.sock" || path == "/var/run/docker.sock";
+  if (!proxy_socket.empty() && (is_engine || real == proxy_socket)) return proxy_socket;
+  for (const PrivateFolder& folder : private_folders) {
+    const auto holds_it = [&real](const fs::path& entry) { return is_within(real, entry); };
+    if (!is_within(real, folder.path)) continue;
+    if (std::ranges::any_of(folder.shared, holds_it)) return real;
+    const fs::path rest = real.lexically_relative(folder.path);
+    return rest == "." ? folder.on_host : folder.on_host / rest;
+  }
+  return path;
+}
+
+void Passthrough::move_mounts(Json& host_config) const {
+  std::vector<std::pair<fs::path, fs::path>> moved;
+  if (!json_array(host_config, "Binds").empty()) {
+    for (Json& bind : array_field(host_config, "Binds")) {
+      const std::string text = json_text(bind);
+      const std::vector<std::string_view> parts = split(text, ':');
+      if (parts.size() < 2) continue;
+      moved.emplace_back(host_path(std::string(parts[0])), parts[1]);
+      bind = moved.back().first.string() + text.substr(parts[0].size());
+    }
+  }
+  if (!json_array(host_config, "Mounts").empty()) {
+    for (Json& mount : array_field(host_config, "Mounts")) {
+      if (json_string(mount, "Type") != "bind") continue;
+      moved.emplace_back(host_path(json_string(mount, "Source")), json_string(mount, "Target"));
+      set_field(mount, "Source", moved.back().first.string());
+    }
+  }
+  for (const PrivateFolder& folder : private_folders) {
+    // `--ipc=host` is for sharing memory with the step, and must not leave files on the host.
+    if (folder.path.filename() == "shm" && json_string(host_config, "IpcMode") == "host") {
+      add_mount(host_config, folder.on_host, "/dev/shm", false);
+    }
+    // The engine sees only the places where the job has the shared entries mounted.
+    for (const auto& [source, target] : moved) {
+      if (source != folder.on_host) continue;
+      for (const fs::path& entry : folder.shared) {
+        if (is_folder(entry) && !fs::is_symlink(entry)) add_mount(host_config, entry, target / entry.filename(), false);
+      }
+    }
+  }
+}
+
+void Passthrough::cap_resources(Json& host_config) const {
+  const auto memory = static_cast<std::int64_t>(memory_limit);
+  if (memory != 0) {
+    if (cap(host_config, "Memory", memory) || json_integer(host_config, "MemorySwap") != 0) {
+      cap(host_config, "MemorySwap", memory);
+    }
+    if (json_integer(host_config, "MemoryReservation") != 0) cap(host_config, "MemoryReservation", memory);
+  }
+  if (process_limit != 0) cap(host_config, "PidsLimit", process_limit);
+  if (cpu_limit == 0) return;
+  // The engine takes one of the two forms, never both.
+  if (json_integer(host_config, "NanoCpus") != 0) {
+    cap(host_config, "NanoCpus", std::llround(cpu_limit * 1e9));
+  } else {
+    const std::int64_t period = json_integer(host_config, "CpuPeriod");
+    cap(host_config, "CpuQuota", std::llround(cpu_limit * static_cast<double>(period > 0 ? period : 100'000)));
+  }
+}
+
+}  // namespace harrier::container

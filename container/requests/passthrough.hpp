@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/text/json_fwd.hpp"
+#include "container/private_folder.hpp"
+#include "container/requests/nvidia_support.hpp"
+#include "devices/leases/lease.hpp"
+
+namespace harrier::container {
+
+/// Carries a job's lease, private folders and limits into the containers that the engine makes for it.
+class Passthrough {
+ public:
+  enum class Devices {
+    all,       ///< The whole lease, unless the request picks some of it: for job containers and actions.
+    as_asked,  ///< For services, and for a step's own containers.
+  };
+
+  /// Takes from the engine's reply to /info how devices get in. `nvidia_mode` is `auto` or a mode's name.
+  void learn_engine(const Json& info, std::string_view nvidia_mode, std::string_view search_path);
+
+  /// Changes the body of /containers/create. Returns lines that say what it asked for and does not get. Throws Error.
+  std::vector<std::string> apply(Json& request, Devices devices) const;
+  /// What the engine must mount for a path that the job names.
+  std::string host_path(const std::string& path) const;
+
+  devices::Lease lease;
+  std::vector<PrivateFolder> private_folders;
+  /// A mount of the engine's socket gets the proxy's instead, if there is one.
+  fs::path engine_socket;
+  fs::path proxy_socket;
+  /// For each container by itself; zero means none.
+  std::uint64_t memory_limit = 0;
+  double cpu_limit = 0;
+  int process_limit = 0;
+
+  NvidiaMode nvidia = NvidiaMode::nodes;
+  std::vector<DriverFile> driver_files;
+  std::string default_runtime;
+  /// An engine that is rootless, or confined itself, fails a container that asks to lock unlimited memory.
+  bool engine_can_raise_limits = false;
+
+ private:
+  std::vector<std::string> pass_devices(Json& request, Devices devices) const;
+  void pass_nvidia(Json& host_config, const devices::Lease& given, std::vector<std::string> capabilities) const;
+  void move_mounts(Json& host_config) const;
+  void cap_resources(Json& host_config) const;
+};
+
+}  // namespace harrier::container

@@ -1,0 +1,68 @@
+#include "daemon/jobs/job_users.hpp"
+
+#include "base/crypto/crypto.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/os/process.hpp"
+#include "base/text/encoding.hpp"
+
+namespace harrier::daemon {
+
+Task<std::optional<User>> look_up_user(std::string name) {
+  std::optional<User> user;
+  Task<> looking = run_blocking([&](const std::stop_token&) { user = find_user(name); });
+  co_await std::move(looking);
+  co_return user;
+}
+
+std::string job_user_name(const Config& config) {
+  if (!config.jobs.user.empty()) return config.jobs.user;
+  return find_user(std::string(packaged_job_user)) ? std::string(packaged_job_user) : "nobody";
+}
+
+void JobUsers::choose(const Config& config, const StateFolder& state) {
+  if (!is_root()) {
+    if (!config.jobs.user.empty()) log_warning("jobs.user is ignored: only a daemon that runs as root can change user");
+    return;
+  }
+  const std::string name = job_user_name(config);
+  common_ = find_user(name);
+  if (!common_) throw UsageError("the job user '{}' does not exist; create it, or change jobs.user", name);
+  one_per_runner_ = config.user_per_runner.value_or(name == packaged_job_user);
+
+  make_directories(state.work_folders(), 0711);
+  // The state folder holds nothing open to others, so letting them pass through it gives nothing away.
+  fs::permissions(state.path(), fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);
+  const FileAccess as_job_user(*common_);
+  fs::path walked;
+  for (const fs::path& part : state.work_folders()) {
+    if (is_folder((walked /= part) / ".")) continue;
+    throw Error(
+        "the job user '{}' cannot enter {}, so no step could run under {}; run `chmod o+x` on it, or choose another "
+        "--state-dir",
+        name, walked.string(), state.work_folders().string());
+  }
+}
+
+Task<std::optional<User>> JobUsers::for_runner(std::string runner_name) {
+  if (!one_per_runner_) co_return common_;
+  const std::string name =
+      fmt::format("{}-{}", packaged_job_user, hex_encode(sha256(to_lower(runner_name))).substr(0, 8));
+  const Mutex::Turn turn = co_await creating_.lock();
+  std::optional<User> user = co_await look_up_user(name);
+  if (!user) {
+    ProcessSpec spec{
+        .program = find_program("useradd", "/usr/sbin:/sbin:/usr/bin").value_or("useradd"),
+        .arguments = {"useradd", "--system", "--user-group", "--no-create-home", "--home-dir", "/nonexistent",
+                      "--shell", "/usr/sbin/nologin", "--comment", "Jobs of one Harrier runner", name}};
+    const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), std::chrono::minutes(1));
+    user = co_await look_up_user(name);
+    if (!user) {
+      throw Error("cannot create the user {}: {}; mend that, or set jobs.user_per_runner = false", name,
+                  output ? trim(output->err) : "useradd does not end");
+    }
+  }
+  co_return user;
+}
+
+}  // namespace harrier::daemon

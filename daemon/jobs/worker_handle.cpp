@@ -1,0 +1,64 @@
+#include "daemon/jobs/worker_handle.hpp"
+
+#include "base/log.hpp"
+#include "base/os/host.hpp"
+
+namespace harrier::daemon {
+
+std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const RunnerFolder& folder, JobRecord job,
+                                                  const protocol::Assignment& assignment,
+                                                  const StringMap& environment) {
+  const Fd listener = listen_locally(folder.worker_socket());
+  Fd link = connect_locally(folder.worker_socket());
+  const Fd input = open_memory_file(protocol::encode_assignment(assignment));
+  const Fd log = open_for_writing(folder.worker_log(), 0600);
+  // Before there is a worker, so that the next daemon knows of it even if this one is killed right now.
+  folder.save_job(job);
+  Process process = Process::spawn(loop, {.program = own_executable(),
+                                          .arguments = {"harrier", "worker", "--state-dir", folder.path()},
+                                          .environment = environment,
+                                          .descriptors = {input.get(), log.get(), log.get(), listener.get()},
+                                          .new_session = true});
+  job.worker_pid = process.pid();
+  folder.save_job(job);
+  return std::make_unique<WorkerHandle>(loop, std::move(job), std::move(link), std::move(process));
+}
+
+std::unique_ptr<WorkerHandle> WorkerHandle::adopt(const Loop& loop, const RunnerFolder& folder, JobRecord job) {
+  return std::make_unique<WorkerHandle>(loop, std::move(job), connect_locally(folder.worker_socket()), std::nullopt);
+}
+
+WorkerHandle::WorkerHandle(const Loop& loop, JobRecord job, Fd link, std::optional<Process> process)
+    : job_(std::move(job)), link_descriptor_(link.get()), process_(std::move(process)) {
+  if (link) link_.emplace(loop, std::move(link));
+}
+
+WorkerHandle::~WorkerHandle() {
+  if (process_) process_->abandon();
+}
+
+void WorkerHandle::send(const protocol::WorkerOrder& order) {
+  if (!link_) return;
+  try {
+    write_all(link_descriptor_, protocol::encode_order(order) + '\n');
+  } catch (const Error& error) {
+    log_debug("a worker took no order: {}", error.what());
+  }
+}
+
+Task<> WorkerHandle::wait_for_end() {
+  while (link_) {
+    const std::optional<std::string> line = co_await link_->receive();
+    if (!line) {
+      link_.reset();
+    } else if (std::string conclusion = protocol::decode_outcome(*line); !conclusion.empty()) {
+      conclusion_ = std::move(conclusion);
+    }
+  }
+  if (process_) {
+    const int code = co_await process_->wait();
+    exit_code_ = code;
+  }
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/os/local_socket.hpp"
+#include "base/os/process.hpp"
+#include "daemon/state/state_folder.hpp"
+#include "link/worker_link.hpp"
+
+namespace harrier::daemon {
+
+/// The daemon's end of a worker process. Dropping it leaves the worker running.
+class WorkerHandle {
+ public:
+  /// Records the job, and starts a worker for it. That waits for its first order, so it cannot end before its record
+  /// exists.
+  static std::unique_ptr<WorkerHandle> start(const Loop& loop, const RunnerFolder& folder, JobRecord job,
+                                             const protocol::Assignment& assignment, const StringMap& environment);
+  /// The worker of a job that an earlier daemon recorded. If it is dead, the handle is one that has ended.
+  static std::unique_ptr<WorkerHandle> adopt(const Loop& loop, const RunnerFolder& folder, JobRecord job);
+
+  WorkerHandle(const Loop& loop, JobRecord job, Fd link, std::optional<Process> process);
+  WorkerHandle(const WorkerHandle&) = delete;
+  ~WorkerHandle();
+
+  const JobRecord& job() const { return job_; }
+  /// An order to a worker that is gone is dropped.
+  void send(const protocol::WorkerOrder& order);
+  Task<> wait_for_end();
+  /// Once it has ended: what it reported to the server, or nothing if it did not say.
+  const std::string& conclusion() const { return conclusion_; }
+  /// Known only for a worker that this process started.
+  std::optional<int> exit_code() const { return exit_code_; }
+
+ private:
+  JobRecord job_;
+  int link_descriptor_;
+  std::optional<LineChannel> link_;
+  std::optional<Process> process_;
+  std::string conclusion_;
+  std::optional<int> exit_code_;
+};
+
+}  // namespace harrier::daemon

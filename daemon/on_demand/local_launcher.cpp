@@ -1,0 +1,62 @@
+#include "daemon/on_demand/runner_launcher.hpp"
+#include "daemon/runners/runner.hpp"
+#include "daemon/state/discard.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+class LocalBerth final : public Berth {
+ public:
+  LocalBerth(Site* site, const Pool& pool, const JitRecord& record)
+      : site_(*site), folder_(site->state().jit_runner(record.name)), pool_(pool) {
+    site_.devices.reserve(folder_.path(), pool.devices);
+  }
+  ~LocalBerth() override { site_.devices.release(folder_.path()); }
+
+  Task<> start(std::string jit_config, JitRecord* record) override {
+    StoredRunner runner{
+        .registration = protocol::parse_jit_config(jit_config), .pool = record->pool, .devices = pool_.devices.count};
+    if (runner.registration.github_url.empty()) runner.registration.github_url = site_.config().github.url;
+    folder_.save_runner(runner);
+    co_return;
+  }
+
+  Task<> run(JitRecord record) override {
+    const std::optional<StoredRunner> stored = folder_.load_runner();
+    if (!stored) co_return;
+    runner_.emplace(&site_, *stored,
+                    RunnerOptions{.folder = folder_,
+                                  .work_folder = site_.state().work_folder(record.slot),
+                                  .is_lasting = true,
+                                  .slot = record.slot,
+                                  .give_up_in = {RunnerState::version_refused}});
+    co_await runner_->run();
+    if (const RunnerStatus last = runner_->status(); last.state == RunnerState::version_refused)
+      throw protocol::ServiceError(protocol::ServiceError::Kind::version_refused, last.reason);
+  }
+
+  Task<> clear(JitRecord record) override {
+    if (pool_.ephemeral) co_await discard_folder(site_.state().work_folder(record.slot));
+  }
+
+  std::optional<SteadyClock::time_point> ready_since() const override { return made_at_; }
+  bool has_taken_a_job() const override { return runner_ && (runner_->has_run_a_job() || runner_->status().job); }
+  RunnerStatus status() const override {
+    return runner_ ? runner_->status() : RunnerStatus{.state = RunnerState::connecting};
+  }
+
+ private:
+  Site& site_;
+  RunnerFolder folder_;
+  Pool pool_;
+  SteadyClock::time_point made_at_ = SteadyClock::now();
+  std::optional<Runner> runner_;
+};
+
+}  // namespace
+
+std::unique_ptr<Berth> make_local_berth(Site* site, const Pool& pool, const JitRecord& record) {
+  return std::make_unique<LocalBerth>(site, pool, record);
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,228 @@
+#include "daemon/on_demand/on_demand_pool.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/crypto/crypto.hpp"
+#include "base/log.hpp"
+#include "daemon/runners/runner_admin.hpp"
+
+namespace harrier::daemon {
+
+using namespace std::chrono_literals;
+
+/// Of the random end of a runner's name.
+constexpr std::size_t mark_length = 6;
+
+OnDemandPool::OnDemandPool(OnDemandParts* parts, std::string name)
+    : parts_(*parts),
+      site_(*parts->site),
+      settings_{.name = name},
+      listener_(&site_, std::move(name),
+                {.capacity = std::bind_front(&OnDemandPool::capacity, this),
+                 .on_demand = std::bind_front(&OnDemandPool::take_demand, this)}),
+      tasks_(site_.loop()) {
+  update();
+  for (JitRecord& record : site_.state().jit_records()) {
+    if (iequals(record.pool, settings_.name)) add_runner(std::move(record), 0);
+  }
+}
+
+void OnDemandPool::update() {
+  is_configured_ = false;
+  for (const Pool& pool : site_.config().pools) {
+    if (!pool.on_demand || !iequals(pool.name, settings_.name)) continue;
+    settings_ = pool;
+    is_configured_ = true;
+  }
+  contender.devices = settings_.devices.count;
+  contender.patience = settings_.demand.patience;
+  next_attempt_ = {};
+  updated_.notify_all();
+}
+
+Task<> OnDemandPool::run() {
+  tasks_.spawn(follow_refusals());
+  return tasks_.run(serve());
+}
+
+Task<> OnDemandPool::follow_refusals() {
+  for (const StoredRunner any_runner;;) {
+    co_await site_.versions.follow(any_runner);
+    // A reload counts as a change of the version.
+    if (!is_in_doubt_) {
+      Task<bool> due = doubted_.wait_for(refusal_ ? refusal_->wait : Duration(1h));
+      std::optional<bool> was_doubted;
+      co_await race(store_result(std::move(due), &was_doubted), site_.versions.changed.wait());
+    }
+    const bool is_due = std::exchange(is_in_doubt_, false) || refusal_;
+    if (is_due && is_configured_ && parts_.client && listener_.set_id() != 0) co_await try_a_runner();
+  }
+}
+
+Task<> OnDemandPool::try_a_runner() {
+  const std::string slot = name_on_this_host(settings_.name, 0, mark_length + 1);
+  const JitRecord record{.name = slot + '-' + make_uuid().substr(0, mark_length), .slot = slot, .pool = settings_.name};
+  const std::string version = site_.versions.reported_by({});
+  try {
+    co_await try_out_runner(&site_, parts_.client.value(), listener_.set_id(), record);
+    trials_ = {};
+    set_refusal(std::nullopt);
+  } catch (const protocol::ServiceError& error) {
+    const bool is_version = error.kind == protocol::ServiceError::Kind::version_refused;
+    if (is_version) site_.versions.note_refusal({});
+    if (error.may_pass()) co_return;
+    set_refusal(is_version ? judge_failure(error, version, trials_)
+                           : Trouble{RunnerState::refused, error.what(), trials_.refusals.next_wait()});
+  } catch (const Error& error) {
+    log_warning("the pool {}: {}", settings_.name, error.what());
+  }
+  is_in_doubt_ = is_in_doubt_ || (refusal_ && version != site_.versions.reported_by({}));
+}
+
+void OnDemandPool::set_refusal(std::optional<Trouble> refusal) {
+  if (refusal && !refusal_) log_error("the pool {} takes no more jobs: {}", settings_.name, refusal->reason);
+  if (!refusal && refusal_) {
+    log_info("the pool {}: the server takes its runners again", settings_.name);
+    failure_.clear();
+    next_attempt_ = {};
+  }
+  refusal_ = std::move(refusal);
+  site_.reconsider_intake();
+}
+
+Task<> OnDemandPool::serve() {
+  for (;;) {
+    while (is_configured_) {
+      // A reload may bring another token, name or labels.
+      Task<bool> listening = race(listener_.listen(parts_.client.value(), spec()), site_.reconfigured.wait());
+      co_await std::move(listening);
+    }
+    take_demand({});
+    while (!is_configured_ && !runners_.empty()) co_await updated_.wait();
+    if (!is_configured_ && parts_.client) co_await listener_.remove_set(*parts_.client);
+    if (!is_configured_) co_return;
+  }
+}
+
+protocol::ScaleSetSpec OnDemandPool::spec() const {
+  return {.name = settings_.demand.scale_set.empty() ? name_on_this_host(settings_.name) : settings_.demand.scale_set,
+          .group = settings_.runner_group,
+          .labels = settings_.all_labels()};
+}
+
+int OnDemandPool::capacity() const {
+  const Room& room = site_.room_for(settings_);
+  return !refusal_ && (room.jobs > 0 || room.cause == Room::Cause::in_use) ? settings_.runners : 0;
+}
+
+void OnDemandPool::take_demand(const protocol::Demand& demand) {
+  assigned_jobs_ = demand.assigned_jobs;
+  for (JitRunner& runner : runners_) runner.note(demand);
+  for (const std::int64_t id : demand.completed) ended_unannounced_.erase(id);
+  int surplus = -shortfall();
+  // The newest are the least likely to have a job on its way.
+  for (auto runner = runners_.rbegin(); runner != runners_.rend(); ++runner) {
+    if (runner->is_counted() && !runner->has_taken_a_job()) runner->set_surplus(surplus-- > 0);
+  }
+  parts_.changed.notify_all();
+}
+
+int OnDemandPool::shortfall() const {
+  return assigned_jobs_ -
+         static_cast<int>(std::ssize(ended_unannounced_) + std::ranges::count_if(runners_, &JitRunner::is_counted));
+}
+
+bool OnDemandPool::wants_a_runner() {
+  // Word of a job's end is lost with a session.
+  std::erase_if(ended_unannounced_, [](const auto& entry) { return elapsed_since(entry.second) > 15s; });
+  // A Slurm job that has done its work is no longer the pool's concern, though it may be in the queue.
+  const auto live = settings_.slurm ? std::ranges::count_if(runners_, &JitRunner::is_counted) : std::ssize(runners_);
+  const bool wants = is_configured_ && listener_.set_id() != 0 && shortfall() > 0 && live < capacity() &&
+                     SteadyClock::now() >= next_attempt_;
+  if (!std::exchange(is_in_line_, wants)) {
+    contender.since = SteadyClock::now();
+    contender.overtaken = 0;
+  }
+  return wants;
+}
+
+void OnDemandPool::start_runner() {
+  // A slot has a work folder and a job user, which its runners inherit.
+  std::string slot;
+  std::set<std::string_view> taken;
+  for (const JitRunner& runner : runners_) taken.insert(runner.record().slot);
+  for (int number = 1; slot.empty() || taken.contains(slot); ++number)
+    slot = name_on_this_host(settings_.name, number, mark_length + 1);
+  add_runner({.name = slot + '-' + make_uuid().substr(0, mark_length), .slot = slot, .pool = settings_.name},
+             listener_.set_id());
+}
+
+void OnDemandPool::add_runner(JitRecord record, std::int64_t set) {
+  const bool is_slurms = set == 0 ? !record.slurm_job.empty() : settings_.slurm.has_value();
+  std::unique_ptr<Berth> berth =
+      is_slurms ? make_slurm_berth(&site_, &parts_.slurm, settings_.slurm.value_or(SlurmSettings()))
+                : make_local_berth(&site_, settings_, record);
+  runners_.emplace_back(&site_, &parts_.client, std::move(record), std::move(berth), settings_.demand.idle_limit);
+  tasks_.spawn_isolated("a runner of the pool " + settings_.name, see_out(std::prev(runners_.end()), set));
+}
+
+Task<> OnDemandPool::see_out(std::list<JitRunner>::iterator runner, std::int64_t set) {
+  const std::optional<protocol::ServiceError> failure = co_await runner->run(set);
+  if (failure) {
+    if (std::exchange(failure_, failure->what()) != failure->what())
+      log_error("the pool {}: {}", settings_.name, failure_);
+    next_attempt_ = SteadyClock::now() + fruitless_.next_wait(failure->retry_after);
+    is_in_doubt_ = is_in_doubt_ || (!refusal_ && !failure->may_pass() && !runner->has_idled());
+    if (is_in_doubt_) doubted_.notify_all();
+  } else if (runner->has_taken_a_job()) {
+    failure_.clear();
+    fruitless_.reset();
+  }
+  if (runner->has_taken_a_job() && !runner->is_completed())
+    ended_unannounced_[runner->record().id] = SteadyClock::now();
+  if (runner->may_be_left())
+    tasks_.spawn_isolated("an unused runner's removal", remove_left_runner(&site_, &parts_.client, runner->record()));
+  runners_.erase(runner);
+  updated_.notify_all();
+  parts_.changed.notify_all();
+}
+
+PoolStatus OnDemandPool::status() const {
+  PoolStatus status{.name = settings_.name,
+                    .scale_set = spec().name,
+                    .labels = settings_.all_labels(),
+                    .state = listener_.state(),
+                    .reason = listener_.reason(),
+                    .assigned_jobs = assigned_jobs_,
+                    .capacity = is_configured_ ? capacity() : 0,
+                    .runner_version = site_.versions.reported_by({})};
+  if (status.state != RunnerState::idle) return status;
+  const Room& room = site_.room_for(settings_);
+  if (!is_configured_) {
+    status.state = RunnerState::drained;
+    status.reason = "the configuration no longer asks for it";
+  } else if (refusal_) {
+    status.state = refusal_->state;
+    status.reason = refusal_->reason;
+  } else if (room.jobs == 0 && (room.cause != Room::Cause::in_use || is_in_line_)) {
+    status.state = state_without(room);
+    status.reason = room.reason;
+  } else if (!failure_.empty() && std::ranges::none_of(runners_, &JitRunner::has_taken_a_job)) {
+    if (assigned_jobs_ > 0) status.state = RunnerState::refused;
+    status.reason = failure_;
+  }
+  return status;
+}
+
+std::vector<RunnerStatus> OnDemandPool::runners() const {
+  std::vector<RunnerStatus> all;
+  for (const JitRunner& runner : runners_) {
+    all.push_back(runner.status());
+    all.back().url = site_.config().github.url;
+    all.back().labels = settings_.all_labels();
+  }
+  return all;
+}
+
+}  // namespace harrier::daemon

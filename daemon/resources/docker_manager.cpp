@@ -1,0 +1,95 @@
+#include "base/log.hpp"
+#include "container/engine/job_engine.hpp"
+#include "daemon/site.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A worker locks its marker before it creates anything.
+bool has_living_worker(const StringMap& labels) {
+  const fs::path marker = container::engine_marker(value_or_empty(labels, container::runner_label));
+  return is_file(marker) && !try_lock_file(marker);
+}
+
+/// Watches the engines that pools require, and removes what lost jobs have left with them.
+class DockerSteward final : public Steward {
+ public:
+  explicit DockerSteward(Site* site) : site_(*site) {}
+
+  Task<> run() override {
+    for (;;) {
+      std::map<std::string, bool> is_required;
+      for (const Pool* pool : site_.config().all_pools()) {
+        if (pool->docker.enabled) is_required[pool->docker.host] |= pool->docker.required;
+      }
+      bool needs_watching = false;
+      for (const auto& [host, required] : is_required) {
+        if (required || !swept_.contains(host)) co_await visit(host);
+        needs_watching = needs_watching || required;
+      }
+      co_await site_.reconfigured.wait_for(needs_watching ? Duration(2s) : Duration(30s));
+    }
+  }
+
+  Room room_for(const Pool& pool) const override {
+    if (!pool.docker.required) return {};
+    const auto trouble = troubles_.find(pool.docker.host);
+    if (trouble == troubles_.end()) return {0, "waiting for the Docker engine's first answer"};
+    return trouble->second.empty() ? Room() : Room{0, trouble->second, Room::Cause::fault};
+  }
+
+  void prepare_job(const JobPlace& job, protocol::Assignment& assignment) const override {
+    assignment.docker = container::encode_access({job.pool.docker,
+                                                  {{std::string(container::state_label), site_.state().path()},
+                                                   {std::string(container::runner_label), job.folder.path()}}});
+  }
+
+  Task<> end_job(JobPlace job, bool /*lost*/) override {
+    if (!is_file(container::engine_marker(job.folder.path()))) co_return;
+    swept_.erase(job.pool.docker.host);
+    co_await with_timeout(visit(job.pool.docker.host, job.folder.path()), 2min);
+  }
+
+ private:
+  /// The worker of `ended` is gone, though it may not have lost its lock yet.
+  Task<> visit(std::string host, fs::path ended = {}) {
+    std::string trouble;
+    try {
+      container::Engine engine(container::find_engine_socket(host, site_.environment()));
+      co_await engine.greet();
+      if (!ended.empty() || !swept_.contains(host)) co_await sweep(&engine, host, ended);
+    } catch (const container::EngineDown& error) {
+      trouble = error.what();
+    } catch (const Error& error) {
+      log_warning("{}", error.what());
+    }
+    if (troubles_.contains(host) && troubles_[host] == trouble) co_return;
+    troubles_[host] = trouble;
+    site_.reconsider_intake();
+  }
+
+  Task<> sweep(container::Engine* engine, std::string host, fs::path ended) {
+    std::function<bool(const StringMap&)> is_spared = [&ended](const StringMap& labels) {
+      return value_or_empty(labels, container::runner_label) != ended && has_living_worker(labels);
+    };
+    const std::size_t count = co_await engine->remove_labelled(
+        fmt::format("{}={}", container::state_label, site_.state().path().string()), std::move(is_spared));
+    if (count != 0) log_info("removed {} container(s), network(s) or volume(s) of lost jobs", count);
+    swept_.insert(host);
+  }
+
+  Site& site_;
+  /// By `docker.host`; empty for an engine that answers.
+  StringMap troubles_;
+  std::set<std::string> swept_;
+};
+
+}  // namespace
+
+std::unique_ptr<Steward> make_docker_steward(Site* site) {
+  return std::make_unique<DockerSteward>(site);
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/async/async.hpp"
+#include "base/os/files.hpp"
+
+namespace harrier::daemon {
+
+/// Takes the folder out of its place at once, so that no job finds it even if it cannot be removed. The task removes
+/// it, and only warns of a failure. If it is cancelled, the rest is left to finish_discarding().
+Task<> discard_folder(const fs::path& folder);
+
+/// As remove_tree(), but it can be stopped, since a workspace may take minutes to remove.
+void remove_discarded(const fs::path& folder, const std::stop_token& stop);
+
+/// Removes what an earlier daemon took out of its place in `parent`.
+Task<> finish_discarding(fs::path parent);
+
+}  // namespace harrier::daemon

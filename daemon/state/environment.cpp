@@ -1,0 +1,82 @@
+#include "daemon/state/environment.hpp"
+
+#include <algorithm>
+
+#include "base/net/proxy.hpp"
+#include "base/os/host.hpp"
+#include "base/text/env_file.hpp"
+#include "base/text/unicode.hpp"
+#include "config/config.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+constexpr std::string_view usual_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// Variables that carry the daemon's own secrets, or its line to systemd.
+bool is_for_daemon_alone(std::string_view name) {
+  return istarts_with(name, "ACTIONS_RUNNER_INPUT_") || name == "HARRIER_HUB_TOKEN" || name == "NOTIFY_SOCKET" ||
+         name == "CREDENTIALS_DIRECTORY" || name.starts_with("WATCHDOG_") || name == "JOURNAL_STREAM" ||
+         name == "INVOCATION_ID" || name == "STATE_DIRECTORY";
+}
+
+bool is_network_setting(std::string_view name) {
+  return iequals(name, "http_proxy") || iequals(name, "https_proxy") || iequals(name, "no_proxy") ||
+         name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR";
+}
+
+/// Harrier's own, and those of Docker's credential helpers and Slurm's client, which it runs.
+bool is_tool_setting(std::string_view name) {
+  constexpr std::array prefixes{"HARRIER_", "GITHUB_ACTIONS_RUNNER_", "DOCKER_", "AWS_",    "AZURE_",  "GOOGLE_",
+                                "SLURM_",   "CLOUDSDK_CORE_",         "SBATCH_", "SQUEUE_", "SCANCEL_"};
+  return std::ranges::any_of(prefixes, [name](const char* prefix) { return name.starts_with(prefix); });
+}
+
+bool is_out_of_jobs_reach(const std::string& path) {
+  return !is_root() || is_roots_alone(path);
+}
+
+StringMap harriers_share(StringMap own, const StringMap& for_steps) {
+  std::erase_if(own,
+                [](const auto& entry) { return is_network_setting(entry.first) || is_for_daemon_alone(entry.first); });
+  for (const auto& [name, value] : for_steps) {
+    // Such a setting may name a file that in turn names a program.
+    const bool names_a_place =
+        value.starts_with('/') || name.ends_with("_FILE") || name.ends_with("_CONFIG") || name.ends_with("_CONF");
+    if (is_network_setting(name) || (is_tool_setting(name) && (!names_a_place || is_out_of_jobs_reach(value))))
+      own[name] = value;
+  }
+  std::vector<std::string> folders = split_list(for_steps.at("PATH"), ":");
+  std::erase_if(folders, [](const std::string& folder) { return !is_out_of_jobs_reach(folder); });
+  own["PATH"] = folders.empty() ? std::string(usual_path) : join(folders, ":");
+  return own;
+}
+
+}  // namespace
+
+void apply_env_file(std::string_view bytes, StringMap& environment) {
+  for (EnvFile::Entry& entry : EnvFile::parse(bytes).entries) {
+    if (entry.value) {
+      environment[entry.name] = std::move(*entry.value);
+    } else {
+      environment.erase(entry.name);
+    }
+  }
+}
+
+Environment Environment::read(const fs::path& state_folder) {
+  const auto optional_file = [&](const char* name) {
+    return read_file_if_present(state_folder / name, max_config_bytes).value_or("");
+  };
+  StringMap variables = current_environment();
+  const std::vector<std::string> folders = split_list(decode_text_file(optional_file(".path")), "\r\n");
+  if (!folders.empty()) variables["PATH"] = join(folders, ":");
+  apply_env_file(optional_file(".env"), variables);
+  std::erase_if(variables, [](const auto& variable) { return is_for_daemon_alone(variable.first); });
+  variables.try_emplace("PATH", usual_path);
+  ProxySettings::from_environment(variables).export_to(variables);
+  StringMap own = harriers_share(current_environment(), variables);
+  return {std::move(variables), std::move(own)};
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
+
+namespace harrier::daemon {
+
+/// The daemon's variables with the state folder's `.env` and `.path`, for two kinds of process.
+struct Environment {
+  /// Throws Error.
+  static Environment read(const fs::path& state_folder);
+
+  StringMap for_steps;
+  /// For workers, and for whatever else runs with the daemon's rights. `.env` is written for steps and may name what
+  /// jobs can write, as `LD_LIBRARY_PATH` does. So of that file only the variables that Harrier itself needs are here,
+  /// and of the PATH only the folders that no job can change.
+  StringMap for_harrier;
+};
+
+/// Applies a `.env`, given as it was saved. A bare `NAME=` unsets its variable.
+void apply_env_file(std::string_view bytes, StringMap& environment);
+
+}  // namespace harrier::daemon

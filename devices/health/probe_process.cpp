@@ -1,0 +1,138 @@
+#include "devices/health/probe_process.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "devices/amd/amd.hpp"
+#include "devices/nvidia/cuda_trial.hpp"
+#include "devices/nvidia/nvidia.hpp"
+#include "devices/nvidia/nvidia_meter.hpp"
+#include "devices/records.hpp"
+
+namespace harrier::devices {
+namespace {
+
+constexpr int sample_interval_ms = 500;
+
+std::vector<Holder> processes_holding(const fs::path& root, const std::vector<Node>& nodes) {
+  std::vector<Holder> holders;
+  std::vector<fs::path> processes = list_folder("/proc");
+  if (root != "/") std::ranges::copy(list_folder(root / "proc"), std::back_inserter(processes));
+  for (const fs::path& process : processes) {
+    const auto pid = static_cast<int>(parse_integer(process.filename().string()).value_or(0));
+    if (pid == 0 || pid == ::getpid() || std::ranges::count(holders, pid, &Holder::pid) != 0) continue;
+    const auto holds = [&nodes](const fs::path& descriptor) {
+      std::error_code gone;
+      const fs::path target = fs::read_symlink(descriptor, gone);
+      // Only what may be a device is examined: a file on a dead network disk would hang. A container has its own nodes.
+      const Node open = target.string().starts_with("/dev/") ? Node::at("/", descriptor) : Node();
+      return std::ranges::any_of(nodes, [&](const Node& node) {
+        return target == node.path || (open.type != '-' && open.is_same_device(node)) ||
+               (open.type == '-' && target == node.name);
+      });
+    };
+    if (std::ranges::any_of(list_folder(process / "fd"), holds)) holders.push_back({.pid = pid});
+  }
+  return holders;
+}
+
+class Meters {
+ public:
+  Meters(HostSettings settings, std::vector<Device> devices, bool watching)
+      : settings_(std::move(settings)), devices_(std::move(devices)), watching_(watching) {
+    for (const Device& device : devices_) {
+      if (device.vendor != Vendor::nvidia) continue;
+      if (!nvml_) nvml_.emplace(settings_.nvml_library);
+      NvidiaMeter& meter = nvidia_.try_emplace(device.id, &*nvml_, device).first->second;
+      if (watching) meter.listen_for_errors();
+    }
+  }
+
+  std::vector<Reading> read() const {
+    std::vector<Reading> readings;
+    for (const Device& device : devices_) readings.push_back(read(device));
+    return readings;
+  }
+
+ private:
+  Reading read(const Device& device) const {
+    Reading reading = device.vendor == Vendor::nvidia ? nvidia_.at(device.id).read()
+                      : device.vendor == Vendor::amd  ? read_amd(settings_.root, device)
+                                                      : Reading();
+    // NVIDIA's monitors keep its nodes open without using the GPU, so there the driver's own list counts.
+    if (device.vendor != Vendor::nvidia && !watching_)
+      reading.holders = processes_holding(settings_.root, device.nodes);
+    for (Holder& holder : reading.holders) holder.name = read_attribute(fmt::format("/proc/{}/comm", holder.pid));
+    for (const Node& node : device.nodes) {
+      // NVIDIA's are made on first use.
+      if (device.vendor != Vendor::nvidia && !Node::at("/", node.path).exists())
+        reading.fault = node.path.string() + " is missing";
+    }
+    return reading;
+  }
+
+  HostSettings settings_;
+  std::vector<Device> devices_;
+  bool watching_;
+  std::optional<Nvml> nvml_;
+  std::map<std::string, NvidiaMeter> nvidia_;
+};
+
+void answer(const Json& value) {
+  write_all(STDOUT_FILENO, dump_json(value) + '\n');
+}
+
+/// With no destructors, since a thread may be stuck in the driver.
+[[noreturn]] void leave() {
+  ::_exit(0);
+}
+
+/// Each answer is passed on at once, so that those before a call that hangs are not lost.
+[[noreturn]] void trace_nvml(const HostSettings& settings) {
+  const Nvml nvml(settings.nvml_library, [](const Nvml::Answer& given) {
+    answer({{"call", given.call}, {"arguments", given.arguments}, {"code", given.code}});
+  });
+  Inventory inventory{.root = settings.root};
+  discover_nvidia(&nvml, settings, inventory);
+  for (const Device& device : inventory.devices) {
+    NvidiaMeter meter(&nvml, device);
+    meter.listen_for_errors();
+    meter.read();
+  }
+  leave();
+}
+
+}  // namespace
+
+void run_probe_process() {
+  std::string line;
+  std::getline(std::cin, line);
+  const Json question = parse_json(line, "the question for `harrier probe`, which is for Harrier's own use,");
+  const std::string kind = json_string(question, "ask");
+  if (kind == "cuda") {
+    write_all(STDOUT_FILENO, try_cuda() + '\n');
+    leave();
+  }
+  const auto settings = json_object(question, "settings").get<HostSettings>();
+  if (kind == "trace") trace_nvml(settings);
+  if (kind == "discover") {
+    const Nvml nvml(settings.nvml_library);
+    Inventory inventory{.root = settings.root};
+    discover_nvidia(&nvml, settings, inventory);
+    answer(inventory);
+    leave();
+  }
+  const Meters meters(settings, json_array(question, "devices").get<std::vector<Device>>(), kind == "watch");
+  answer(meters.read());
+  for (pollfd input{STDIN_FILENO, POLLIN, 0}; kind == "watch" && input.revents == 0;) {
+    ::poll(&input, 1, sample_interval_ms);
+    answer(meters.read());
+  }
+  leave();
+}
+
+}  // namespace harrier::devices

@@ -1,0 +1,339 @@
+#include "executors/docker/docker_executor.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/os/host.hpp"
+#include "base/text/json.hpp"
+#include "container/engine/network.hpp"
+#include "container/images/images.hpp"
+#include "container/requests/request_fields.hpp"
+#include "executors/docker/docker_containers.hpp"
+#include "executors/docker/exec_executor.hpp"
+#include "executors/linux/helper/helper_executor.hpp"
+
+namespace harrier::executors {
+namespace {
+
+using container::Say;
+
+class DockerExecutor final : public ContainerExecutor {
+ public:
+  DockerExecutor(const Loop& loop, DockerOptions options)
+      : loop_(loop), options_(std::move(options)), job_engine_(*options_.engine) {}
+
+  Task<StartedContainers> start(std::optional<ContainerSpec> job, std::vector<ContainerSpec> services,
+                                Report report) override {
+    co_await connect();
+    const container::EngineFacts& facts = engine().facts();
+    report.say(fmt::format("{} {} (API {})", facts.product, facts.version, facts.api_version));
+    if (job) members_.push_back({with_helper(*job), ContainerRole::job});
+    for (ContainerSpec& service : services) members_.push_back({std::move(service), ContainerRole::service});
+
+    report.say("##[group]Pull images");
+    TaskGroup tasks(loop_);
+    // A faulty option is refused before a long pull.
+    for (const Member& member : members_) request_for(member.spec, member.role);
+    for (const Member& member : members_)
+      tasks.spawn(pull(member.spec, request_for(member.spec, member.role), report.say));
+    co_await tasks.join();
+    report.say("##[endgroup]");
+
+    network_ = co_await container::create_job_network(&job_engine_);
+    for (Member& member : members_) co_await launch(&member, report.say);
+    co_await await_services(report.say, report.complain);
+    StartedContainers started{.job = {.network = network_}};
+    for (const Member& member : members_) {
+      const StartedContainer one{member.id, network_, member.ports};
+      if (member.role == ContainerRole::job) started.job = one;
+      if (member.role == ContainerRole::service) started.services.push_back(one);
+    }
+    co_return started;
+  }
+
+  Task<> stop(Report report) override {
+    if (steps_) co_await steps_->end_job();
+    steps_.reset();
+    const std::list<Member> members = std::exchange(members_, {});
+    TaskGroup removals(loop_);
+    for (const Member& member : members) {
+      if (member.id.empty()) continue;
+      if (member.role == ContainerRole::service && !member.log_was_shown) {
+        report.say("Print service container logs: " + member.spec.alias);
+        co_await show_logs(member.id, report.say);
+      }
+      report.say("Stop and remove container: " + (member.spec.alias.empty() ? member.spec.image : member.spec.alias));
+    }
+    for (const Member& member : members) {
+      if (!member.id.empty()) removals.spawn(engine().remove_container(member.id));
+    }
+    co_await removals.join();
+    if (network_.empty()) co_return;
+    report.say("Remove container network: " + network_);
+    co_await engine().remove_network(std::exchange(network_, {}));
+  }
+
+  Task<int> run(StepCommand command, OutputSink* sink) override {
+    if (!steps_) throw Error("The job's container is not running; see \"Initialize containers\".");
+    return steps_->run(std::move(command), sink);
+  }
+
+  Task<> provide_image(ContainerSpec action, Say say) override {
+    co_await connect();
+    if (action.dockerfile.empty()) {
+      co_await pull(action, Json(), say);
+    } else if (!built_.contains(action.dockerfile)) {
+      say(fmt::format("##[group]Build container for action use: '{}'.", action.dockerfile.string()));
+      const bool is_local = is_within(action.dockerfile, options_.workspace);
+      co_await build(action.dockerfile, is_local ? 1 : 3, say);
+      say("##[endgroup]");
+      // A step may change a local action between two uses.
+      if (!is_local) built_.insert(action.dockerfile);
+    }
+  }
+
+  Task<int> run_action(ContainerSpec action, Report report) override {
+    co_await provide_image(action, report.say);
+    if (!action.dockerfile.empty()) action.image = container::Images::name_for(action.dockerfile);
+    const std::string id = co_await create_container(&job_engine_, request_for(action, ContainerRole::action),
+                                                     ContainerRole::action, report.say);
+    ActionRun running{.id = id, .sink = report.sink};
+    Task<> following = finally(follow_action(&running), end_action(&running));
+    co_await std::move(following);
+    if (running.exit_code != 0) co_await remark_on_architecture(action.image, report.say);
+    co_return running.exit_code.value();
+  }
+
+  Task<std::vector<std::string>> end_job() override {
+    if (steps_) co_await steps_->end_job();
+    co_return std::vector<std::string>();
+  }
+
+ private:
+  struct Member {
+    ContainerSpec spec;
+    ContainerRole role;
+    std::string id;
+    StringMap ports;
+    bool is_healthy = true;
+    bool log_was_shown = false;
+  };
+
+  struct ActionRun {
+    std::string id;
+    OutputSink* sink;
+    std::unique_ptr<container::EngineReply> output;
+    std::optional<int> exit_code;
+  };
+
+  container::Engine& engine() { return job_engine_.engine(); }
+
+  Task<> connect() {
+    co_await job_engine_.connect();
+    if (images_) co_return;
+    images_.emplace(&engine(), container::ImageOptions{.environment = current_environment(),
+                                                       .home_of_steps = options_.home_of_steps,
+                                                       .stall_limit = job_engine_.settings().pull_stall,
+                                                       .on_secret = options_.on_secret});
+  }
+
+  ContainerSpec with_helper(ContainerSpec job) const {
+    job.entrypoint = "tail";
+    job.arguments = {"-f", "/dev/null"};
+    if (!job_engine_.settings().step_helper) return job;
+    install_helper(options_.helper_folder);
+    job.mounts.push_back({options_.helper_folder, std::string(helper_mount), true});
+    return job;
+  }
+
+  Json request_for(const ContainerSpec& spec, ContainerRole role) const {
+    Json request = create_request_for(spec, role, network_, job_engine_, options_.workspace);
+    if (role == ContainerRole::job && options_.hub_port != 0 &&
+        !contains(json_string(request["HostConfig"], "NetworkMode"), ":"))
+      request["HostConfig"]["ExtraHosts"].push_back("hub.localhost:127.0.0.1");
+    return request;
+  }
+
+  Task<> build(fs::path dockerfile, int attempts, Say say) {
+    for (int attempt = 1;; ++attempt) {
+      try {
+        co_await images_->build(dockerfile, options_.scratch_folder, say);
+        co_return;
+      } catch (const Error& error) {
+        if (attempt == attempts) throw;
+        say(fmt::format("##[warning]The build starts again: {}", error.what()));
+      }
+      co_await sleep_for(std::chrono::seconds(2 * attempt));
+    }
+  }
+
+  Task<> pull(const ContainerSpec& spec, const Json& request, Say say) {
+    const Json& client = json_object(request, "Client");
+    container::PullPolicy usual = job_engine_.settings().pull;
+    if (spec.may_be_built_by_job && usual == container::PullPolicy::newer) usual = container::PullPolicy::missing;
+    return images_->provide(
+        {.name = spec.image,
+         .policy = client.contains("Pull") ? container::parse_pull_policy(json_string(client, "Pull")) : usual,
+         .platform = json_string(client, "Platform"),
+         .credentials = spec.credentials},
+        std::move(say));
+  }
+
+  /// True if the image is for another architecture than the engine's.
+  Task<bool> remark_on_architecture(std::string image, Say say) {
+    const Json details = co_await images_->inspect(image);
+    const std::string built_for = json_string(details, "Architecture");
+    if (built_for.empty() || built_for == engine().facts().architecture) co_return false;
+    say(fmt::format(
+        "##[error]The image {} is built for {}, and this machine is {}. Use an image for this architecture or "
+        "another runner, or install an emulator (qemu-user-static).",
+        image, built_for, engine().facts().architecture));
+    co_return true;
+  }
+
+  Task<> show_logs(std::string id, Say say) {
+    try {
+      co_await engine().show_logs(std::move(id), say);
+    } catch (const container::EngineRefusal& refusal) {
+      say(fmt::format("##[warning]The container's log cannot be read: {}", refusal.what()));
+    }
+  }
+
+  Task<> launch(Member* member, Say say) {
+    const bool is_job = member->role == ContainerRole::job;
+    say(is_job ? "Starting job container" : fmt::format("Starting {} service container", member->spec.alias));
+    member->id = co_await create_container(&job_engine_, request_for(member->spec, member->role), member->role, say);
+    std::string failure;
+    try {
+      co_await start_container(&engine(), member->id);
+      const Json details = co_await engine().get("/containers/" + member->id + "/json");
+      member->ports = published_ports(details);
+      if (is_job) co_await enter(member->id, details, say);
+      if (!is_job && !json_bool(json_object(details, "State"), "Running")) {
+        say(fmt::format("##[warning]Docker container {} is not in running state.", member->id));
+        co_await remark_on_architecture(member->spec.image, say);
+      }
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+    if (failure.empty()) co_return;
+    member->log_was_shown = true;
+    co_await show_logs(member->id, say);
+    co_await remark_on_architecture(member->spec.image, say);
+    throw Error(failure);
+  }
+
+  Task<> enter(std::string id, Json details, Say say) {
+    std::string complaint;
+    if (job_engine_.settings().step_helper) {
+      const bool has_hosts_network = json_string(json_object(details, "HostConfig"), "NetworkMode") == "host";
+      auto helper = std::make_unique<HelperExecutor>(loop_, options_.graces);
+      try {
+        co_await helper->start(&engine(), id, options_.helper_folder, has_hosts_network ? 0 : options_.hub_port);
+      } catch (const Error& error) {
+        complaint = error.what();
+      }
+      if (complaint.empty()) {
+        const HelperExecutor& running = *helper;
+        steps_ = std::move(helper);
+        co_await options_.on_container_user(running.uid(), running.gid());
+        co_return;
+      }
+    }
+    const Json now = co_await engine().get("/containers/" + id + "/json");
+    if (!json_bool(json_object(now, "State"), "Running"))
+      throw Error("The job's container stopped at once. Its image must be able to run `tail -f /dev/null`.");
+    if (!complaint.empty())
+      say(fmt::format("The step helper cannot run in this container ({}), so each step is an exec.", complaint));
+    const std::string path = container::find_variable(json_object(details, "Config"), "PATH").value_or("");
+    steps_ = make_exec_executor(&engine(), std::move(id), path, options_.graces);
+  }
+
+  Task<> await_health(Member* service) {
+    service->is_healthy = co_await wait_until_healthy(&engine(), service->id, job_engine_.settings().health_timeout);
+  }
+
+  Task<> await_services(Say say, Say complain) {
+    TaskGroup waits(loop_);
+    for (Member& member : members_) {
+      if (member.role == ContainerRole::service) waits.spawn(await_health(&member));
+    }
+    if (waits.size() == 0) co_return;
+    say("Waiting for all services to be ready");
+    co_await waits.join();
+    for (Member& member : members_) {
+      if (member.role == ContainerRole::service && member.is_healthy) say(member.spec.alias + " service is healthy.");
+      if (member.is_healthy) continue;
+      say(fmt::format("##[group]Service container {} failed.", member.spec.alias));
+      member.log_was_shown = true;
+      co_await show_logs(member.id, say);
+      co_await remark_on_architecture(member.spec.image, say);
+      complain("Failed to initialize container " + member.spec.image);
+      say("##[endgroup]");
+    }
+    if (!std::ranges::all_of(members_, &Member::is_healthy)) throw Error("One or more containers failed to start.");
+  }
+
+  Task<> follow_action(ActionRun* action) {
+    container::EngineRequest attaching{.method = "POST",
+                                       .path = "/containers/" + action->id + "/attach?stream=1&stdout=1&stderr=1"};
+    action->output = co_await engine().open(std::move(attaching));
+    co_await start_container(&engine(), action->id);
+    co_await pass_output(action->output.get(), action->sink);
+    action->exit_code = co_await engine().wait_for_exit(action->id);
+  }
+
+  Task<> end_action(ActionRun* action) {
+    try {
+      bool ended = action->exit_code || !action->output;
+      for (const auto& [name, grace] :
+           {std::pair("SIGINT", options_.graces.interrupt), std::pair("SIGTERM", options_.graces.terminate)}) {
+        if (ended) break;
+        co_await engine().post("/containers/" + action->id + "/kill?signal=" + name);
+        ended = co_await with_timeout(pass_output(action->output.get(), action->sink), grace);
+      }
+    } catch (const container::EngineRefusal&) {
+      // It is not running.
+    }
+    co_await engine().remove_container(action->id);
+  }
+
+  Loop loop_;
+  DockerOptions options_;
+  container::JobEngine& job_engine_;
+  std::optional<container::Images> images_;
+  std::set<fs::path> built_;
+  std::string network_;
+  std::list<Member> members_;
+  std::unique_ptr<Executor> steps_;
+};
+
+}  // namespace
+
+std::unique_ptr<ContainerExecutor> make_docker_executor(const Loop& loop, DockerOptions options) {
+  return std::make_unique<DockerExecutor>(loop, std::move(options));
+}
+
+Task<> give_back_through_engine(container::JobEngine* engine, fs::path helper_folder, fs::path folder) {
+  // The helper is static, so any image will do.
+  const ContainerSpec spec{.image = engine->noted_image(),
+                           .option_words = {"--user=0:0", "--network=none"},
+                           .mounts = {{helper_folder, std::string(helper_mount), true}, {folder, "/__w"}},
+                           .entrypoint = std::string(helper_program),
+                           .arguments = {"give-back", "/__w"}};
+  if (spec.image.empty()) co_return;
+  install_helper(helper_folder);
+  Say ignore = [](std::string_view) {};
+  Json request = create_request_for(spec, ContainerRole::service, "", *engine, folder);
+  const std::string id =
+      co_await create_container(engine, std::move(request), ContainerRole::service, std::move(ignore));
+  co_await start_container(&engine->engine(), id);
+  const std::optional<int> exit_code =
+      co_await with_timeout(engine->engine().wait_for_exit(id), std::chrono::minutes(10));
+  co_await engine->engine().remove_container(id);
+  if (exit_code != 0)
+    throw Error("Not all of the files that containers left in {} could be given back to the runner's user.",
+                folder.string());
+}
+
+}  // namespace harrier::executors

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "container/engine/job_engine.hpp"
+#include "executors/container_executor.hpp"
+#include "executors/linux/process/process_tree.hpp"
+
+namespace harrier::executors {
+
+struct DockerOptions {
+  /// It must outlive the executor.
+  container::JobEngine* engine = nullptr;
+  /// The worker's own; the step helper is put there.
+  fs::path helper_folder;
+  fs::path workspace;
+  fs::path home_of_steps;
+  /// For build contexts.
+  fs::path scratch_folder;
+  /// The port of a hub on this machine's loopback, which the job container is to reach; zero if there is none.
+  int hub_port = 0;
+  /// Hears of every password before it is used.
+  std::function<void(std::string_view)> on_secret;
+  /// Hears who the job container's steps run as, before the first one.
+  std::function<Task<>(uid_t, gid_t)> on_container_user;
+  Graces graces;
+};
+
+std::unique_ptr<ContainerExecutor> make_docker_executor(const Loop& loop, DockerOptions options);
+
+/// Gives all in `folder` back to the folder's owner, through a container: for a worker that is not root. Throws Error.
+Task<> give_back_through_engine(container::JobEngine* engine, fs::path helper_folder, fs::path folder);
+
+}  // namespace harrier::executors

@@ -1,0 +1,108 @@
+#include "executors/linux/helper/helper_executor.hpp"
+
+#include <sys/stat.h>
+
+#include "base/os/host.hpp"
+#include "base/os/local_socket.hpp"
+#include "base/text/json.hpp"
+#include "executors/docker/exec_executor.hpp"
+#include "executors/linux/helper/helper_image.hpp"
+#include "executors/linux/helper/helper_wire.hpp"
+#include "executors/linux/process/keeper_launcher.hpp"
+
+namespace harrier::executors {
+namespace {
+
+constexpr Duration greeting_limit = std::chrono::seconds(30);
+
+Task<> read_complaint(container::EngineReply* exec, std::string* text) {
+  const std::string framed = co_await exec->read_rest();
+  container::OutputFrames().add(framed, [text](bool, std::string_view bytes) { *text += bytes; });
+}
+
+Task<> relay_connection(Fd accepted, int port) {
+  const Loop loop = co_await current_loop;
+  AsyncFd client(loop, std::move(accepted));
+  AsyncFd hub = co_await connect_to_loopback(static_cast<std::uint16_t>(port));
+  TaskGroup directions(loop);
+  directions.spawn(relay(&client, &hub));
+  co_await directions.run(relay(&hub, &client));
+}
+
+}  // namespace
+
+void install_helper(const fs::path& folder) {
+  const FileAccess own_rights;
+  remove_tree(folder);
+  make_directories(folder);
+  write_file_atomically(folder / fs::path(helper_program).filename(), helper_image(), 0755, Durability::process_crash);
+}
+
+Task<> HelperExecutor::start(container::Engine* engine, std::string container_id, fs::path folder, int hub_port) {
+  std::optional<AsyncFd> listener;
+  {
+    const FileAccess own_rights;
+    listener.emplace(loop_, listen_locally(folder / "socket"));
+    // For whichever user the container has. On the host, the folder above keeps others out.
+    ::chmod((folder / "socket").c_str(), 0666);
+  }
+  StepCommand command{.program = helper_program,
+                      .arguments = {"serve", fmt::format("{}/socket", helper_mount), std::to_string(hub_port)}};
+  Exec exec = co_await start_exec(engine, std::move(container_id), std::move(command));
+  exec_ = std::move(exec.output);
+  std::string complaint;
+  Task<bool> waiting = race(await_greeting(&*listener, hub_port), read_complaint(exec_.get(), &complaint));
+  co_await with_timeout(std::move(waiting), greeting_limit);
+  if (!helper_) throw Error(complaint.empty() ? "it does not answer" : std::string(trim(complaint)));
+}
+
+Task<> HelperExecutor::await_greeting(AsyncFd* listener, int hub_port) {
+  Fd accepted = co_await accept_connection(listener);
+  AsyncFd helper(loop_, std::move(accepted));
+  co_await helper.readable();
+  int received[most_passed_descriptors];
+  std::vector<Fd> files(receive_descriptors(helper.get(), received));
+  for (std::size_t at = 0; at < files.size(); ++at) files[at] = Fd(received[at]);
+  const std::string greeting = files.empty() ? "" : read_at(files[0].get(), 0, 1 << 21);
+  const std::vector<std::string_view> entries = split(greeting, '\0');
+  if (entries.size() < 2) co_return;
+  uid_ = parse_integer(entries[0]).value_or(0);
+  gid_ = parse_integer(entries[1]).value_or(0);
+  for (const std::string_view entry : entries) {
+    if (const auto pair = split_once(entry, "=")) environment_[std::string(pair->first)] = pair->second;
+  }
+  if (files.size() > 1) relays_.spawn_isolated("the relay to the hub", relay_to_hub(std::move(files[1]), hub_port));
+  helper_ = std::move(helper);
+}
+
+Task<> HelperExecutor::relay_to_hub(Fd listening, int hub_port) {
+  AsyncFd listener(loop_, std::move(listening));
+  for (;;) {
+    Fd accepted = co_await accept_connection(&listener);
+    relays_.spawn_isolated("the relay to the hub", relay_connection(std::move(accepted), hub_port));
+  }
+}
+
+Task<int> HelperExecutor::run(StepCommand command, OutputSink* sink) {
+  StringMap environment = step_variables(command, value_or_empty(environment_, "PATH"));
+  environment.insert(environment_.begin(), environment_.end());
+  StepPlumbing plumbing({});
+  const Fd file = describe_step(command, environment);
+  const int passed[]{file.get(), plumbing.input.get(), plumbing.out.write_end.get(), plumbing.err.write_end.get(),
+                     plumbing.keepers_end.get()};
+  if (!send_descriptors(helper_->get(), passed, most_passed_descriptors))
+    throw Error("The job's container has stopped, or a step has killed the runner's helper in it.");
+  auto tree = std::make_shared<ProcessTree>(loop_, std::nullopt, std::move(plumbing), sink);
+  const int exit_code = co_await trees_.follow(std::move(tree), &command);
+  co_return exit_code;
+}
+
+Task<std::vector<std::string>> HelperExecutor::end_job() {
+  for (const std::shared_ptr<ProcessTree>& tree : trees_.living()) tree->kill_all();
+  relays_.cancel();
+  co_await relays_.join();
+  co_await trees_.wait_for_all();
+  co_return std::vector<std::string>();
+}
+
+}  // namespace harrier::executors

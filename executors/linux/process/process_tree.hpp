@@ -1,0 +1,82 @@
+#pragma once
+
+#include <list>
+
+#include "base/os/process.hpp"
+#include "executors/executor.hpp"
+#include "executors/linux/process/keeper.hpp"
+
+namespace harrier::executors {
+
+/// The official runner's times: from SIGINT to SIGTERM, from SIGTERM to SIGKILL, and for output after the exit.
+struct Graces {
+  Duration interrupt{7500};
+  Duration terminate{2500};
+  Duration output{5000};
+};
+
+/// The descriptors between the worker and one keeper.
+struct StepPlumbing {
+  explicit StepPlumbing(std::string_view input_text);
+
+  Fd input;
+  Pipe out = make_pipe();
+  Pipe err = make_pipe();
+  Fd own_end;
+  Fd keepers_end;
+};
+
+/// A step's process with all that it starts, and their output.
+class ProcessTree {
+ public:
+  /// `own_keeper` is absent for one that is no child of this process.
+  ProcessTree(const Loop& loop, std::optional<Process> own_keeper, StepPlumbing plumbing, OutputSink* sink);
+
+  /// Until nothing of the tree is left. Output is read to the end, so that a daemon never gets SIGPIPE.
+  Task<> tend();
+  void signal_all(int number) const;
+  void kill_all() const;
+  void drop_sink() { sink_ = nullptr; }
+
+  /// Killing it lets what is left go free.
+  std::optional<Process> keeper;
+  Event reported;
+  Event output_closed;
+  Event gone;
+  KeeperReport report{KeeperReport::Kind::exited, SIGKILL};
+
+ private:
+  Task<> follow_keeper();
+  Task<> read_stream(bool is_err);
+  bool pump(bool err_came_first);
+
+  AsyncFd socket_;
+  AsyncFd out_;
+  AsyncFd err_;
+  bool out_closed_ = false;
+  bool err_closed_ = false;
+  OutputSink* sink_;
+};
+
+/// The trees of one job's steps.
+class ProcessTrees {
+ public:
+  ProcessTrees(const Loop& loop, Graces graces) : graces_(graces), tending_(loop) {}
+
+  /// Sees a step through, as Executor::run() says.
+  Task<int> follow(std::shared_ptr<ProcessTree> tree, const StepCommand* command);
+  /// Those of which something is left.
+  const std::list<std::shared_ptr<ProcessTree>>& living();
+  /// Waits a while for the trees to end, and then stops tending them.
+  Task<> wait_for_all();
+
+ private:
+  Task<> wait_for_end(ProcessTree* tree, bool* ended) const;
+  Task<> stop_unless(ProcessTree* tree, const bool* ended) const;
+
+  Graces graces_;
+  std::list<std::shared_ptr<ProcessTree>> trees_;
+  TaskGroup tending_;
+};
+
+}  // namespace harrier::executors

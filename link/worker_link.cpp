@@ -1,0 +1,63 @@
+#include "link/worker_link.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.hpp"
+#include "base/text/json_records.hpp"
+
+namespace harrier::protocol {
+namespace {
+
+constexpr std::array order_names{"start", "cancel", "check_lock", "lock_held", "lock_lost"};
+
+}  // namespace
+
+HARRIER_JSON_RECORD(JobSettings, user, groups_of, shared_tool_cache, started_hook, completed_hook, node, allow_daemons)
+HARRIER_JSON_RECORD(CacheFolder, path, container_path, variables, limit)
+HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder,
+                    spool_folder, action_store, job_record, ends_with_daemon, settings, caches, log_copy,
+                    log_copy_limit, lease, confinement, docker, environment, setup_info, tool_layers)
+
+// A line of settings, then the job message untouched.
+std::string encode_assignment(const Assignment& assignment) {
+  Json fields = assignment;
+  fields["version"] = worker_link_version;
+  return dump_json(fields) + '\n' + assignment.job_message;
+}
+
+Assignment decode_assignment(std::string_view text) {
+  const auto parts = split_once(text, "\n");
+  const Json fields = try_parse_json(parts ? parts->first : "").value_or(Json());
+  if (json_integer(fields, "version") != worker_link_version) {
+    throw UsageError("this command is for the daemon's own use: it got no assignment of version {}",
+                     worker_link_version);
+  }
+  auto assignment = fields.get<Assignment>();
+  assignment.job_message = parts->second;
+  return assignment;
+}
+
+std::string encode_order(const WorkerOrder& order) {
+  return dump_json({{"version", worker_link_version},
+                    {"order", order_names.at(static_cast<std::size_t>(order.kind))},
+                    {"grace_ms", order.grace.count()}});
+}
+
+std::optional<WorkerOrder> decode_order(std::string_view line) {
+  const Json fields = try_parse_json(line).value_or(Json());
+  const auto found = std::find(order_names.begin(), order_names.end(), json_string(fields, "order"));
+  if (found == order_names.end()) return std::nullopt;
+  return WorkerOrder{static_cast<WorkerOrder::Kind>(found - order_names.begin()),
+                     Duration(json_integer(fields, "grace_ms"))};
+}
+
+std::string encode_outcome(std::string_view conclusion) {
+  return dump_json({{"version", worker_link_version}, {"conclusion", conclusion}});
+}
+
+std::string decode_outcome(std::string_view line) {
+  return json_string(try_parse_json(line).value_or(Json()), "conclusion");
+}
+
+}  // namespace harrier::protocol

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
+#include "base/time.hpp"
+
+// What the daemon and a worker tell each other. A worker may be older than the daemon that adopts it, so a field or
+// an order may be added, but never changed; either side ignores what it does not know.
+namespace harrier::protocol {
+
+inline constexpr int worker_link_version = 1;
+/// The worker's listening socket. Its assignment comes on standard input.
+inline constexpr int worker_socket_descriptor = 3;
+
+/// The operator's choices for jobs.
+struct JobSettings {
+  /// Empty means the worker's own user.
+  std::string user;
+  /// Another user, whose groups steps get too.
+  std::string groups_of;
+  /// Tools that the operator installed, which every runner's own cache links to.
+  fs::path shared_tool_cache;
+  fs::path started_hook;
+  fs::path completed_hook;
+  /// By major version.
+  std::map<int, fs::path> node;
+  /// Lets a process that changed its RUNNER_TRACKING_ID outlive its job.
+  bool allow_daemons = false;
+};
+
+struct CacheFolder {
+  fs::path path;
+  /// Where containers have it; empty means the same path as on the host.
+  fs::path container_path;
+  /// Each tells steps the folder's path.
+  std::vector<std::string> variables;
+  /// Zero means none.
+  std::uint64_t limit = 0;
+};
+
+struct Assignment {
+  std::string runner_name;
+  std::string runner_version;
+  std::string user_agent_suffix;
+  std::string github_url;
+  /// Empty if the server needs no private CA.
+  std::string ca_pem;
+  fs::path work_folder;
+  /// Only the worker may enter these three.
+  fs::path spool_folder;
+  fs::path action_store;
+  fs::path tool_layers;
+  /// While this file exists the job counts as unreported; the worker removes it.
+  fs::path job_record;
+  /// Whether the job is given up when the daemon goes away, as it takes the hub with it.
+  bool ends_with_daemon = false;
+  JobSettings settings;
+  std::vector<CacheFolder> caches;
+  /// Where a copy of the masked log is kept, up to `log_copy_limit` bytes.
+  fs::path log_copy;
+  std::uint64_t log_copy_limit = 0;
+  /// Each is encoded and decoded by the folder whose business it is.
+  std::string lease;
+  std::string confinement;
+  std::string docker;
+  /// What steps start from. The worker's own environment lacks what is meant for them alone.
+  StringMap environment;
+  /// The text of `.setup_info`, if there is one.
+  std::string setup_info;
+  /// As the run service sent it.
+  std::string job_message;
+};
+
+std::string encode_assignment(const Assignment& assignment);
+Assignment decode_assignment(std::string_view text);
+
+/// From the daemon to a worker.
+struct WorkerOrder {
+  enum class Kind {
+    start,
+    cancel,
+    check_lock,  ///< The server offered another job, so it may have given up this one.
+    /// In the legacy protocol the daemon keeps the lock, and tells how that goes.
+    lock_held,
+    lock_lost,
+  };
+  Kind kind = Kind::cancel;
+  /// How long a cancelled job may go on with its `always()` steps.
+  Duration grace{};
+};
+
+std::string encode_order(const WorkerOrder& order);
+std::optional<WorkerOrder> decode_order(std::string_view line);
+
+/// A worker's last line, after the server has the result.
+std::string encode_outcome(std::string_view conclusion);
+/// Empty for any other line.
+std::string decode_outcome(std::string_view line);
+
+}  // namespace harrier::protocol

@@ -1,0 +1,149 @@
+#include "worker/commands/file_commands.hpp"
+
+#include <array>
+
+#include <sys/stat.h>
+
+#include "base/crypto/crypto.hpp"
+#include "base/text/unicode.hpp"
+#include "worker/job/job_containers.hpp"
+
+namespace harrier::worker {
+namespace {
+
+constexpr std::size_t max_summary_bytes = 1 << 20;
+
+bool takes_subjects(const JobState& job) {
+  return job.message.flag("actions_runner_allow_artifacts_file") ||
+         is_switched_on(job.runner_variable("ACTIONS_RUNNER_ALLOW_ARTIFACTS_FILE"));
+}
+
+void read_paths(StepRun& run, const std::string& text) {
+  const std::string unified = replace_all(text, "\r", "\n");
+  for (const std::string_view line : split(unified, '\n')) {
+    if (!line.empty()) run.path_changes.emplace_back(line);
+  }
+}
+
+void read_env(StepRun& run, const std::string& text) {
+  read_pairs(text, [&run](std::string_view name, std::string_view value) {
+    if (iequals(name, "NODE_OPTIONS"))
+      return run.log.error("Can't store NODE_OPTIONS output parameter using '$GITHUB_ENV' command.");
+    run.env_changes.emplace_back(name, value);
+  });
+}
+
+void read_summary(StepRun& run, const std::string& text) {
+  if (text.size() > max_summary_bytes) {
+    return run.log.error(
+        fmt::format("$GITHUB_STEP_SUMMARY upload aborted, supports content up to a size of {}k, got {}k.",
+                    max_summary_bytes / 1024, text.size() / 1024));
+  }
+  run.log.add_summary(run.parent != nullptr ? make_uuid() : run.log.report().id, text);
+}
+
+void read_state(StepRun& run, const std::string& text) {
+  read_pairs(text, [&run](std::string_view name, std::string_view value) {
+    if (run.node != nullptr) run.node->state.set(name, value);
+  });
+}
+
+void read_outputs(StepRun& run, const std::string& text) {
+  read_pairs(text, [&run](std::string_view name, std::string_view value) { run.outputs.set(name, value); });
+}
+
+void read_subjects(StepRun& run, const std::string& text) {
+  if (!takes_subjects(run.job)) return;
+  if (text.size() > ArtifactSubjects::max_file_bytes) {
+    throw Error("$GITHUB_ARTIFACTS is larger than the limit of {} bytes", ArtifactSubjects::max_file_bytes);
+  }
+  const JobContainers& containers = *run.job.containers;
+  const std::size_t added = run.job.subjects.declare(text, run.job.folders.workspace,
+                                                     containers.has_job_container() ? &containers.paths() : nullptr);
+  if (added == 0) return;
+  run.log.write(
+      fmt::format("Captured {} artifact subject(s) from this step (job total: {}).", added, run.job.subjects.size()));
+}
+
+struct CommandFile {
+  const char* key;
+  const char* prefix;
+  /// Null for a file that only the step reads.
+  void (*read)(StepRun&, const std::string&);
+};
+
+constexpr std::array<CommandFile, 7> command_files{{{"path", "add_path_", read_paths},
+                                                    {"env", "set_env_", read_env},
+                                                    {"step_summary", "step_summary_", read_summary},
+                                                    {"state", "save_state_", read_state},
+                                                    {"output", "set_output_", read_outputs},
+                                                    {"artifacts", "artifacts_", read_subjects},
+                                                    {"artifacts_list", "artifacts_list_", nullptr}}};
+
+/// Removes the first line from `text`.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
+}
+
+std::string_view take_block(std::string_view& text, std::string_view delimiter) {
+  const std::string_view all = text;
+  while (!text.empty()) {
+    const std::size_t size = all.size() - text.size();
+    if (take_line(text) == delimiter) return all.substr(0, size == 0 ? 0 : size - 1);
+  }
+  if (!all.empty() && !all.ends_with('\n')) throw Error("Invalid value. EOF marker missing new line.");
+  throw Error("Invalid value. Matching delimiter not found '{}'", delimiter);
+}
+
+}  // namespace
+
+void read_pairs(std::string_view text, const std::function<void(std::string_view, std::string_view)>& on_pair) {
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
+    if (line.empty()) continue;
+    const std::size_t equals = line.find('=');
+    const std::size_t arrows = line.find("<<");
+    if (equals < arrows) {
+      if (equals == 0) throw Error("Invalid format '{}'. Name must not be empty", line);
+      on_pair(line.substr(0, equals), line.substr(equals + 1));
+    } else if (arrows == std::string_view::npos) {
+      throw Error("Invalid format '{}'", line);
+    } else if (arrows == 0 || arrows + 2 == line.size()) {
+      throw Error("Invalid format '{}'. Name must not be empty and delimiter must not be empty", line);
+    } else {
+      on_pair(line.substr(0, arrows), take_block(text, line.substr(arrows + 2)));
+    }
+  }
+}
+
+CommandFiles::CommandFiles(StepRun* run) : run_(*run), suffix_(make_uuid()) {
+  const JobState& job = run_.job;
+  // An earlier step may have emptied the temporary folder.
+  make_directories(job.folders.command_files);
+  for (const CommandFile& file : command_files) {
+    const fs::path path = job.folders.command_files / (file.prefix + suffix_);
+    write_file(path, file.read == nullptr && takes_subjects(job) ? job.subjects.to_json() : "");
+    // For whichever user a container has. The work folder keeps others out.
+    if (job.containers->has_job_container()) ::chmod(path.c_str(), 0666);
+    run_.github.set(file.key, path.string());
+  }
+}
+
+void CommandFiles::read() const {
+  for (const CommandFile& file : command_files) {
+    if (file.read == nullptr) continue;
+    try {
+      const std::string bytes =
+          read_plain_file_if_present(run_.job.folders.command_files / (file.prefix + suffix_)).value_or("");
+      if (!bytes.empty()) file.read(run_, repair_utf8(decode_text_file(bytes)));
+    } catch (const Error& error) {
+      run_.log.error(fmt::format("Unable to process file command '{}' successfully.", file.key));
+      run_.log.error(error.what());
+      run_.command_failed = true;
+    }
+  }
+}
+
+}  // namespace harrier::worker

@@ -1,0 +1,247 @@
+#include "worker/commands/hash_files.hpp"
+
+#include <algorithm>
+
+#include "base/crypto/crypto.hpp"
+#include "base/error.hpp"
+#include "base/os/host.hpp"
+#include "base/text/encoding.hpp"
+#include "base/text/unicode.hpp"
+#include "base/time.hpp"
+
+namespace harrier::worker {
+namespace {
+
+constexpr Duration time_limit = std::chrono::seconds(120);
+
+void check_time(SteadyClock::time_point start) {
+  if (elapsed_since(start) > time_limit) throw Error("it did not finish within {}", format_duration(time_limit));
+}
+
+/// The text of a segment that has no wildcard.
+std::optional<std::string> literal_of(std::string_view segment) {
+  std::string literal;
+  for (std::size_t at = 0; at < segment.size(); ++at) {
+    if (segment[at] == '*' || segment[at] == '?') return std::nullopt;
+    const std::size_t close = segment[at] == '[' ? segment.find(']', at + 1) : std::string_view::npos;
+    if (close != std::string_view::npos) {
+      if (close != at + 2) return std::nullopt;
+      literal += segment[at + 1];
+      at = close;
+    } else {
+      literal += segment[segment[at] == '\\' && at + 1 < segment.size() ? ++at : at];
+    }
+  }
+  return literal;
+}
+
+/// The official hashFiles is JavaScript, where `?` and `[...]` take one UTF-16 unit.
+std::u16string to_utf16(std::string_view text) {
+  return fs::path(repair_utf8(text)).u16string();
+}
+
+/// Whether `unit` fits the `?`, class or character that `glob` starts with, which is then removed from it.
+bool take_atom(std::u16string_view& glob, char16_t unit) {
+  const auto take_character = [](std::u16string_view& text) {
+    if (text.size() > 1 && text[0] == '\\') text.remove_prefix(1);
+    return std::exchange(text, text.substr(1))[0];
+  };
+  if (glob[0] == '?') {
+    glob.remove_prefix(1);
+    return true;
+  }
+  if (glob[0] == '[') {
+    const bool negated = glob.starts_with(u"[!") || glob.starts_with(u"[^");
+    bool fits = false;
+    for (std::u16string_view rest = glob.substr(negated ? 2 : 1); !rest.empty();) {
+      const char16_t low = take_character(rest);
+      const bool is_range = rest.size() > 1 && rest[0] == '-' && rest[1] != ']';
+      if (is_range) rest.remove_prefix(1);
+      const char16_t high = is_range ? take_character(rest) : low;
+      fits = fits || (low <= unit && unit <= high);
+      if (!rest.starts_with(']')) continue;
+      glob = rest.substr(1);
+      return fits != negated;
+    }
+  }
+  return take_character(glob) == unit;
+}
+
+bool name_matches(std::u16string_view glob, std::u16string_view name) {
+  std::optional<std::u16string_view> after_star;
+  std::u16string_view left_by_star;
+  while (!name.empty()) {
+    if (glob.starts_with('*')) {
+      after_star = glob = glob.substr(1);
+      left_by_star = name;
+    } else if (!glob.empty() && take_atom(glob, name[0])) {
+      name.remove_prefix(1);
+    } else if (after_star) {
+      glob = *after_star;
+      name = left_by_star = left_by_star.substr(1);
+    } else {
+      return false;
+    }
+  }
+  return glob.find_first_not_of('*') == std::u16string_view::npos;
+}
+
+/// One line of a pattern list. It matches what it names and everything below that.
+class Pattern {
+ public:
+  Pattern(std::string_view text, const fs::path& workspace) {
+    for (; text.starts_with('!'); text = trim(text.substr(1))) negated = !negated;
+    if (text.empty()) throw Error("a pattern is empty");
+    folders_only_ = text.ends_with('/');
+    std::vector<std::string_view> segments = split(text, '/');
+    std::erase(segments, "");
+    root = text.starts_with('/') ? "/" : workspace;
+    if (!text.starts_with('/') && (segments[0] == "." || segments[0] == "~")) {
+      if (segments[0] == "~") root = environment_variable("HOME");
+      segments.erase(segments.begin());
+    }
+    for (const std::string_view segment : segments) {
+      const std::optional<std::string> literal = literal_of(segment);
+      if (literal == "." || literal == "..") throw Error("the pattern '{}' has '.' or '..' inside it", text);
+      if (literal && globs_.empty()) {
+        root /= *literal;
+      } else {
+        globs_.push_back(to_utf16(segment));
+      }
+    }
+  }
+
+  struct Fit {
+    bool matches = false;
+    /// Whether something below the path could match.
+    bool leads_on = false;
+  };
+
+  Fit fit(const fs::path& path) const {
+    auto [unmatched_root, part] = std::mismatch(root.begin(), root.end(), path.begin(), path.end());
+    if (unmatched_root != root.end()) return {.leads_on = part == path.end()};
+    // Every place in the globs that the path so far can have led to.
+    std::vector<bool> places(globs_.size() + 1);
+    places[0] = true;
+    for (;; ++part) {
+      for (std::size_t i = 0; i < globs_.size(); ++i)
+        places[i + 1] = places[i + 1] || (places[i] && globs_[i] == u"**");
+      if (places.back()) return {.matches = part != path.end() || !folders_only_, .leads_on = true};
+      if (part == path.end()) return {.leads_on = std::count(places.begin(), places.end(), true) != 0};
+      const std::u16string name = to_utf16(part->native());
+      std::vector<bool> next(places.size());
+      for (std::size_t i = 0; i < globs_.size(); ++i) {
+        if (!places[i]) continue;
+        if (globs_[i] == u"**") next[i] = true;
+        if (globs_[i] != u"**" && name_matches(globs_[i], name)) next[i + 1] = true;
+      }
+      places = std::move(next);
+    }
+  }
+
+  bool negated = false;
+  /// The part before the first wildcard.
+  fs::path root;
+
+ private:
+  std::vector<std::u16string> globs_;
+  bool folders_only_ = false;
+};
+
+class Search {
+ public:
+  Search(const fs::path& workspace, std::vector<std::string> arguments) : workspace_(workspace) {
+    if (!arguments.empty() && arguments[0].starts_with("--")) {
+      if (!iequals(arguments[0], "--follow-symbolic-links")) {
+        throw Error("the option {} is unknown; the only one is --follow-symbolic-links", arguments[0]);
+      }
+      follow_links_ = true;
+      arguments.erase(arguments.begin());
+    }
+    for (const std::string& line : split_list(join(arguments, "\n"), "\r\n")) {
+      if (!line.starts_with('#')) patterns_.emplace_back(line, workspace);
+    }
+  }
+
+  std::vector<fs::path> run() {
+    std::vector<fs::path> searched;
+    for (const Pattern& pattern : patterns_) {
+      const auto covers = [&](const Pattern& other) {
+        return !other.negated && other.root != pattern.root && is_within(pattern.root, other.root);
+      };
+      if (pattern.negated || std::any_of(patterns_.begin(), patterns_.end(), covers) ||
+          std::count(searched.begin(), searched.end(), pattern.root) != 0) {
+        continue;
+      }
+      searched.push_back(pattern.root);
+      visit(pattern.root);
+    }
+    return std::move(files_);
+  }
+
+ private:
+  void visit(const fs::path& path) {
+    check_time(start_);
+    bool matches = false;
+    bool leads_on = false;
+    for (const Pattern& pattern : patterns_) {
+      const Pattern::Fit fit = pattern.fit(path);
+      if (fit.matches) matches = !pattern.negated;
+      leads_on = leads_on || (fit.leads_on && !pattern.negated);
+    }
+    const bool inside = is_within(path, workspace_);
+    if ((!matches && !leads_on) || (!inside && !is_within(workspace_, path))) return;
+    std::error_code missing;
+    const fs::file_status status = follow_links_ ? fs::status(path, missing) : fs::symlink_status(path, missing);
+    if (fs::is_directory(status)) {
+      if (leads_on) descend(path);
+    } else if (matches && inside && fs::exists(status)) {
+      if (!fs::exists(fs::status(path, missing))) throw Error("{} is a broken link", path.string());
+      if (is_file(path)) files_.push_back(path);
+    }
+  }
+
+  void descend(const fs::path& folder) {
+    std::error_code error;
+    const fs::path real = follow_links_ ? fs::canonical(folder, error) : folder;
+    if (follow_links_ && std::count(chain_.begin(), chain_.end(), real) != 0) return;
+    std::vector<std::string> names;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error))
+      names.push_back(entry.path().filename());
+    if (error) throw Error("cannot read {}: {}", folder.string(), error.message());
+    std::sort(names.begin(), names.end());
+    chain_.push_back(real);
+    for (const std::string& name : names) visit(folder / name);
+    chain_.pop_back();
+  }
+
+  fs::path workspace_;
+  bool follow_links_ = false;
+  std::vector<Pattern> patterns_;
+  std::vector<fs::path> chain_;
+  std::vector<fs::path> files_;
+  SteadyClock::time_point start_ = SteadyClock::now();
+};
+
+}  // namespace
+
+std::vector<fs::path> files_to_hash(const fs::path& workspace, std::vector<std::string> arguments) {
+  return Search(workspace, std::move(arguments)).run();
+}
+
+std::string hash_files(const fs::path& workspace, const std::vector<std::string>& arguments) {
+  const SteadyClock::time_point start = SteadyClock::now();
+  try {
+    const std::vector<fs::path> files = files_to_hash(workspace, arguments);
+    Sha256 digest;
+    for (const fs::path& file : files) {
+      check_time(start);
+      digest.update(sha256_of_file(open_for_reading(file).get(), start + time_limit));
+    }
+    return files.empty() ? std::string() : hex_encode(digest.finish());
+  } catch (const Error& error) {
+    throw Error("hashFiles('{}') failed: {}", join(arguments, ", "), error.what());
+  }
+}
+
+}  // namespace harrier::worker

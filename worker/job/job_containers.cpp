@@ -1,0 +1,226 @@
+#include "worker/job/job_containers.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/net/proxy.hpp"
+#include "base/os/host.hpp"
+#include "executors/docker/docker_executor.hpp"
+#include "executors/hooks/hooks_executor.hpp"
+#include "executors/linux/sandbox/ownership.hpp"
+#include "protocol/runner/registration.hpp"
+#include "worker/steps/shell.hpp"
+#include "worker/steps/step_kinds.hpp"
+#include "worker/steps/step_process.hpp"
+
+namespace harrier::worker {
+namespace {
+
+using executors::ContainerSpec;
+using workflow::Object;
+using workflow::Value;
+
+std::vector<std::string> strings_of(const Value& list) {
+  std::vector<std::string> strings;
+  for (const Value& item : list.array()) {
+    if (!item.to_string().empty()) strings.push_back(item.to_string());
+  }
+  return strings;
+}
+
+/// Zero unless the job's server is a hub on this machine's loopback.
+int local_hub_port(const protocol::JobMessage& message) {
+  const std::optional<Url> url = Url::parse(message.ticket.run_service_url);
+  return url && url->host == "127.0.0.1" ? static_cast<int>(parse_integer(url->effective_port()).value_or(0)) : 0;
+}
+
+void add_proxy_variables(const JobState& job, StringMap& environment) {
+  StringMap proxies;
+  ProxySettings::from_environment(job.runner_environment).export_to(proxies);
+  environment.merge(proxies);
+  environment["GITHUB_ACTIONS"] = "true";
+  environment.try_emplace("CI", "true");
+}
+
+}  // namespace
+
+executors::Report report_to(StepLog& log, executors::OutputSink* sink) {
+  return {[&log](std::string_view line) { log.write(line); }, sink, [&log](std::string_view text) { log.error(text); }};
+}
+
+JobContainers::JobContainers(const Loop& loop, JobState* job)
+    : loop_(loop), job_(*job), hook_(job->engine.settings().hooks) {
+  if (hook_.empty() && job_.message.flag("DistributedTask.AllowRunnerContainerHooks"))
+    hook_ = job_.runner_variable("ACTIONS_RUNNER_CONTAINER_HOOKS");
+}
+
+std::string JobContainers::image_for(std::string_view name) const {
+  return container::rewrite_image(name, job_.engine.settings().rewrites);
+}
+
+ContainerSpec JobContainers::read_spec(const Value& definition) const {
+  const std::string image = (definition.is_object() ? definition["image"] : definition).to_string();
+  if (container::without_scheme(image).empty()) return {};
+  ContainerSpec spec{.image = image_for(image),
+                     .options = definition["options"].to_string(),
+                     .ports = strings_of(definition["ports"]),
+                     .volumes = strings_of(definition["volumes"])};
+  std::string options = spec.options;
+  std::ranges::replace_if(options, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  spec.option_words = split_arguments(options);
+  for (const auto& [name, value] : definition["env"].object()) spec.environment[name] = value.to_string();
+
+  const std::string registry = container::ImageName::parse(spec.image).registry;
+  // A login is only for the registry that the workflow named.
+  if (registry == container::ImageName::parse(image).registry)
+    spec.credentials = {definition["credentials"]["username"].to_string(),
+                        definition["credentials"]["password"].to_string()};
+  const bool is_githubs = iequals(registry, "ghcr.io") || iequals(registry, "containers.pkg.github.com");
+  if (spec.credentials.empty() && is_githubs && protocol::GitHubUrl::parse(job_.assignment.github_url).hosted)
+    spec.credentials = {Value(job_.github)["actor"].string(), Value(job_.github)["token"].string()};
+  if (!spec.credentials.password.empty()) job_.masker.add_value(spec.credentials.password);
+  return spec;
+}
+
+void JobContainers::evaluate(StepLog& log) {
+  const workflow::Scope scope = job_.scope();
+  ContainerSpec own = read_spec(workflow::evaluate(job_.message.container, scope));
+  if (own.image.empty()) own = read_spec(job_.engine.settings().default_image);
+  if (!own.image.empty()) {
+    mount_job_folders(job_container_.emplace(std::move(own)));
+  } else if (is_switched_on(job_.runner_variable("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER"))) {
+    throw Error("This runner takes only jobs that have a `container:` (ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER is set).");
+  }
+  const Value services = workflow::evaluate(job_.message.services, scope);
+  for (const auto& [name, definition] : services.object()) {
+    ContainerSpec service = read_spec(definition);
+    if (service.image.empty()) {
+      log.write(fmt::format("The service '{}' will not be started because the container definition has an empty image.",
+                            name));
+      continue;
+    }
+    service.alias = name;
+    if (job_.message.flag("actions_service_container_command")) {
+      service.entrypoint = definition["entrypoint"].to_string();
+      service.arguments = split_arguments(definition["command"].to_string());
+    }
+    add_proxy_variables(job_, service.environment);
+    services_.push_back(std::move(service));
+  }
+}
+
+void JobContainers::mount_job_folders(ContainerSpec& spec) {
+  const JobFolders& folders = job_.folders;
+  make_directories(folders.actions);
+  // One by one: the work folder itself is closed to all but the job's user, which a container's user is not.
+  paths_.add(folders.work, "/__w");
+  for (const fs::path& folder : {folders.repository_folder, folders.temp, folders.actions, folders.tools})
+    spec.mounts.push_back({folder, paths_.to_container(folder.string())});
+  for (const auto& [folder, inside] : {std::pair(folders.container_home, "/github/home"),
+                                       std::pair(folders.event_file.parent_path(), "/github/workflow")}) {
+    make_directories(folder, 0777);
+    spec.mounts.push_back({folder, inside});
+    paths_.add(folder, inside);
+  }
+  for (const fs::path& folder :
+       {folders.temp, folders.command_files, folders.tools, folders.repository_folder, folders.workspace})
+    ::chmod(folder.c_str(), 0777);
+  // The tool cache has links into it.
+  if (const fs::path shared = job_.assignment.settings.shared_tool_cache; is_folder(shared))
+    spec.mounts.push_back({fs::absolute(shared), fs::absolute(shared), true, uses_hooks() ? "" : job_.tool_overlay});
+
+  std::vector<NodeRuntime> programs;
+  for (const fs::path& program : job_.engine.settings().node) programs.push_back({0, program});
+  std::ranges::copy(job_.node.programs(), std::back_inserter(programs));
+  std::ranges::copy(node_.emplace(programs, job_.assignment.spool_folder / "launcher").mounts(),
+                    std::back_inserter(spec.mounts));
+  spec.environment["HOME"] = "/github/home";
+  spec.directory = paths_.to_container(folders.workspace.string());
+  equip(spec, paths_);
+}
+
+void JobContainers::equip(ContainerSpec& spec, const container::PathMap& paths) const {
+  const fs::path& proxy = job_.engine.passthrough.proxy_socket;
+  if (!proxy.empty()) spec.mounts.push_back({proxy, "/var/run/docker.sock"});
+  spec.mounts.insert(spec.mounts.end(), job_.container_mounts.begin(), job_.container_mounts.end());
+  for (const auto& [name, value] : job_.container_variables)
+    spec.environment.try_emplace(name, paths.to_container(value));
+  // The hook makes its own containers, so the lease can reach them only as variables.
+  if (uses_hooks()) job_.lease.set_variables(devices::View::whole_host, spec.environment);
+  add_proxy_variables(job_, spec.environment);
+}
+
+/// Whatever earlier jobs left in the workspace must be the container's user's to change.
+Task<> JobContainers::lend_files_to(uid_t uid, gid_t gid) const {
+  if (uid == 0 || !is_root()) co_return;
+  std::vector<fs::path> folders{job_.folders.repository_folder, job_.folders.tools};
+  for (const container::Mount& cache : job_.container_mounts) folders.emplace_back(cache.source);
+  Task<> lending = run_blocking([&folders, uid, gid](const std::stop_token&) {
+    const FileAccess own_rights;
+    for (const fs::path& folder : folders) executors::give_tree(folder.c_str(), uid, gid);
+  });
+  co_await std::move(lending);
+}
+
+executors::ContainerExecutor& JobContainers::executor() {
+  if (executor_) return *executor_;
+  executor_ = uses_hooks()
+                  ? executors::make_hooks_executor(std::bind_front(&run_container_hook, &job_, hook_),
+                                                   job_.folders.temp / "_runner_hook_responses")
+                  : executors::make_docker_executor(
+                        loop_, {.engine = &job_.engine,
+                                .helper_folder = job_.assignment.spool_folder / "helper",
+                                .workspace = job_.folders.workspace,
+                                .home_of_steps = job_.runner_variable("HOME"),
+                                .scratch_folder = job_.folders.work,
+                                .hub_port = local_hub_port(job_.message),
+                                .on_secret = [this](std::string_view secret) { job_.masker.add_value(secret); },
+                                .on_container_user = std::bind_front(&JobContainers::lend_files_to, this)});
+  return *executor_;
+}
+
+Task<> JobContainers::start(StepRun* run) {
+  job_.write_event_file();
+  Task<int> starting =
+      run_with_output(run, [this, run](executors::OutputSink* sink) { return start_with(report_to(run->log, sink)); });
+  co_await std::move(starting);
+}
+
+Task<int> JobContainers::start_with(executors::Report report) {
+  const executors::StartedContainers started = co_await executor().start(job_container_, services_, std::move(report));
+  Object own{{"network", started.job.network}};
+  if (job_container_) own.set("id", started.job.id);
+  Object services;
+  for (std::size_t at = 0; at < services_.size(); ++at) {
+    const executors::StartedContainer& service = started.services[at];
+    services.set(services_[at].alias, Object{{"id", service.id},
+                                             {"ports", workflow::object_of_strings(service.ports)},
+                                             {"network", service.network}});
+  }
+  job_.job_context = job_.job_context.with("container", std::move(own)).with("services", std::move(services));
+  co_return 0;
+}
+
+Task<> JobContainers::stop(StepRun* run) {
+  Task<int> stopping =
+      run_with_output(run, [this, run](executors::OutputSink* sink) { return stop_with(report_to(run->log, sink)); });
+  co_await std::move(stopping);
+}
+
+Task<int> JobContainers::stop_with(executors::Report report) {
+  try {
+    co_await executor().stop(report);
+  } catch (const Error& error) {
+    // Whatever the engine still has is tried again at the job's end.
+    if (uses_hooks()) throw;
+    report.say(fmt::format("##[warning]{}", error.what()));
+  }
+  co_return 0;
+}
+
+Task<NodeRuntime> JobContainers::find_node(int major) {
+  return node_->find(major, &executor());
+}
+
+}  // namespace harrier::worker

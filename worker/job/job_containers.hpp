@@ -1,0 +1,54 @@
+#pragma once
+
+#include "executors/container_executor.hpp"
+#include "worker/actions/container_node.hpp"
+#include "worker/steps/step_run.hpp"
+
+namespace harrier::worker {
+
+/// A job's `container:` and `services:`, and where its Docker actions run. What can fail throws Error.
+class JobContainers {
+ public:
+  /// `job` must outlive it.
+  JobContainers(const Loop& loop, JobState* job);
+
+  /// Reads the job's `container` and `services`.
+  void evaluate(StepLog& log);
+  bool has_any() const { return job_container_ || !services_.empty(); }
+  bool has_job_container() const { return job_container_.has_value(); }
+  bool uses_hooks() const { return !hook_.empty(); }
+
+  /// "Initialize containers" and "Stop containers".
+  Task<> start(StepRun* run);
+  Task<> stop(StepRun* run);
+
+  executors::ContainerExecutor& executor();
+  /// Between the host and the job's container; empty without one.
+  const container::PathMap& paths() const { return paths_; }
+  Task<NodeRuntime> find_node(int major);
+
+  /// The name as the operator rewrites it.
+  std::string image_for(std::string_view name) const;
+  /// Adds what every job container and action gets: the engine's socket, the caches, and the runner's variables.
+  void equip(executors::ContainerSpec& spec, const container::PathMap& paths) const;
+
+ private:
+  executors::ContainerSpec read_spec(const workflow::Value& definition) const;
+  void mount_job_folders(executors::ContainerSpec& spec);
+  Task<int> start_with(executors::Report report);
+  Task<int> stop_with(executors::Report report);
+  Task<> lend_files_to(uid_t uid, gid_t gid) const;
+
+  Loop loop_;
+  JobState& job_;
+  fs::path hook_;
+  std::optional<executors::ContainerSpec> job_container_;
+  std::vector<executors::ContainerSpec> services_;
+  container::PathMap paths_;
+  std::optional<ContainerNode> node_;
+  std::unique_ptr<executors::ContainerExecutor> executor_;
+};
+
+executors::Report report_to(StepLog& log, executors::OutputSink* sink);
+
+}  // namespace harrier::worker

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/os/files.hpp"
+
+namespace harrier::worker {
+
+/// A runner's work folder, laid out as the official runner's is.
+struct JobFolders {
+  /// `repository` is OWNER/NAME. Throws Error if it could not name a folder.
+  JobFolders(fs::path work_folder, std::string_view repository);
+
+  /// Empties what belongs to one job, and creates what is missing. `clean` is the job message's `workspace.clean`.
+  void prepare(std::string_view clean) const;
+  /// Empties what belongs to one job.
+  void clean_up() const;
+
+  fs::path work;
+  fs::path temp;
+  fs::path actions;
+  fs::path tools;
+  fs::path home;
+  fs::path container_home;
+  fs::path command_files;
+  fs::path event_file;
+  /// `runner.workspace` and `github.workspace`.
+  fs::path repository_folder;
+  fs::path workspace;
+  std::string owner;
+};
+
+}  // namespace harrier::worker

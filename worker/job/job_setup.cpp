@@ -1,0 +1,198 @@
+#include "worker/job/job_setup.hpp"
+
+#include "base/log.hpp"
+#include "base/net/proxy.hpp"
+#include "base/os/host.hpp"
+#include "base/version.hpp"
+#include "protocol/job/launch_client.hpp"
+#include "worker/job/job_containers.hpp"
+
+namespace harrier::worker {
+namespace {
+
+using workflow::Value;
+
+void write_group(StepLog& log, std::string_view title, const std::vector<std::string>& lines) {
+  if (lines.empty()) return;
+  log.write(fmt::format("##[group]{}", title));
+  for (const std::string& line : lines) log.write(line);
+  log.write("##[endgroup]");
+}
+
+std::vector<std::string> lines_of(const Value& object, std::string_view indent) {
+  std::vector<std::string> lines;
+  for (const auto& [name, value] : object.object())
+    lines.push_back(fmt::format("{}{}: {}", indent, name, value.to_string()));
+  return lines;
+}
+
+/// Text that is only there to be shown must not fail the job.
+Value parse_for_display(const std::string& json, std::string_view what, StepLog& log) {
+  try {
+    return trim(json).empty() ? Value() : workflow::from_json(json);
+  } catch (const Error& error) {
+    log.write(fmt::format("Cannot show {}: {}", what, error.what()));
+    return {};
+  }
+}
+
+/// Lets Node and git in steps trust the runner's private CA as well as what they trusted before.
+void share_private_ca(JobState& job) {
+  if (job.assignment.ca_pem.empty()) return;
+  const std::string system_bundle = "/etc/ssl/certs/ca-certificates.crt";
+  for (const auto& [variable, fallback] :
+       {std::pair("NODE_EXTRA_CA_CERTS", std::string()), std::pair("GIT_SSL_CAINFO", system_bundle)}) {
+    const std::string named = job.runner_variable(variable);
+    const fs::path earlier = named.empty() ? fallback : named;
+    const fs::path bundle = job.folders.temp / "_github_workflow" / (to_lower(variable) + ".pem");
+    write_file(bundle, job.assignment.ca_pem + '\n' + (is_file(earlier) ? read_file(earlier) : ""));
+    job.runner_environment[variable] = job.container_variables[variable] = bundle;
+  }
+}
+
+void adopt_job_users_environment(JobState& job) {
+  const std::optional<User> user =
+      job.assignment.settings.user.empty() ? std::nullopt : find_user(job.assignment.settings.user);
+  if (!user) return;
+  // `nobody` has no home, and many tools cannot work without one.
+  const bool has_home = is_folder(user->home / ".") && user->home != "/";
+  if (!has_home) make_directories(job.folders.home, 0700);
+  StringMap& environment = job.runner_environment;
+  environment["HOME"] = has_home ? user->home : job.folders.home;
+  environment["USER"] = environment["LOGNAME"] = user->name;
+  // These name the daemon's own places.
+  std::erase_if(environment, [](const auto& variable) {
+    return variable.first.starts_with("XDG_") || variable.first.starts_with("SUDO_");
+  });
+}
+
+void evaluate_outputs(const JobState& job, StepLog& log, protocol::JobReport& report) {
+  if (job.message.outputs.is_null()) return;
+  log.write("Evaluate and set job outputs");
+  for (auto& [name, value] : workflow::evaluate_string_map(job.message.outputs, job.scope())) {
+    if (value.empty()) continue;
+    if (job.masker.contains_secret(value)) {
+      log.warning(fmt::format("Skip output '{}' since it may contain secret.", name));
+    } else {
+      log.write(fmt::format("Set output '{}'", name));
+      report.outputs.emplace_back(std::move(name), std::move(value));
+    }
+  }
+}
+
+void evaluate_environment_url(const JobState& job, StepLog& log, protocol::JobReport& report) {
+  if (job.message.environment_url.is_null()) return;
+  log.write("Evaluate and set environment url");
+  std::string url = workflow::evaluate_string(job.message.environment_url, job.scope());
+  if (job.masker.contains_secret(url)) {
+    return log.warning(fmt::format("Skip setting environment url as environment '{}' may contain secret.",
+                                   job.message.environment_name));
+  }
+  log.write("Evaluated environment url: " + url);
+  report.environment_url = std::move(url);
+}
+
+}  // namespace
+
+void register_secrets(const protocol::JobMessage& message, const StringMap& environment, Masker& masker) {
+  for (const auto& [name, variable] : message.variables) {
+    if (variable.secret && !iequals(name, "ACTIONS_STEP_DEBUG") && !iequals(name, "ACTIONS_RUNNER_DEBUG"))
+      masker.add_secret(trim(variable.value));
+  }
+  for (const std::string& pattern : message.mask_patterns) {
+    masker.add_value(pattern);
+    try {
+      if (!pattern.empty()) masker.add_pattern(pattern);
+    } catch (const Error& error) {
+      log_warning("one of the server's mask patterns is used as plain text only: {}", error.what());
+    }
+  }
+  for (const std::string& secret : message.endpoint_secrets) masker.add_value(secret);
+  for (const std::string& password : ProxySettings::from_environment(environment).passwords())
+    masker.add_value(password);
+  if (const std::string token = message.variable("system.github.token"); !token.empty())
+    masker.add_value(protocol::basic_credential(token));
+}
+
+bool is_debug_switch_on(const protocol::JobMessage& message, std::string_view name) {
+  if (message.variables.contains(name)) return message.flag(name);
+  const auto vars = message.contexts.find("vars");
+  return vars != message.contexts.end() && iequals(vars->second[name].to_string(), "true");
+}
+
+void introduce_job(const JobState& job, StepLog& log) {
+  const auto write_unless_empty = [&log](std::string_view format, const std::string& value) {
+    if (!value.empty()) log.write(fmt::format(fmt::runtime(format), value));
+  };
+  log.write(fmt::format("Current runner version: '{}' (Harrier {})", job.assignment.runner_version, harrier_version()));
+  write_unless_empty("Runner name: '{}'", job.assignment.runner_name);
+  write_unless_empty("Runner group name: '{}'", job.message.variable("system.runnerGroupName"));
+  write_unless_empty("Machine name: '{}'", host_name());
+  const Value setup_info = parse_for_display(job.assignment.setup_info, ".setup_info", log);
+  for (const Value& info : setup_info.array()) {
+    const std::string& title = info["group"].string();
+    if (!istarts_with(title, "_internal_"))
+      write_group(log, title.empty() ? "Machine Setup Info" : title, split_list(info["detail"].string(), "\r\n"));
+  }
+  const Value permissions =
+      parse_for_display(job.message.variable("system.github.token.permissions"), "the token's permissions", log);
+  write_group(log, "GITHUB_TOKEN Permissions", lines_of(permissions, ""));
+  write_unless_empty("Secret source: {}", Value(job.github)["secret_source"].string());
+  write_unless_empty("Cache mode: {}", job.message.variable("actions_cache_mode"));
+  const ProxySettings proxies = ProxySettings::from_environment(job.runner_environment);
+  write_unless_empty("Runner is running behind proxy server '{}' for all HTTP requests.", printable_url(proxies.http));
+  write_unless_empty("Runner is running behind proxy server '{}' for all HTTPS requests.",
+                     printable_url(proxies.https));
+  if (job.message.wants_debugger)
+    log.warning("This job asks for the debugger, which Harrier lacks. It runs without one, and waits for no client.");
+}
+
+void prepare_folders(JobState& job) {
+  job.folders.prepare(job.message.workspace_clean);
+  adopt_job_users_environment(job);
+  share_private_ca(job);
+}
+
+void evaluate_job_settings(JobState& job, StepLog& log) {
+  for (const workflow::Token& layer : job.message.env) {
+    for (const auto& [name, value] : workflow::evaluate_string_map(layer, job.scope())) job.env.set(name, value);
+  }
+  job.containers->evaluate(log);
+  for (const workflow::Token& layer : job.message.defaults) {
+    if (!layer.has("run")) continue;
+    job.run_defaults.clear();
+    for (const auto& [name, value] : workflow::evaluate_string_map(layer["run"], job.scope()))
+      job.run_defaults[name] = value;
+  }
+}
+
+void conclude_setup(const JobState& job, StepLog& log) {
+  if (const std::string called = job.message.variable("system.workflowFileFullPath"); !called.empty()) {
+    const std::string ref = job.message.variable("system.workflowFileRef");
+    const std::string commit = job.message.variable("system.workflowFileSha");
+    log.write("Uses: " + called +
+              (commit.empty() ? ""
+               : ref.empty()  ? '@' + commit
+                              : fmt::format("@{} ({})", ref, commit)));
+    write_group(log, " Inputs", lines_of(job.scope().contexts["inputs"], "  "));
+  }
+  log.write("Complete job name: " + job.message.ticket.display_name);
+}
+
+bool evaluate_job_results(const JobState& job, StepLog& log, protocol::JobReport& report) {
+  bool succeeded = true;
+  for (const auto& [evaluate, complaint] :
+       {std::pair(&evaluate_outputs, "Fail to evaluate job outputs"),
+        std::pair(&evaluate_environment_url, "Failed to evaluate environment url")}) {
+    try {
+      evaluate(job, log, report);
+    } catch (const Error& error) {
+      log.error(complaint);
+      log.error(error.what());
+      succeeded = false;
+    }
+  }
+  return succeeded;
+}
+
+}  // namespace harrier::worker

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+
+#include "base/async/async.hpp"
+
+namespace harrier::worker {
+
+/// What has happened to a job from outside.
+struct JobSignals {
+  /// Steps whose `if` still holds go on.
+  bool cancelled = false;
+  /// No step goes on.
+  bool aborted = false;
+  /// Why the job fails; empty if it is merely cancelled.
+  std::string failure;
+  /// Also notified when a background step is stopped or ends.
+  Notifier changed;
+
+  void cancel() {
+    cancelled = true;
+    changed.notify_all();
+  }
+
+  void abort(std::string reason = {}) {
+    if (!aborted) failure = std::move(reason);
+    aborted = true;
+    cancel();
+  }
+
+  Task<> wait_for_cancellation() {
+    while (!cancelled) co_await changed.wait();
+  }
+};
+
+}  // namespace harrier::worker

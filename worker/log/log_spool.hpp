@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+
+#include "base/os/files.hpp"
+
+namespace harrier::worker {
+
+/// One file that holds a job's log text, once, until it is stored. Each log is a list of stretches of it.
+class LogSpool {
+ public:
+  /// The part of a log that has not been taken yet.
+  class Backlog {
+   public:
+    void add(std::uint64_t offset, std::uint64_t size);
+    std::uint64_t size() const { return size_; }
+
+   private:
+    friend class LogSpool;
+    struct Extent {
+      std::uint64_t offset;
+      std::uint64_t size;
+    };
+    std::deque<Extent> extents_;
+    std::uint64_t size_ = 0;
+  };
+
+  explicit LogSpool(Fd file) : file_(std::move(file)) {}
+
+  /// Where the next text will go.
+  std::uint64_t end() const { return written_ + buffer_.size(); }
+  /// Appends the parts. False, with nothing appended, if the disk has failed and memory has taken its share.
+  bool append(std::initializer_list<std::string_view> parts);
+  /// Moves up to `limit` bytes from the front of the backlog to the end of `bytes`.
+  void take(Backlog& backlog, std::size_t limit, std::string& bytes) const;
+  /// Why text was last refused; empty if none was.
+  const std::string& failure() const { return failure_; }
+
+ private:
+  Fd file_;
+  std::uint64_t written_ = 0;
+  std::string buffer_;
+  std::size_t flush_at_ = 0;
+  std::string failure_;
+};
+
+}  // namespace harrier::worker

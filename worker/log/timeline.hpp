@@ -1,0 +1,113 @@
+#pragma once
+
+#include <array>
+#include <list>
+#include <string>
+#include <vector>
+
+#include "protocol/job/job_report.hpp"
+#include "worker/log/live_feed.hpp"
+#include "worker/log/log_copy.hpp"
+#include "worker/log/masker.hpp"
+#include "worker/log/uploader.hpp"
+
+namespace harrier::worker {
+
+using protocol::Annotation;
+using protocol::Conclusion;
+
+class Timeline;
+
+/// One step as the job's page shows it. Everything that goes through it is masked.
+class StepLog {
+ public:
+  StepLog(Timeline* timeline, protocol::StepReport report);
+
+  /// May hold several lines.
+  void write(std::string_view text);
+  /// For text that is known to be UTF-8.
+  void write_valid(std::string_view text);
+  /// Shown only when the job is debugged.
+  void debug(std::string_view text);
+  /// Logs `log_text`, or else the message, under the level's tag. The first ten of each level are also reported.
+  void annotate(Annotation annotation, std::string_view log_text = {});
+  void error(std::string_view message);
+  void warning(std::string_view message);
+  /// `step_id` is this step's, or that of a step inside it.
+  void add_summary(std::string step_id, std::string_view markdown);
+
+  void rename(std::string_view name);
+  /// What ran, for GitHub's statistics.
+  void describe(std::string type, std::string action, std::string ref = {});
+  void start();
+  void complete(Conclusion conclusion);
+  const protocol::StepReport& report() const { return report_; }
+
+ private:
+  friend class Timeline;
+
+  Timeline* timeline_;
+  protocol::StepReport report_;
+  Uploader::Log* log_;
+  std::array<int, 3> annotation_counts_{};
+  bool changed_ = false;
+};
+
+/// All that a job tells the server while it runs: its steps, its logs and the live feed.
+class Timeline {
+ public:
+  /// The pointers must outlive it.
+  Timeline(protocol::Results* results, LiveFeed* feed, const Masker* masker, Fd spool_file,
+           protocol::RetryPolicy policy = {});
+
+  StepLog* add_step(protocol::StepReport report);
+  /// `copy` must outlive the last line.
+  void copy_to(LogCopy* copy) { copy_ = copy; }
+  /// For a server whose followers read the stored log where the feed has a gap.
+  void store_unfed_lines() { stores_unfed_lines_ = true; }
+  void show_debug_lines() { debugging_ = true; }
+  bool shows_debug_lines() const { return debugging_; }
+  void add_diagnostics(std::string zip) { uploader_.add_diagnostics(std::move(zip)); }
+
+  /// Until it is cancelled.
+  Task<> run();
+  /// Gives the server a moment to learn that the job runs: it issues OIDC tokens only to a job that does.
+  Task<> wait_for_first_update();
+  /// Closes the job's log, and waits until the server has everything or has taken nothing for `patience`.
+  Task<> finish(Duration patience);
+
+  /// The completed steps, in the order of their numbers.
+  std::vector<protocol::StepReport> step_reports() const;
+  /// What of the log was lost, and why.
+  std::vector<std::string> losses() const;
+
+ private:
+  friend class StepLog;
+
+  void append(StepLog& step, std::string_view text);
+  void note_change(StepLog& step);
+  const std::string& timestamp();
+  Task<> send_updates();
+
+  protocol::Results* results_;
+  LiveFeed* feed_;
+  bool stores_unfed_lines_ = false;
+  LogCopy* copy_ = nullptr;
+  const Masker* masker_;
+  protocol::RetryPolicy policy_;
+  LogSpool spool_;
+  Uploader uploader_;
+  Uploader::Log* job_log_;
+  std::list<StepLog> steps_;
+  std::deque<StepLog*> changed_steps_;
+  bool debugging_ = false;
+  std::string masked_;
+  WallTime stamped_at_;
+  std::string timestamp_;
+  Notifier step_changed_;
+  Event first_update_sent_;
+  Event finishing_;
+  Event updates_finished_;
+};
+
+}  // namespace harrier::worker

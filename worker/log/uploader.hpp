@@ -1,0 +1,67 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <string>
+
+#include "protocol/job/results_client.hpp"
+#include "worker/log/log_spool.hpp"
+
+namespace harrier::worker {
+
+/// Stores logs and summaries while the job runs, through outages of any length, each byte once and in order.
+class Uploader {
+ public:
+  struct Log {
+    /// Empty for the job's log.
+    std::string step_id;
+    LogSpool::Backlog backlog;
+    std::uint64_t lines = 0;
+    std::uint64_t stored_bytes = 0;
+    bool closed = false;
+    /// It does not wait for a block to fill.
+    bool urgent = false;
+    /// Waiting or under way, or given up.
+    bool taken = false;
+  };
+
+  /// Both must outlive it.
+  Uploader(protocol::Results* results, const LogSpool* spool, protocol::RetryPolicy policy);
+
+  Log* open_log(std::string step_id);
+  /// The log has this much more in the spool.
+  void extend(Log* log, std::uint64_t offset, std::uint64_t size, std::uint64_t lines);
+  void close(Log* log);
+  void add_summary(std::string step_id, std::string markdown);
+  void add_diagnostics(std::string zip);
+
+  /// Until it is cancelled.
+  Task<> run();
+  /// Ends when all that was closed is stored, or nothing has been stored for `patience`.
+  Task<> wait_until_stored(Duration patience);
+  /// Why something was not stored; empty if all was.
+  const std::string& failure() const { return failure_; }
+
+ private:
+  using Work = std::function<Task<>()>;
+
+  void enqueue(Work work);
+  void enqueue_if_ready(Log* log);
+  Task<> work_in_lane();
+  Task<> store_block(Log* log);
+  Task<> persist(Work attempt);
+
+  protocol::Results* results_;
+  const LogSpool* spool_;
+  protocol::RetryPolicy policy_;
+  std::list<Log> logs_;
+  std::deque<Work> queue_;
+  std::size_t unfinished_ = 0;
+  Notifier queued_;
+  Notifier progressed_;
+  std::string last_error_;
+  std::string failure_;
+};
+
+}  // namespace harrier::worker

@@ -1,0 +1,94 @@
+#include "devices/health/probe.hpp"
+#include "devices/leases/claim.hpp"
+#include "devices/leases/device_record.hpp"
+#include "worker/resources/job_resource.hpp"
+
+namespace harrier::worker {
+namespace {
+
+class DeviceProvision final : public Provision {
+ public:
+  explicit DeviceProvision(const Loop& loop) : tasks_(loop) {}
+
+  Task<> provide(JobState* job, StepLog* log) override {
+    if (job->assignment.lease.empty()) co_return;
+    const devices::Claim claim = devices::Claim::decode(job->assignment.lease);
+    if (claim.request.count > 0) {
+      inspector_.emplace(claim.settings, claim.inventory, devices::Ledger(claim.settings, claim.marks_folder));
+      devices::Claimant claimant{job->assignment.spool_folder, job->assignment.runner_name};
+      std::function<void(std::string_view)> say = [log](std::string_view line) { log->write(line); };
+      try {
+        held_ = co_await devices::acquire_devices(&*inspector_, claim.request, std::move(claimant), std::move(say));
+      } catch (const Error& error) {
+        throw HostFault(error.what());
+      }
+    }
+    std::vector<devices::Device> leased;
+    for (const devices::HeldDevice& each : held_) leased.push_back(each.device);
+    job->engine.passthrough.lease = job->lease = devices::Lease::of(leased, claim.inventory);
+    if (leased.empty()) co_return;
+
+    log->write("##[group]Devices leased to this job");
+    for (const devices::Device& device : leased) log->write(devices::describe_device(device));
+    log->write("##[endgroup]");
+    records_.resize(leased.size());
+    std::function<void(const std::vector<devices::Reading>&)> record =
+        [this](const std::vector<devices::Reading>& readings) {
+          for (std::size_t at = 0; at < readings.size() && at < records_.size(); ++at) records_[at].add(readings[at]);
+          watching_.set();
+        };
+    if (!job->lease.has(devices::Vendor::nvidia) && !job->lease.has(devices::Vendor::amd)) co_return;
+    tasks_.spawn_isolated("the device record",
+                          devices::watch_devices(claim.settings, leased, &job_over_, std::move(record)));
+    // The driver tells of no error from before the watch began.
+    co_await watching_.wait_for(claim.settings.health.timeout);
+  }
+
+  Task<> take_back(JobState* job, StepLog* log) override {
+    if (held_.empty()) co_return;
+    job_over_.set();
+    co_await tasks_.join();
+    log->write("##[group]Device record");
+    for (std::size_t at = 0; at < held_.size(); ++at) log->write(records_[at].summary(held_[at].device));
+    log->write("##[endgroup]");
+    for (std::size_t at = 0; at < held_.size(); ++at)
+      tasks_.spawn_isolated("a device's check", hand_over(at, job, log));
+    co_await tasks_.join();
+  }
+
+ private:
+  Task<> hand_over(std::size_t at, JobState* job, StepLog* log) {
+    const devices::Device& device = held_[at].device;
+    if (const std::string event = records_[at].fatal_event(); !event.empty()) inspector_->condemn(device, event);
+    const std::string complaint = co_await inspector_->check(device, std::move(held_[at].hold));
+    if (const std::string fault = records_[at].hardware_fault(); !fault.empty()) {
+      log->annotate(
+          {.level = job->status() == Conclusion::failed ? Annotation::Level::failure : Annotation::Level::warning,
+           .message = fmt::format("{} had a hardware fault during this job: {}. That is the host's fault, not "
+                                  "the code's; run the job again.",
+                                  device.name, fault),
+           .infrastructure = true});
+    }
+    if (!complaint.empty()) {
+      log->annotate({.level = Annotation::Level::warning,
+                     .message = fmt::format("{} failed its check after this job, and is quarantined: {}.", device.name,
+                                            complaint),
+                     .infrastructure = true});
+    }
+  }
+
+  std::optional<devices::Inspector> inspector_;
+  std::vector<devices::HeldDevice> held_;
+  std::vector<devices::DeviceRecord> records_;
+  Event watching_;
+  Event job_over_;
+  TaskGroup tasks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Provision> make_device_provision(const Loop& loop) {
+  return std::make_unique<DeviceProvision>(loop);
+}
+
+}  // namespace harrier::worker
