@@ -9,7 +9,7 @@
 #include "config/section.hpp"
 #include "protocol/runner/runner_version.hpp"
 
-namespace harrier::daemon {
+namespace harrier::config {
 namespace {
 
 bool has_control_character(std::string_view text) {
@@ -89,14 +89,14 @@ std::vector<NamedCache> read_caches(const Section& pool) {
   return caches;
 }
 
-protocol::JobSettings read_jobs(const Section& jobs, const Section& node) {
+link::JobSettings read_jobs(const Section& jobs, const Section& node) {
   jobs.allow({"user", "tool_cache", "started_hook", "completed_hook", "allow_daemons", "user_per_runner", "devices",
               "select", "cache"});
-  protocol::JobSettings settings{.user = jobs.text("user"),
-                                 .shared_tool_cache = jobs.path("tool_cache"),
-                                 .started_hook = jobs.path("started_hook"),
-                                 .completed_hook = jobs.path("completed_hook"),
-                                 .allow_daemons = jobs.boolean("allow_daemons", false)};
+  link::JobSettings settings{.user = jobs.text("user"),
+                             .shared_tool_cache = jobs.path("tool_cache"),
+                             .started_hook = jobs.path("started_hook"),
+                             .completed_hook = jobs.path("completed_hook"),
+                             .allow_daemons = jobs.boolean("allow_daemons", false)};
   for (const auto& [key, value] : node.table()) {
     const std::int64_t major = parse_integer(key.str()).value_or(0);
     if (major < 1 || major > 999) {
@@ -249,4 +249,4 @@ std::string read_ca_file(const fs::path& file) {
   return pem + '\n';
 }
 
-}  // namespace harrier::daemon
+}  // namespace harrier::config

@@ -10,7 +10,7 @@
 #include "executors/confinement.hpp"
 #include "link/worker_link.hpp"
 
-namespace harrier::daemon {
+namespace harrier::config {
 
 inline constexpr std::string_view default_config_file = "/etc/harrier/harrier.toml";
 inline constexpr std::size_t max_config_bytes = 1 << 20;
@@ -101,7 +101,7 @@ struct DiskLimits {
 
 struct Config {
   GitHubSettings github;
-  protocol::JobSettings jobs;
+  link::JobSettings jobs;
   /// Whether each runner's steps get a user of their own, with the groups of the job user.
   /// Unset, they do if the job user is the package's.
   std::optional<bool> user_per_runner;
@@ -135,4 +135,4 @@ std::string read_token_file(const fs::path& file);
 /// The PEM text of a file of CA certificates; empty for an empty path. Throws UsageError.
 std::string read_ca_file(const fs::path& file);
 
-}  // namespace harrier::daemon
+}  // namespace harrier::config

@@ -1,6 +1,6 @@
 #include "config/section.hpp"
 
-namespace harrier::daemon {
+namespace harrier::config {
 namespace {
 
 std::optional<std::string> fault_in_device_name(std::string_view name) {
@@ -91,4 +91,4 @@ devices::Request read_device_request(const Section& pool) {
   return request;
 }
 
-}  // namespace harrier::daemon
+}  // namespace harrier::config

@@ -2,7 +2,7 @@
 #include "config/section.hpp"
 #include "container/names.hpp"
 
-namespace harrier::daemon {
+namespace harrier::config {
 namespace {
 
 std::optional<std::string> fault_in_image(std::string_view name) {
@@ -58,4 +58,4 @@ container::Settings read_docker(const Section& docker, container::Settings inher
   return settings;
 }
 
-}  // namespace harrier::daemon
+}  // namespace harrier::config

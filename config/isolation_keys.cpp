@@ -1,6 +1,6 @@
 #include "config/section.hpp"
 
-namespace harrier::daemon {
+namespace harrier::config {
 
 executors::Confinement read_confinement(const Section& isolation, executors::Confinement inherited) {
   constexpr std::uint64_t least_memory = 8 << 20;
@@ -17,4 +17,4 @@ executors::Confinement read_confinement(const Section& isolation, executors::Con
   return limits;
 }
 
-}  // namespace harrier::daemon
+}  // namespace harrier::config

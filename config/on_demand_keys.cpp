@@ -1,6 +1,6 @@
 #include "config/section.hpp"
 
-namespace harrier::daemon {
+namespace harrier::config {
 namespace {
 
 std::optional<std::string> fault_in_sbatch_option(std::string_view option) {
@@ -42,4 +42,4 @@ void read_on_demand(const Section& section, Pool& pool) {
   if (pool.slurm) pool.wants_hardware_labels = false;
 }
 
-}  // namespace harrier::daemon
+}  // namespace harrier::config

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 
-namespace harrier::daemon {
+namespace harrier::config {
 namespace {
 
 /// A number and its unit, as a count of what has the scale 1.
@@ -158,4 +158,4 @@ std::string Section::text_of(const toml::node& node, std::string_view name, Chec
   return value;
 }
 
-}  // namespace harrier::daemon
+}  // namespace harrier::config

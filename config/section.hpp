@@ -8,7 +8,7 @@
 
 #include "config/config.hpp"
 
-namespace harrier::daemon {
+namespace harrier::config {
 
 /// One table of the configuration file. Keys ignore letter case. Every fault is a UsageError that names its place.
 class Section {
@@ -66,4 +66,4 @@ devices::Request read_device_request(const Section& pool);
 /// The keys of a pool that make it an on-demand one, and `[pool.slurm]`.
 void read_on_demand(const Section& section, Pool& pool);
 
-}  // namespace harrier::daemon
+}  // namespace harrier::config

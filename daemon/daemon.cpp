@@ -14,15 +14,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::shared_ptr<Enrolment> enrolment_for(Site* site, const Config& config) {
-  const GitHubSettings& github = config.github;
+std::shared_ptr<RunnerAdmin> admin_for(Site* site, const config::Config& config) {
+  const config::GitHubSettings& github = config.github;
   std::optional<protocol::AdminToken> token = configured_admin_token(github);
-  if (std::ranges::any_of(config.pools, &Pool::on_demand) && (!token || github.url.empty()))
+  if (std::ranges::any_of(config.pools, &config::Pool::on_demand) && (!token || github.url.empty()))
     throw UsageError("an on-demand pool makes its own runners; set github.url, and github.token_file or github.app_id");
   // A credential of systemd's may be there before the file is filled in.
   if (!token || (github.url.empty() && github.token_file.empty() && github.app_id.empty())) return nullptr;
   if (github.url.empty()) throw UsageError("an access token or an App needs github.url; add it to the configuration");
-  return std::make_shared<Enrolment>(site, github.url, std::move(*token));
+  return std::make_shared<RunnerAdmin>(site, github.url, std::move(*token));
 }
 
 /// As in "6 idle, 2 busy".
@@ -37,7 +37,7 @@ std::string count_states(const DaemonHealth& health) {
 
 }  // namespace
 
-Daemon::Daemon(Site* site, std::function<Config()> read_config)
+Daemon::Daemon(Site* site, std::function<config::Config()> read_config)
     : site_(site),
       read_config_(std::move(read_config)),
       lock_(try_lock_file(site->state().daemon_lock())),
@@ -49,13 +49,14 @@ Daemon::Daemon(Site* site, std::function<Config()> read_config)
 }
 
 Task<> Daemon::run() {
-  registry_.enrolment = enrolment_for(site_, site_->config());
+  registry_.admin = admin_for(site_, site_->config());
   co_await site_->configure(site_->config());
   update_seats();
   const auto has_work = [](const auto& place) { return place.second.seat.has_work(); };
   // A service stays up, and learns of runners as they are registered.
-  if (std::ranges::none_of(places_, has_work) && std::ranges::none_of(site_->config().pools, &Pool::on_demand) &&
-      site_->state().jit_records().empty() && !systemd::is_supervising()) {
+  if (std::ranges::none_of(places_, has_work) &&
+      std::ranges::none_of(site_->config().pools, &config::Pool::on_demand) && site_->state().jit_records().empty() &&
+      !systemd::is_supervising()) {
     throw Error(
         "no runner is registered in {}; run `harrier register`, or give a --config with pools and github.token_file",
         site_->state().path().string());
@@ -67,7 +68,7 @@ Task<> Daemon::run() {
   serve_seats();
   update_dispatcher();
   tasks_.spawn(dispatcher_.run());
-  tasks_.spawn(site_->run_stewards());
+  tasks_.spawn(site_->run_managers());
   tasks_.spawn(metrics.run());
   tasks_.spawn(serve_control_socket(std::move(control), std::bind_front(&Daemon::obey, this)));
   tasks_.spawn(reload_after(std::bind_front(&Signals::wait, &hang_up_)));
@@ -80,11 +81,12 @@ void Daemon::update_seats() {
   std::map<fs::path, std::optional<WantedRunner>> wanted;
   for (const auto& [path, place] : places_) wanted[path];
   for (const RunnerFolder& folder : site_->state().runners()) wanted[folder.path()];
-  for (const Pool& pool : site_->config().pools) {
+  for (const config::Pool& pool : site_->config().pools) {
     for (WantedRunner& runner : runners_of(pool)) wanted[site_->state().runner(runner.request.name).path()] = runner;
   }
   for (auto& [path, runner] : wanted) {
-    Seat& seat = places_.try_emplace(path, Seat(site_, &registry_, RunnerFolder(path))).first->second.seat;
+    StandingRunner& seat =
+        places_.try_emplace(path, StandingRunner(site_, &registry_, RunnerFolder(path))).first->second.seat;
     seat.update(std::move(runner));
     if (!seat.has_work() && !seat.is_vacant() && seat.status().state == RunnerState::unregistered)
       log_warning("{}: {}", seat.status().name, seat.status().reason);
@@ -93,7 +95,7 @@ void Daemon::update_seats() {
 }
 
 void Daemon::update_dispatcher() {
-  dispatcher_.update(registry_.enrolment ? std::optional(registry_.enrolment->scale_sets()) : std::nullopt);
+  dispatcher_.update(registry_.admin ? std::optional(registry_.admin->scale_sets()) : std::nullopt);
 }
 
 void Daemon::serve_seats() {
@@ -131,12 +133,12 @@ Task<> Daemon::wait_until_done() {
 Task<> Daemon::reload() {
   const Mutex::Turn turn = co_await reloading_.lock();
   try {
-    Config config = read_config_();
-    std::shared_ptr<Enrolment> enrolment = enrolment_for(site_, config);
+    config::Config config = read_config_();
+    std::shared_ptr<RunnerAdmin> admin = admin_for(site_, config);
     if (config.jobs.user != site_->config().jobs.user || config.user_per_runner != site_->config().user_per_runner)
       log_warning("a change of jobs.user or jobs.user_per_runner takes a restart");
     co_await site_->configure(std::move(config));
-    registry_.enrolment = std::move(enrolment);
+    registry_.admin = std::move(admin);
   } catch (const Error& error) {
     last_reload_failed_ = true;
     log_error("keeping the old configuration: {}", error.what());

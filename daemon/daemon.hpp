@@ -10,7 +10,7 @@ namespace harrier::daemon {
 class Daemon {
  public:
   /// Throws Error if another daemon has the folder. `site` must outlive it; `read_config` is for reloads.
-  Daemon(Site* site, std::function<Config()> read_config);
+  Daemon(Site* site, std::function<config::Config()> read_config);
 
   /// Until it is cancelled, or no runner is left that could ever take a job. Running jobs are left to run on.
   /// Throws Error if there is nothing to serve.
@@ -18,7 +18,7 @@ class Daemon {
 
  private:
   struct Place {
-    Seat seat;
+    StandingRunner seat;
     bool is_served = false;
   };
 
@@ -34,7 +34,7 @@ class Daemon {
   DaemonHealth health() const;
 
   Site* site_;
-  std::function<Config()> read_config_;
+  std::function<config::Config()> read_config_;
   Fd lock_;
   Signals hang_up_;
   Registry registry_;

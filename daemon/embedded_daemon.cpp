@@ -13,7 +13,7 @@ namespace {
 /// How long a job waits for a runner whose last job is over for the hub, before it gets another.
 constexpr Duration clean_up_patience = std::chrono::seconds(5);
 
-Config for_local_use(Config config) {
+config::Config for_local_use(config::Config config) {
   config.github = {};
   config.jobs.user.clear();
   // Someone is waiting, and can see for themselves what a full disk does.
@@ -51,7 +51,7 @@ class EmbeddedDaemon::State {
   State(const Loop& loop, EmbeddedOptions options)
       : site_(loop, StateFolder(options.state_dir), for_local_use(std::move(options.config))),
         slot_(claim_slot(site_.state().path() / "local")),
-        enrolment_(&site_, options.url, {.value = options.token}, options.ca_pem),
+        admin_(&site_, options.url, {.value = options.token}, options.ca_pem),
         tasks_(loop) {}
 
   Task<> run() { return tasks_.run(provide()); }
@@ -68,21 +68,21 @@ class EmbeddedDaemon::State {
 
  private:
   struct Member {
-    Pool kind;
+    config::Pool kind;
     std::unique_ptr<Runner> runner;
   };
 
   Task<> provide() {
     co_await site_.configure(site_.config());
     site_.ignore_drains();
-    tasks_.spawn(site_.run_stewards());
-    for (const Pool& pool : site_.config().pools) {
+    tasks_.spawn(site_.run_managers());
+    for (const config::Pool& pool : site_.config().pools) {
       for (int number = 1; number <= pool.runners; ++number)
         co_await add(pool, fmt::format("{}-{}", pool.name, number));
     }
     pools_registered.set();
     for (;;) {
-      const std::optional<Pool> kind = on_demand() ? missing_kind() : std::nullopt;
+      const std::optional<config::Pool> kind = on_demand() ? missing_kind() : std::nullopt;
       if (kind) {
         co_await add(*kind, fmt::format("local-{}", members_.size() + 1));
       } else if (!queue_.empty()) {
@@ -94,7 +94,7 @@ class EmbeddedDaemon::State {
   }
 
   /// The labels of the first queued job that no free runner is left for.
-  std::optional<Pool> missing_kind() const {
+  std::optional<config::Pool> missing_kind() const {
     std::vector<const Member*> free;
     for (const Member& member : members_) {
       const RunnerStatus status = member.runner->status();
@@ -108,7 +108,7 @@ class EmbeddedDaemon::State {
       if (match != free.end()) {
         free.erase(match);
       } else if (std::cmp_less(std::count_if(members_.begin(), members_.end(), takes_it), max_runners_on_demand)) {
-        return Pool{.labels = job.labels, .runner_group = job.group};
+        return config::Pool{.labels = job.labels, .runner_group = job.group};
       }
     }
     return std::nullopt;
@@ -129,7 +129,7 @@ class EmbeddedDaemon::State {
     co_return *key_;
   }
 
-  Task<> add(Pool kind, std::string name) {
+  Task<> add(config::Pool kind, std::string name) {
     const StateFolder slot(slot_.path);
     RunnerOptions options{.folder = slot.runner(name),
                           .work_folder = slot.work_folder(name),
@@ -147,15 +147,15 @@ class EmbeddedDaemon::State {
                                     .group = kind.runner_group,
                                     .replace = true},
                         .pool = kind.name};
-    Task<StoredRunner> enrolling = enrolment_.enrol(std::move(wanted), std::move(key));
-    StoredRunner stored = co_await std::move(enrolling);
+    Task<StoredRunner> registering = admin_.register_runner(std::move(wanted), std::move(key));
+    StoredRunner stored = co_await std::move(registering);
     members_.push_back({std::move(kind), std::make_unique<Runner>(&site_, std::move(stored), std::move(options))});
     tasks_.spawn(members_.back().runner->run());
   }
 
   Site site_;
   Slot slot_;
-  Enrolment enrolment_;
+  RunnerAdmin admin_;
   std::optional<RsaKey> key_;
   std::vector<RunnerDemand> queue_;
   std::set<std::string> busy_runners_;

@@ -22,7 +22,7 @@ struct EmbeddedOptions {
   std::string token;
   std::string ca_pem;
   /// Its `[github]` table and job user are ignored. With no pools, runners are made on demand.
-  Config config;
+  config::Config config;
 };
 
 /// What a job's `runs-on` asks for.

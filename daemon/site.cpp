@@ -13,10 +13,10 @@ void fill_from_environment(fs::path& setting, const StringMap& environment, std:
   if (setting.empty()) setting = value_or_empty(environment, variable);
 }
 
-Task<> keep_running(Steward* steward) {
+Task<> keep_running(ResourceManager* manager) {
   for (;;) {
     try {
-      co_await steward->run();
+      co_await manager->run();
     } catch (const Error& error) {
       log_error("{}", error.what());
     }
@@ -26,7 +26,7 @@ Task<> keep_running(Steward* steward) {
 
 }  // namespace
 
-Site::Site(Loop loop, StateFolder state, Config config)
+Site::Site(Loop loop, StateFolder state, config::Config config)
     : loop_(std::move(loop)), state_(std::move(state)), settings_(read_settings(std::move(config))) {
   make_directories(state_.path());
   versions.choose(settings_.config.github);
@@ -37,7 +37,7 @@ Site::Site(Loop loop, StateFolder state, Config config)
   }
 }
 
-Site::Settings Site::read_settings(Config config) const {
+Site::Settings Site::read_settings(config::Config config) const {
   Environment both = Environment::read(state_.path());
   const StringMap& environment = both.for_steps;
   fill_from_environment(config.jobs.started_hook, environment, "ACTIONS_RUNNER_HOOK_JOB_STARTED");
@@ -45,12 +45,13 @@ Site::Settings Site::read_settings(Config config) const {
   for (const char* variable :
        {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"})
     fill_from_environment(config.jobs.shared_tool_cache, environment, variable);
-  std::string ca_pem = read_ca_file(config.github.ca_file);
-  const std::string setup_info = read_file_if_present(state_.path() / ".setup_info", max_config_bytes).value_or("");
+  std::string ca_pem = config::read_ca_file(config.github.ca_file);
+  const std::string setup_info =
+      read_file_if_present(state_.path() / ".setup_info", config::max_config_bytes).value_or("");
   return {std::move(config), std::move(ca_pem), std::move(both), decode_text_file(setup_info)};
 }
 
-Task<> Site::configure(Config config) {
+Task<> Site::configure(config::Config config) {
   Settings fresh = read_settings(std::move(config));
   co_await devices.examine(&fresh.config);
   settings_ = std::move(fresh);
@@ -59,24 +60,24 @@ Task<> Site::configure(Config config) {
   reconsider_intake();
 }
 
-Task<> Site::run_stewards() {
+Task<> Site::run_managers() {
   TaskGroup tasks(loop_);
-  for (Steward* steward : stewards()) tasks.spawn(keep_running(steward));
+  for (ResourceManager* manager : managers()) tasks.spawn(keep_running(manager));
   tasks.spawn(versions.run());
   co_await tasks.join();
 }
 
-Pool Site::pool_of(const StoredRunner& runner) const {
-  for (const Pool& pool : config().pools) {
+config::Pool Site::pool_of(const StoredRunner& runner) const {
+  for (const config::Pool& pool : config().pools) {
     if (iequals(pool.name, runner.pool)) return pool;
   }
-  Pool pool = config().default_pool;
+  config::Pool pool = config().default_pool;
   pool.name = runner.pool;
   if (runner.devices != 0) pool.devices.count = runner.devices;
   return pool;
 }
 
-std::string Site::key_of(const Pool& pool) {
+std::string Site::key_of(const config::Pool& pool) {
   return fmt::format("{}/{}", to_lower(pool.name), pool.devices.count);
 }
 
@@ -90,22 +91,23 @@ int& Site::offered_runners(const StoredRunner& runner) {
                               registration.group_id, reach)];
 }
 
-const Room& Site::room_for(const Pool& pool) {
-  const auto [known, is_new] = rooms_.try_emplace(key_of(pool));
-  Room& room = known->second;
-  if (!is_new) return room;
+const Capacity& Site::capacity_for(const config::Pool& pool) {
+  const auto [known, is_new] = capacities_.try_emplace(key_of(pool));
+  Capacity& capacity = known->second;
+  if (!is_new) return capacity;
   if (drains_.host || drains_.pools.contains(to_lower(pool.name)))
-    return room = {0, fmt::format("{} is drained; `harrier resume` ends that", drains_.host ? "the host" : "its pool"),
-                   Room::Cause::drained};
-  for (const Steward* steward : stewards()) {
-    Room own = steward->room_for(pool);
-    if (own.jobs < room.jobs || (own.jobs == 0 && own.cause == Room::Cause::fault)) room = std::move(own);
+    return capacity = {0,
+                       fmt::format("{} is drained; `harrier resume` ends that", drains_.host ? "the host" : "its pool"),
+                       Capacity::Cause::drained};
+  for (const ResourceManager* manager : managers()) {
+    Capacity own = manager->capacity_for(pool);
+    if (own.jobs < capacity.jobs || (own.jobs == 0 && own.cause == Capacity::Cause::fault)) capacity = std::move(own);
   }
-  return room;
+  return capacity;
 }
 
 void Site::reconsider_intake() {
-  rooms_.clear();
+  capacities_.clear();
   intake_changed.notify_all();
 }
 

@@ -5,8 +5,23 @@
 
 #include "base/error.hpp"
 #include "base/text/json_records.hpp"
+#include "devices/records.hpp"
 
-namespace harrier::protocol {
+namespace harrier::devices {
+HARRIER_JSON_RECORD(Claim, settings, inventory, request, marks_folder)
+}  // namespace harrier::devices
+
+namespace harrier::container {
+HARRIER_JSON_RECORD(Settings, enabled, host, default_image, rewrites, pull, pull_stall, health_timeout,
+                    allow_privileged, allow_host_mounts, step_access, nvidia, step_helper, mtu, node, hooks)
+HARRIER_JSON_RECORD(JobAccess, settings, labels)
+}  // namespace harrier::container
+
+namespace harrier::executors {
+HARRIER_JSON_RECORD(Confinement, private_tmp, shared_paths, memory, cpus, processes, records_folder)
+}  // namespace harrier::executors
+
+namespace harrier::link {
 namespace {
 
 constexpr std::array order_names{"start", "cancel", "check_lock", "lock_held", "lock_lost"};
@@ -17,11 +32,12 @@ HARRIER_JSON_RECORD(JobSettings, user, groups_of, shared_tool_cache, started_hoo
 HARRIER_JSON_RECORD(CacheFolder, path, container_path, variables, limit)
 HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder,
                     spool_folder, action_store, job_record, ends_with_daemon, settings, caches, log_copy,
-                    log_copy_limit, lease, confinement, docker, environment, setup_info, tool_layers)
+                    log_copy_limit, confinement, docker, environment, setup_info, tool_layers)
 
 // A line of settings, then the job message untouched.
 std::string encode_assignment(const Assignment& assignment) {
   Json fields = assignment;
+  if (assignment.devices) fields["devices"] = *assignment.devices;
   fields["version"] = worker_link_version;
   return dump_json(fields) + '\n' + assignment.job_message;
 }
@@ -34,6 +50,7 @@ Assignment decode_assignment(std::string_view text) {
                      worker_link_version);
   }
   auto assignment = fields.get<Assignment>();
+  if (fields.contains("devices")) assignment.devices = fields["devices"].get<devices::Claim>();
   assignment.job_message = parts->second;
   return assignment;
 }
@@ -60,4 +77,4 @@ std::string decode_outcome(std::string_view line) {
   return json_string(try_parse_json(line).value_or(Json()), "conclusion");
 }
 
-}  // namespace harrier::protocol
+}  // namespace harrier::link

@@ -8,10 +8,13 @@
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
 #include "base/time.hpp"
+#include "container/settings.hpp"
+#include "devices/leases/claim.hpp"
+#include "executors/confinement.hpp"
 
 // What the daemon and a worker tell each other. A worker may be older than the daemon that adopts it, so a field or
 // an order may be added, but never changed; either side ignores what it does not know.
-namespace harrier::protocol {
+namespace harrier::link {
 
 inline constexpr int worker_link_version = 1;
 /// The worker's listening socket. Its assignment comes on standard input.
@@ -43,6 +46,7 @@ struct CacheFolder {
   std::uint64_t limit = 0;
 };
 
+/// All that a worker needs. Each of the daemon's resource managers fills in its own part.
 struct Assignment {
   std::string runner_name;
   std::string runner_version;
@@ -64,10 +68,10 @@ struct Assignment {
   /// Where a copy of the masked log is kept, up to `log_copy_limit` bytes.
   fs::path log_copy;
   std::uint64_t log_copy_limit = 0;
-  /// Each is encoded and decoded by the folder whose business it is.
-  std::string lease;
-  std::string confinement;
-  std::string docker;
+  /// Absent if the daemon leaves accelerators alone.
+  std::optional<devices::Claim> devices;
+  executors::Confinement confinement;
+  container::JobAccess docker;
   /// What steps start from. The worker's own environment lacks what is meant for them alone.
   StringMap environment;
   /// The text of `.setup_info`, if there is one.
@@ -102,4 +106,4 @@ std::string encode_outcome(std::string_view conclusion);
 /// Empty for any other line.
 std::string decode_outcome(std::string_view line);
 
-}  // namespace harrier::protocol
+}  // namespace harrier::link

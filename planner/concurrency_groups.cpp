@@ -1,6 +1,6 @@
 #include "planner/concurrency_groups.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 ConcurrencyGroups::Entry ConcurrencyGroups::enter(const std::string& group, Member member, bool queues) {
   std::deque<Member>& queue = queues_[group];
@@ -30,4 +30,4 @@ std::optional<ConcurrencyGroups::Member> ConcurrencyGroups::holder(const std::st
   return found == queues_.end() ? std::nullopt : std::optional(found->second.front());
 }
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

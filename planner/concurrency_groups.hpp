@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 /// Who holds each concurrency group, and who waits for it. A member is a run or a job.
 class ConcurrencyGroups {
@@ -34,4 +34,4 @@ class ConcurrencyGroups {
   std::map<std::string, std::deque<Member>> queues_;
 };
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -8,7 +8,7 @@
 #include "workflow/lexical.hpp"
 #include "workflow/shape.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 namespace {
 
 using workflow::Input;
@@ -194,4 +194,4 @@ const std::optional<workflow::Permissions>& Invocation::permissions_of(const wor
   return job.permissions ? job.permissions : definition().permissions ? definition().permissions : permissions;
 }
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

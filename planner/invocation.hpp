@@ -9,7 +9,7 @@
 #include "workflow/matrix.hpp"
 #include "workflow/workflow.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 /// Counting each combination of a matrix, and the jobs of called workflows.
 inline constexpr std::size_t max_jobs_per_run = 10'000;
@@ -71,4 +71,4 @@ StringMap secrets_for_call(const Invocation& caller, const workflow::Job& job, c
 /// Throws TemplateError.
 PlannedJob plan_job(const Invocation& invocation, const workflow::Job& job, const JobVariant& variant);
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -6,7 +6,7 @@
 #include "workflow/problems.hpp"
 #include "workflow/scheduling.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 namespace {
 
 using workflow::Job;
@@ -120,4 +120,4 @@ std::vector<ListedJob> list_jobs(const RunRequest& request) {
   }
 }
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -6,7 +6,7 @@
 #include "planner/planner.hpp"
 #include "workflow/value.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 /// A job as far as it can be known before anything runs.
 struct ListedJob {
@@ -29,4 +29,4 @@ struct ListedJob {
 /// Throws UsageError if the request does not fit the workflow, or if there are more jobs than a limit allows.
 std::vector<ListedJob> list_jobs(const RunRequest& request);
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -10,7 +10,7 @@
 #include "workflow/shape.hpp"
 #include "workflow/workflow.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 namespace {
 
 using workflow::Call;
@@ -175,4 +175,4 @@ std::shared_ptr<const LoadedWorkflow> load_workflow(std::string_view path, std::
   }
 }
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -11,7 +11,7 @@ namespace harrier::workflow {
 struct Workflow;
 }
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 /// A valid workflow with all that it calls.
 struct LoadedWorkflow {
@@ -32,4 +32,4 @@ struct LoadedWorkflow {
 std::shared_ptr<const LoadedWorkflow> load_workflow(std::string_view path, std::string_view bytes,
                                                     WorkflowSource& source);
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -9,7 +9,7 @@
 #include "planner/invocation.hpp"
 #include "workflow/scheduling.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 namespace {
 
 using workflow::Job;
@@ -129,4 +129,4 @@ PlannedJob plan_job(const Invocation& invocation, const Job& job, const JobVaria
   return planned;
 }
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

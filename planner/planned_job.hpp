@@ -11,7 +11,7 @@
 #include "workflow/template.hpp"
 #include "workflow/value.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 /// Both count from 1, and are unique within one Planner.
 using RunKey = std::uint64_t;
@@ -68,4 +68,4 @@ struct PlannedJob {
   StringMap secrets;
 };
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -11,7 +11,7 @@
 #include "planner/run_graph.hpp"
 #include "workflow/problems.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 namespace {
 
 using workflow::Job;
@@ -356,4 +356,4 @@ std::vector<PlannerAction> Planner::take_actions() {
   return std::exchange(state_->actions, {});
 }
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

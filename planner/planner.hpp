@@ -10,7 +10,7 @@
 #include "planner/planned_job.hpp"
 #include "workflow/value.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 struct RunRequest {
   std::shared_ptr<const LoadedWorkflow> workflow;
@@ -96,4 +96,4 @@ class Planner {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

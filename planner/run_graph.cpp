@@ -6,7 +6,7 @@
 
 #include "base/text/unicode.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 namespace {
 
 using workflow::Object;
@@ -132,4 +132,4 @@ Conclusion worse_of(Conclusion left, Conclusion right) {
   return Conclusion::skipped;
 }
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

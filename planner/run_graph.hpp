@@ -10,7 +10,7 @@
 
 // A run is a tree. Its root is a Leg with a Frame; a Frame has a Node for each job of its workflow; a Node has a Leg
 // for each combination of its matrix; and a Leg is a job for a runner, or has the Frame of the workflow that it calls.
-namespace harrier::hub {
+namespace harrier::planner {
 
 struct Frame;
 struct Node;
@@ -93,4 +93,4 @@ struct Frame {
 /// Failure is worse than cancellation, that than success, and that than a skip.
 Conclusion worse_of(Conclusion left, Conclusion right);
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -6,7 +6,7 @@
 #include "base/os/files.hpp"
 #include "workflow/yaml.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 std::string WorkflowLocation::name() const {
   return repository.empty() ? path : fmt::format("{}/{}@{}", repository, path, ref);
@@ -33,4 +33,4 @@ std::string read_workflow_file(const std::filesystem::path& file) {
   }
 }
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

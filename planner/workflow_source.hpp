@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace harrier::hub {
+namespace harrier::planner {
 
 /// Where a workflow file lives.
 struct WorkflowLocation {
@@ -50,4 +50,4 @@ class FolderWorkflowSource : public WorkflowSource {
 /// The bytes of a workflow file. Throws UsageError if it cannot be read, or is too large to be one.
 std::string read_workflow_file(const std::filesystem::path& file);
 
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -7,10 +7,10 @@
 
 namespace harrier::worker {
 
-using protocol::WorkerOrder;
+using link::WorkerOrder;
 
 DaemonLink::DaemonLink(const Loop& loop, Handlers handlers)
-    : handlers_(std::move(handlers)), listener_(loop, Fd(protocol::worker_socket_descriptor)), tasks_(loop) {}
+    : handlers_(std::move(handlers)), listener_(loop, Fd(link::worker_socket_descriptor)), tasks_(loop) {}
 
 Task<> DaemonLink::run() {
   return tasks_.run(accept_daemons());
@@ -31,7 +31,7 @@ Task<> DaemonLink::take_orders(Fd connection) {
     const std::optional<std::string> line = co_await channel.receive();
     started.set();
     if (!line) break;
-    const std::optional<WorkerOrder> order = protocol::decode_order(*line);
+    const std::optional<WorkerOrder> order = link::decode_order(*line);
     if (order && order->kind == WorkerOrder::Kind::check_lock) handlers_.check_lock();
     if (order && order->kind == WorkerOrder::Kind::lock_held) handlers_.on_lock_news(true);
     if (order && order->kind == WorkerOrder::Kind::lock_lost) handlers_.on_lock_news(false);

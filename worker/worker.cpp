@@ -28,7 +28,7 @@ constexpr Duration parting_patience = 3s;
 
 class Worker {
  public:
-  Worker(const Loop& loop, protocol::Assignment assignment)
+  Worker(const Loop& loop, link::Assignment assignment)
       : loop_(loop),
         assignment_(std::move(assignment)),
         message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
@@ -77,7 +77,7 @@ class Worker {
     }
     const FileAccess own_rights;
     remove_tree(assignment_.job_record);
-    link_.say(protocol::encode_outcome(conclusion));
+    link_.say(link::encode_outcome(conclusion));
   }
 
   Task<JobReport> run_and_upload() {
@@ -165,7 +165,7 @@ class Worker {
   }
 
   Loop loop_;
-  protocol::Assignment assignment_;
+  link::Assignment assignment_;
   Json message_json_;
   std::unique_ptr<HttpClient> http_;
   protocol::Connection connection_;
@@ -188,7 +188,7 @@ Task<int> run_worker() {
   keep_freed_memory();
   const Loop loop = co_await current_loop;
   const auto worker =
-      std::make_unique<Worker>(loop, protocol::decode_assignment(read_all(0, "the assignment", std::size_t{1} << 30)));
+      std::make_unique<Worker>(loop, link::decode_assignment(read_all(0, "the assignment", std::size_t{1} << 30)));
   co_await worker->run();
   co_return 0;
 }

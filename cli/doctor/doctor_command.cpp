@@ -25,26 +25,26 @@ class DoctorCommand final : public Command {
   }
 
   Task<int> run(fs::path state_dir) override {
-    Patient patient{.config_file = config_.file(), .state_dir = std::move(state_dir)};
+    ExaminedHost examined{.config_file = config_.file(), .state_dir = std::move(state_dir)};
     const Fd report = report_file_.empty() ? Fd() : open_report();
     bool is_readable = true;
     try {
-      patient.config = config_.load();
-      findings_.push_back(
-          {"configuration", Finding::Verdict::ok, patient.config_file.empty() ? "none" : patient.config_file.string()});
+      examined.config = config_.load();
+      findings_.push_back({"configuration", Finding::Verdict::ok,
+                           examined.config_file.empty() ? "none" : examined.config_file.string()});
     } catch (const Error& error) {
       findings_.push_back({"configuration", Finding::Verdict::error, error.what()});
       is_readable = false;
     }
-    co_await add("runners", examine_runners(&patient));
-    co_await add("runner version", examine_versions(&patient));
-    std::ranges::copy(examine_job_rights(patient), std::back_inserter(findings_));
-    co_await add("tools", examine_tools(&patient));
-    co_await add("devices", examine_hardware(&patient));
-    if (is_readable && !skip_self_test_) co_await add("self-test", run_self_test(&patient, image_, &self_test_log_));
+    co_await add("runners", examine_runners(&examined));
+    co_await add("runner version", examine_versions(&examined));
+    std::ranges::copy(examine_job_rights(examined), std::back_inserter(findings_));
+    co_await add("tools", examine_tools(&examined));
+    co_await add("devices", examine_hardware(&examined));
+    if (is_readable && !skip_self_test_) co_await add("self-test", run_self_test(&examined, image_, &self_test_log_));
     const bool is_well = std::ranges::count(findings_, Finding::Verdict::error, &Finding::verdict) == 0;
     json_ ? fmt::print("{}\n", dump_json(findings_as_json(is_well), 2)) : print_findings();
-    if (report) co_await write_report(report.get(), &patient, is_well);
+    if (report) co_await write_report(report.get(), &examined, is_well);
     co_return is_well ? 0 : 1;
   }
 
@@ -58,10 +58,10 @@ class DoctorCommand final : public Command {
     }
   }
 
-  Task<> write_report(int file, const Patient* patient, bool is_well) const {
+  Task<> write_report(int file, const ExaminedHost* examined, bool is_well) const {
     Json report;
     try {
-      report = co_await describe_host(patient);
+      report = co_await describe_host(examined);
     } catch (const Error& error) {
       report["failure"] = error.what();
     }
@@ -71,12 +71,12 @@ class DoctorCommand final : public Command {
     if (!json_) fmt::print("Wrote {}\n", report_file_);
   }
 
-  static Task<std::vector<Finding>> examine_hardware(const Patient* patient) {
-    const Json survey = co_await survey_hardware(patient->config, patient->state_dir);
-    std::vector<Finding> findings = examine_devices(*patient, survey);
-    if (!daemon::manages_devices(patient->config)) co_return findings;
-    const devices::Inventory inventory = co_await devices::discover(patient->config.hardware);
-    daemon::Config config = patient->config;
+  static Task<std::vector<Finding>> examine_hardware(const ExaminedHost* examined) {
+    const Json survey = co_await survey_hardware(examined->config, examined->state_dir);
+    std::vector<Finding> findings = examine_devices(*examined, survey);
+    if (!daemon::manages_devices(examined->config)) co_return findings;
+    const devices::Inventory inventory = co_await devices::discover(examined->config.hardware);
+    config::Config config = examined->config;
     daemon::fit_pools_to_hardware(config, inventory);
     try {
       daemon::check_pools_against(config, inventory);

@@ -30,7 +30,7 @@ Finding judge_runner(const Json& runner) {
           state + (is_well ? "" : ": " + json_string(runner, "reason"))};
 }
 
-Task<Finding> examine_docker(const daemon::Pool* pool) {
+Task<Finding> examine_docker(const config::Pool* pool) {
   const container::Settings& settings = pool->docker;
   if (!settings.enabled) co_return Finding{"docker", ok, "turned off"};
   try {
@@ -47,7 +47,7 @@ Task<Finding> examine_docker(const daemon::Pool* pool) {
 
 Task<Finding> examine_version(daemon::Site* site, daemon::StoredRunner runner) {
   const auto url = protocol::GitHubUrl::parse(runner.registration.github_url);
-  const daemon::GitHubSettings& github = site->config().github;
+  const config::GitHubSettings& github = site->config().github;
   const bool has_token = !github.url.empty() && iequals(protocol::GitHubUrl::parse(github.url).text, url.text);
   std::string newest;
   std::string failure = "the server does not answer";
@@ -85,11 +85,11 @@ Task<Finding> examine_version(daemon::Site* site, daemon::StoredRunner runner) {
 
 }  // namespace
 
-Task<std::vector<Finding>> examine_versions(const Patient* patient) {
+Task<std::vector<Finding>> examine_versions(const ExaminedHost* examined) {
   const Loop loop = co_await current_loop;
-  const daemon::StateFolder state(patient->state_dir);
+  const daemon::StateFolder state(examined->state_dir);
   std::vector<daemon::StoredRunner> runners = state.readable_runners();
-  if (const std::string& url = patient->config.github.url; !url.empty())
+  if (const std::string& url = examined->config.github.url; !url.empty())
     runners.push_back({.registration = {.github_url = protocol::GitHubUrl::parse(url).text}});
   std::vector<Finding> findings;
   if (runners.empty()) {
@@ -98,7 +98,7 @@ Task<std::vector<Finding>> examine_versions(const Patient* patient) {
          fmt::format("Harrier implements {}; there is no server to ask yet", protocol::default_runner_version)});
     co_return findings;
   }
-  daemon::Site site(loop, state, patient->config);
+  daemon::Site site(loop, state, examined->config);
   std::set<std::string> seen;
   for (const daemon::StoredRunner& runner : runners) {
     const std::string& url = runner.registration.github_url;
@@ -109,8 +109,8 @@ Task<std::vector<Finding>> examine_versions(const Patient* patient) {
   co_return findings;
 }
 
-Task<std::vector<Finding>> examine_runners(const Patient* patient) {
-  const daemon::StateFolder state(patient->state_dir);
+Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined) {
+  const daemon::StateFolder state(examined->state_dir);
   std::vector<Finding> findings;
   const std::optional<Json> status = co_await daemon::tell_daemon(state.control_socket(), "status");
   if (status) {
@@ -127,30 +127,30 @@ Task<std::vector<Finding>> examine_runners(const Patient* patient) {
         findings.push_back({"runner " + runner.name, error, runner.reason});
     }
   }
-  if (state.runners().empty() && !daemon::configured_admin_token(patient->config.github))
+  if (state.runners().empty() && !daemon::configured_admin_token(examined->config.github))
     findings.push_back({"registration", warning, "no runner is registered", "run `harrier register`"});
 
   fs::path existing = state.path();
   while (!is_folder(existing)) existing = existing.parent_path();
   const std::uint64_t bytes = free_space(existing).value_or(0);
-  const bool is_low = bytes < patient->config.disks.min_free;
+  const bool is_low = bytes < examined->config.disks.min_free;
   findings.push_back({"disk", is_low ? error : ok, format_size(bytes) + " free for " + state.path().string(),
                       is_low ? "make room there, or lower disk.min_free" : ""});
   co_return findings;
 }
 
-std::vector<Finding> examine_job_rights(const Patient& patient) {
+std::vector<Finding> examine_job_rights(const ExaminedHost& examined) {
   if (!is_root()) {
     return {{"isolation", warning,
              "not root, so these are not enforced: a job user apart from the runners' keys, hidden devices, a private "
              "/tmp, and limits on memory, CPU and processes",
              "run the daemon as root, as the package's service does"}};
   }
-  const std::string name = daemon::job_user_name(patient.config);
+  const std::string name = daemon::job_user_name(examined.config);
   const std::optional<User> user = find_user(name);
   if (!user) return {{"job user", error, fmt::format("'{}' does not exist", name), "create it, or change jobs.user"}};
   std::vector<Finding> findings{{"job user", user->uid == 0 ? warning : ok, "steps run as " + name}};
-  for (const fs::path& secret : {patient.config.github.token_file, patient.config.github.app_key_file}) {
+  for (const fs::path& secret : {examined.config.github.token_file, examined.config.github.app_key_file}) {
     const FileAccess as_job_user(*user);
     if (!secret.empty() && !read_attribute(secret).empty())
       findings.push_back(
@@ -177,7 +177,7 @@ std::vector<Finding> examine_job_rights(const Patient& patient) {
   return findings;
 }
 
-Task<std::vector<Finding>> examine_tools(const Patient* patient) {
+Task<std::vector<Finding>> examine_tools(const ExaminedHost* examined) {
   const std::string search_path = environment_variable("PATH");
   std::vector<Finding> findings;
   for (const auto& [program, use] :
@@ -185,8 +185,8 @@ Task<std::vector<Finding>> examine_tools(const Patient* patient) {
     if (!find_program(program, search_path))
       findings.push_back({program, warning, fmt::format("missing; {} needs it", use), "install it"});
   }
-  std::map<std::string, const daemon::Pool*> by_engine;
-  for (const daemon::Pool* pool : patient->config.all_pools()) {
+  std::map<std::string, const config::Pool*> by_engine;
+  for (const config::Pool* pool : examined->config.all_pools()) {
     if (by_engine[pool->docker.host] == nullptr || pool->docker.required) by_engine[pool->docker.host] = pool;
   }
   for (const auto& each : by_engine) {
@@ -196,7 +196,7 @@ Task<std::vector<Finding>> examine_tools(const Patient* patient) {
   co_return findings;
 }
 
-std::vector<Finding> examine_devices(const Patient& patient, const Json& survey) {
+std::vector<Finding> examine_devices(const ExaminedHost& examined, const Json& survey) {
   std::vector<Finding> findings;
   for (const std::string& fault : json_strings(survey, "faults")) findings.push_back({"driver", error, fault});
   const Json& devices = json_array(survey, "devices");
@@ -207,9 +207,9 @@ std::vector<Finding> examine_devices(const Patient& patient, const Json& survey)
       findings.push_back({"device " + name, error, "quarantined: " + json_string(device, "reason"),
                           "mend it, then run `harrier resume " + name + '`'});
   }
-  const std::vector<daemon::StoredRunner> runners = daemon::StateFolder(patient.state_dir).readable_runners();
+  const std::vector<daemon::StoredRunner> runners = daemon::StateFolder(examined.state_dir).readable_runners();
   const bool any_leases = std::ranges::any_of(runners, [](const auto& runner) { return runner.devices != 0; });
-  if (!devices.empty() && !any_leases && !daemon::manages_devices(patient.config))
+  if (!devices.empty() && !any_leases && !daemon::manages_devices(examined.config))
     findings.push_back(
         {"leases", warning, "no pool leases devices, so every job sees them all", "set devices = 1 in a pool"});
   return findings;

@@ -16,27 +16,27 @@ struct Finding {
 };
 
 /// What `harrier doctor` looks at.
-struct Patient {
-  daemon::Config config;
+struct ExaminedHost {
+  config::Config config;
   /// Empty if there is none.
   fs::path config_file;
   fs::path state_dir;
 };
 
-Task<std::vector<Finding>> examine_runners(const Patient* patient);
-Task<std::vector<Finding>> examine_versions(const Patient* patient);
-std::vector<Finding> examine_job_rights(const Patient& patient);
-Task<std::vector<Finding>> examine_tools(const Patient* patient);
+Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined);
+Task<std::vector<Finding>> examine_versions(const ExaminedHost* examined);
+std::vector<Finding> examine_job_rights(const ExaminedHost& examined);
+Task<std::vector<Finding>> examine_tools(const ExaminedHost* examined);
 /// `survey` is that of survey_hardware().
-std::vector<Finding> examine_devices(const Patient& patient, const Json& survey);
+std::vector<Finding> examine_devices(const ExaminedHost& examined, const Json& survey);
 
 /// A line for each node that the self-test tries: its device, then its path.
 std::string nodes_to_try(const devices::Inventory& inventory, bool in_container);
 /// Runs real jobs, on the host and in `image` if that is not empty. They try every device's nodes, a JavaScript action,
 /// and on the host CUDA. Their log goes to `*log`.
-Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image, std::string* log);
+Task<std::vector<Finding>> run_self_test(const ExaminedHost* examined, std::string image, std::string* log);
 
 /// What a report has beside the findings: the host, what its drivers answer, and which isolation it can give.
-Task<Json> describe_host(const Patient* patient);
+Task<Json> describe_host(const ExaminedHost* examined);
 
 }  // namespace harrier::cli

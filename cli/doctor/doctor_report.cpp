@@ -91,7 +91,7 @@ Task<Json> try_isolation(fs::path state_dir) {
   executors::JobCgroup cgroup(executors::find_own_cgroups(), name);
   executors::JobView view(name);
   const fs::path scratch = state_dir / name;
-  executors::Remains remains{.cgroups = cgroup.possible_folders(), .folders = view.possible_folders()};
+  executors::CleanupRecord leftovers{.cgroups = cgroup.possible_folders(), .folders = view.possible_folders()};
   Json results;
   try_out(results, "cgroup", [&] { results["cgroup_version"] = cgroup.create(); });
   if (results["cgroup"] == "works") {
@@ -113,14 +113,14 @@ Task<Json> try_isolation(fs::path state_dir) {
   });
   co_await std::move(trying);
   remove_tree(scratch);
-  co_await executors::clear_remains(scratch, std::move(remains), std::chrono::seconds(5));
+  co_await executors::clean_up_job(scratch, std::move(leftovers), std::chrono::seconds(5));
   co_return results;
 }
 
 }  // namespace
 
-Task<Json> describe_host(const Patient* patient) {
-  const devices::HostSettings& hardware = patient->config.hardware;
+Task<Json> describe_host(const ExaminedHost* examined) {
+  const devices::HostSettings& hardware = examined->config.hardware;
   Json report{{"version", 1},
               {"harrier", harrier_version()},
               {"implements", protocol::default_runner_version},
@@ -130,9 +130,9 @@ Task<Json> describe_host(const Patient* patient) {
                     {"architecture", architecture()},
                     {"root", is_root()},
                     {"cgroups", split_list(read_attribute("/proc/self/cgroup"), "\n")}};
-  const Json survey = co_await survey_hardware(patient->config, patient->state_dir);
+  const Json survey = co_await survey_hardware(examined->config, examined->state_dir);
   const Json answers = co_await devices::trace_nvidia_driver(hardware);
-  const Json isolation = co_await try_isolation(patient->state_dir);
+  const Json isolation = co_await try_isolation(examined->state_dir);
   report["discovery"] = survey;
   report["driver"] = {
       {"nvml", answers}, {"files", kernel_files(hardware.root)}, {"nodes", device_nodes(hardware.root)}};

@@ -76,7 +76,7 @@ std::optional<std::string> said_in(const std::string& log, const std::string& st
   return said;
 }
 
-Finding judge_node(const Patient& patient, const std::string& where, const std::string& log) {
+Finding judge_node(const ExaminedHost& examined, const std::string& where, const std::string& log) {
   const std::string check = where == "host" ? "node" : "node (container)";
   const std::string fix = "run `harrier node install 24`";
   const std::string said = said_in(log, "SELF-TEST " + where + " node ").value_or("");
@@ -87,7 +87,7 @@ Finding judge_node(const Patient& patient, const std::string& where, const std::
   }
   const std::string detail = fmt::format("a JavaScript action ran on Node {} ({})", parts->first, parts->second);
   // The self-test's own steps run as whoever typed the command.
-  if (const std::optional<User> user = find_user(daemon::job_user_name(patient.config));
+  if (const std::optional<User> user = find_user(daemon::job_user_name(examined.config));
       where == "host" && is_root() && user) {
     const FileAccess as_job_user(*user);
     if (!is_file(parts->second)) return {check, Verdict::warning, detail + ", which the job user cannot reach", fix};
@@ -132,11 +132,11 @@ Finding read_verdict(const std::string& where, const CommandOutput& output) {
           is_root() ? "" : "run the daemon as root"};
 }
 
-void read_findings(const Patient& patient, const std::string& where, const CommandOutput& output,
+void read_findings(const ExaminedHost& examined, const std::string& where, const CommandOutput& output,
                    std::vector<Finding>& findings) {
   findings.push_back(read_verdict(where, output));
   if (!said_in(output.out, "SELF-TEST " + where + " done ")) return;
-  findings.push_back(judge_node(patient, where, output.out));
+  findings.push_back(judge_node(examined, where, output.out));
   if (const auto said = said_in(output.out, "SELF-TEST " + where + " cuda ")) findings.push_back(judge_cuda(*said));
 }
 
@@ -155,13 +155,13 @@ std::string nodes_to_try(const devices::Inventory& inventory, bool in_container)
   return nodes;
 }
 
-Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string image, std::string* log) {
-  const devices::Inventory inventory = co_await devices::discover(patient->config.hardware);
+Task<std::vector<Finding>> run_self_test(const ExaminedHost* examined, std::string image, std::string* log) {
+  const devices::Inventory inventory = co_await devices::discover(examined->config.hardware);
   const fs::path folder = "/tmp/harrier-self-test-" + make_uuid();
   const fs::path host_file = folder.string() + ".host";
   make_directories(folder, 0700);
   write_file(host_file, "");
-  const bool private_tmp = is_root() && patient->config.default_pool.confinement.private_tmp;
+  const bool private_tmp = is_root() && examined->config.default_pool.confinement.private_tmp;
   Json jobs{{"host", self_test_job("host", inventory, host_file, private_tmp)}};
   if (!image.empty()) {
     jobs["container"] = self_test_job("container", inventory, host_file, true);
@@ -170,11 +170,11 @@ Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string ima
   write_file(folder / "self-test.yml", dump_json({{"on", "push"}, {"jobs", jobs}}));
 
   ProcessSpec spec{.program = own_executable(),
-                   .arguments = {"harrier", "run", "self-test.yml", "--state-dir", patient->state_dir, "--devices",
+                   .arguments = {"harrier", "run", "self-test.yml", "--state-dir", examined->state_dir, "--devices",
                                  inventory.devices.empty() ? "0" : "1"},
                    .environment = current_environment(),
                    .directory = folder};
-  if (!patient->config_file.empty()) spec.arguments.insert(spec.arguments.end(), {"--config", patient->config_file});
+  if (!examined->config_file.empty()) spec.arguments.insert(spec.arguments.end(), {"--config", examined->config_file});
   const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), self_test_limit);
   remove_tree(folder);
   remove_tree(host_file);
@@ -186,8 +186,8 @@ Task<std::vector<Finding>> run_self_test(const Patient* patient, std::string ima
     co_return findings;
   }
   *log = output->out;
-  read_findings(*patient, "host", *output, findings);
-  if (!image.empty()) read_findings(*patient, "container", *output, findings);
+  read_findings(*examined, "host", *output, findings);
+  if (!image.empty()) read_findings(*examined, "container", *output, findings);
   if (image.empty() && !inventory.devices.empty())
     findings.push_back(
         {"self-test (container)", Verdict::warning, "not run", "name an image that has `sh`, with --image"});

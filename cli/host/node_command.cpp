@@ -67,7 +67,7 @@ class NodeCommand final : public Command {
       fmt::print("Removed Node {}\n", major_);
       co_return 0;
     }
-    const daemon::Config config = config_.load();
+    const config::Config config = config_.load();
     const fs::path draft = state.installed_nodes() / (".draft-" + make_uuid());
     co_await finally(install(&state, &config, draft), remove_draft(draft));
     if (config.jobs.node.contains(major_))
@@ -77,10 +77,10 @@ class NodeCommand final : public Command {
 
  private:
   /// The installed one is replaced by one rename, once every check has passed. Jobs that run keep the one they have.
-  Task<> install(const daemon::StateFolder* state, const daemon::Config* config, fs::path draft) const {
+  Task<> install(const daemon::StateFolder* state, const config::Config* config, fs::path draft) const {
     const Loop loop = co_await current_loop;
     const std::unique_ptr<HttpClient> http =
-        make_http_client(loop, {.private_ca_pem = daemon::read_ca_file(config->github.ca_file),
+        make_http_client(loop, {.private_ca_pem = config::read_ca_file(config->github.ca_file),
                                 .environment = daemon::Environment::read(state->path()).for_harrier});
     const std::string source = source_.empty() ? usual_node_source() : source_;
     const NodeArchive archive = co_await get_node_archive(http.get(), source, major_);

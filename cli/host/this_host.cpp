@@ -11,17 +11,17 @@ namespace harrier::cli {
 
 void ConfigFlag::declare(Arguments& arguments) {
   arguments.option("--config", "FILE", &file_,
-                   fmt::format("The configuration (default {}, if it exists)", daemon::default_config_file));
+                   fmt::format("The configuration (default {}, if it exists)", config::default_config_file));
 }
 
 fs::path ConfigFlag::file() const {
   return !file_.empty()                         ? fs::absolute(file_)
-         : is_file(daemon::default_config_file) ? fs::path(daemon::default_config_file)
+         : is_file(config::default_config_file) ? fs::path(config::default_config_file)
                                                 : fs::path();
 }
 
-daemon::Config ConfigFlag::load() const {
-  return file().empty() ? daemon::Config() : daemon::load_config(file_.empty() ? file() : fs::path(file_));
+config::Config ConfigFlag::load() const {
+  return file().empty() ? config::Config() : config::load_config(file_.empty() ? file() : fs::path(file_));
 }
 
 Task<std::string> announce_registrations(fs::path state_dir) {
@@ -35,7 +35,7 @@ Task<std::string> announce_registrations(fs::path state_dir) {
   }
 }
 
-Task<Json> survey_hardware(daemon::Config config, fs::path state_dir) {
+Task<Json> survey_hardware(config::Config config, fs::path state_dir) {
   const devices::Inventory inventory = co_await devices::discover(config.hardware);
   const devices::Cpu cpu = devices::discover_cpu(config.hardware.root);
   Json survey{{"cpu", {{"model", cpu.model}, {"labels", cpu.labels}}},

@@ -13,7 +13,7 @@ class ConfigFlag {
   void declare(Arguments& arguments);
   /// The named file, else the default one if it exists, else nothing.
   fs::path file() const;
-  daemon::Config load() const;
+  config::Config load() const;
 
  private:
   std::string file_;
@@ -23,7 +23,7 @@ class ConfigFlag {
 Task<std::string> announce_registrations(fs::path state_dir);
 
 /// The devices, with what the locks and the state folder say of each, and the CPU: the document of `harrier devices`.
-Task<Json> survey_hardware(daemon::Config config, fs::path state_dir);
+Task<Json> survey_hardware(config::Config config, fs::path state_dir);
 void print_devices(const Json& devices);
 
 }  // namespace harrier::cli

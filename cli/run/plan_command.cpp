@@ -18,7 +18,7 @@
 namespace harrier::cli {
 namespace {
 
-using hub::ListedJob;
+using planner::ListedJob;
 using workflow::Array;
 using workflow::Object;
 using workflow::Value;
@@ -41,20 +41,20 @@ Value github_context(const fs::path& repository) {
 }
 
 struct Host {
-  daemon::Config config;
+  config::Config config;
   /// Without those of the configuration's pools.
   std::vector<daemon::StoredRunner> runners;
 };
 
-Value pool_name(const ListedJob& job, const daemon::Config& config) {
-  const daemon::Pool* pool = job.labels_are_known ? config.pool_for(job.labels, job.runner_group) : nullptr;
+Value pool_name(const ListedJob& job, const config::Config& config) {
+  const config::Pool* pool = job.labels_are_known ? config.pool_for(job.labels, job.runner_group) : nullptr;
   return pool != nullptr ? Value(pool->name) : Value();
 }
 
 std::vector<std::string> runner_names(const ListedJob& job, const Host& host) {
   std::vector<std::string> names;
   for (const daemon::StoredRunner& runner : host.runners) {
-    const daemon::Pool own{.labels = runner.registration.labels, .default_labels = false, .runner_group = runner.group};
+    const config::Pool own{.labels = runner.registration.labels, .default_labels = false, .runner_group = runner.group};
     if (job.labels_are_known && own.takes(job.labels, job.runner_group)) names.push_back(runner.registration.name);
   }
   return names;
@@ -120,15 +120,15 @@ class PlanCommand final : public Command {
   }
 
   Task<int> run(fs::path state_dir) override {
-    daemon::Config config = read_config();
+    config::Config config = read_config();
     devices::Inventory inventory;
     if (daemon::manages_devices(config)) inventory = co_await devices::discover(config.hardware);
     daemon::fit_pools_to_hardware(config, inventory);
-    const std::vector<ListedJob> jobs = hub::list_jobs(read_request());
+    const std::vector<ListedJob> jobs = planner::list_jobs(read_request());
     Host host{config, daemon::StateFolder(state_dir).readable_runners()};
     std::erase_if(host.runners, [&config](const daemon::StoredRunner& runner) {
       return std::ranges::any_of(config.pools,
-                                 [&](const daemon::Pool& pool) { return iequals(pool.name, runner.pool); });
+                                 [&](const config::Pool& pool) { return iequals(pool.name, runner.pool); });
     });
     if (json_) {
       print_json(jobs, host);
@@ -139,22 +139,22 @@ class PlanCommand final : public Command {
   }
 
  private:
-  daemon::Config read_config() const {
-    if (!config_file_.empty()) return daemon::load_config(config_file_);
-    const fs::path standard(daemon::default_config_file);
-    return ::access(standard.c_str(), R_OK) == 0 ? daemon::load_config(standard) : daemon::Config();
+  config::Config read_config() const {
+    if (!config_file_.empty()) return config::load_config(config_file_);
+    const fs::path standard(config::default_config_file);
+    return ::access(standard.c_str(), R_OK) == 0 ? config::load_config(standard) : config::Config();
   }
 
-  hub::RunRequest read_request() const {
+  planner::RunRequest read_request() const {
     if (!actions_folder_.empty() && !is_folder(actions_folder_)) {
       throw UsageError("--actions: {} is not a folder", actions_folder_);
     }
-    const std::string bytes = hub::read_workflow_file(workflow_file_);
+    const std::string bytes = planner::read_workflow_file(workflow_file_);
     const fs::path file = fs::absolute(workflow_file_).lexically_normal();
     const fs::path repository = repository_of(file);
     const fs::path path = is_within(file, repository) ? file.lexically_relative(repository) : fs::path(workflow_file_);
-    hub::FolderWorkflowSource source(repository, actions_folder_);
-    return {.workflow = hub::load_workflow(path.string(), bytes, source),
+    planner::FolderWorkflowSource source(repository, actions_folder_);
+    return {.workflow = planner::load_workflow(path.string(), bytes, source),
             .event = event_,
             .github = github_context(repository),
             .inputs = read_inputs(inputs_),

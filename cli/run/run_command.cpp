@@ -22,18 +22,18 @@ namespace {
 constexpr int runners_for_labels = 8;
 
 /// Reads called workflows from the checkout, and keeps them for the hub. Other repositories are the hub's business.
-class RecordingSource : public hub::WorkflowSource {
+class RecordingSource : public planner::WorkflowSource {
  public:
   RecordingSource(const fs::path& root, StringMap& files) : folder_(root, {}), files_(files) {}
 
-  std::optional<hub::WorkflowFile> read(const hub::WorkflowLocation& location) override {
-    std::optional<hub::WorkflowFile> file = folder_.read(location);
+  std::optional<planner::WorkflowFile> read(const planner::WorkflowLocation& location) override {
+    std::optional<planner::WorkflowFile> file = folder_.read(location);
     if (file) files_[location.path] = file->bytes;
     return file;
   }
 
  private:
-  hub::FolderWorkflowSource folder_;
+  planner::FolderWorkflowSource folder_;
   StringMap& files_;
 };
 
@@ -95,7 +95,7 @@ class RunCommand final : public Command {
     arguments.option("--event-path", "FILE", &event_file_, "The event's payload, as JSON");
     arguments.option("--label", "LABEL", &labels_, "Give the runners this label, instead of whatever the jobs ask for");
     arguments.option("--config", "FILE", &config_file_, "Run on the pools of this configuration");
-    arguments.number("--devices", &devices_, 0, daemon::max_devices_in_lease,
+    arguments.number("--devices", &devices_, 0, config::max_devices_in_lease,
                      "Lease this many accelerators to each job, and use no pool");
     arguments.option("--image", "FROM=TO", &images_, "Use another image wherever this one is named");
     actions_.declare(arguments);
@@ -152,10 +152,10 @@ class RunCommand final : public Command {
   }
 
   void choose_local_runners() {
-    if (!config_file_.empty()) config_ = daemon::load_config(config_file_);
+    if (!config_file_.empty()) config_ = config::load_config(config_file_);
     const std::vector<std::string> labels = split_list(join(labels_, ","));
     for (const std::string& label : labels) {
-      if (const auto fault = daemon::fault_in_label(label)) throw UsageError("--label: {}", *fault);
+      if (const auto fault = config::fault_in_label(label)) throw UsageError("--label: {}", *fault);
     }
     if (devices_ >= 0) {
       config_.pools.clear();
@@ -163,11 +163,11 @@ class RunCommand final : public Command {
     }
     for (const std::string& rule : images_) container::add_rewrite(rule, config_.default_pool.docker);
     if (!labels.empty() && config_.pools.empty()) {
-      daemon::Pool& pool = config_.pools.emplace_back(config_.default_pool);
+      config::Pool& pool = config_.pools.emplace_back(config_.default_pool);
       pool.name = "local";
       pool.runners = runners_for_labels;
     }
-    for (daemon::Pool& pool : config_.pools) {
+    for (config::Pool& pool : config_.pools) {
       for (const std::string& rule : images_) container::add_rewrite(rule, pool.docker);
       pool.labels.insert(pool.labels.end(), labels.begin(), labels.end());
       if (!pool.runner_group.empty()) hub_options_.runner_groups.push_back(pool.runner_group);
@@ -184,26 +184,26 @@ class RunCommand final : public Command {
     access_.url = url->origin();
     const fs::path folder = state_dir_ / "hub";
     if (!token_file_.empty()) {
-      access_.token = daemon::read_token_file(token_file_);
+      access_.token = config::read_token_file(token_file_);
     } else if (access_.token.empty()) {
       if (!is_file(folder / "token")) {
         throw UsageError("--hub needs that hub's token: give --hub-token-file FILE, or set HARRIER_HUB_TOKEN");
       }
-      access_.token = daemon::read_token_file(folder / "token");
+      access_.token = config::read_token_file(folder / "token");
     }
     access_.ca_pem =
-        daemon::read_ca_file(ca_file_.empty() && is_file(folder / "ca.pem") ? folder / "ca.pem" : fs::path(ca_file_));
+        config::read_ca_file(ca_file_.empty() && is_file(folder / "ca.pem") ? folder / "ca.pem" : fs::path(ca_file_));
   }
 
   /// Checks it too, so that a faulty one is refused before anything starts.
   void read_workflow(const fs::path& root) {
-    const std::string bytes = hub::read_workflow_file(workflow_file_);
+    const std::string bytes = planner::read_workflow_file(workflow_file_);
     const fs::path given = fs::absolute(workflow_file_);
     const fs::path file = fs::weakly_canonical(given.parent_path()) / given.filename();
     submission_.workflow = is_within(file, root) ? file.lexically_relative(root).string() : workflow_file_;
     submission_.files[submission_.workflow] = bytes;
     RecordingSource source(root, submission_.files);
-    hub::load_workflow(submission_.workflow, bytes, source);
+    planner::load_workflow(submission_.workflow, bytes, source);
   }
 
   Task<> take_snapshot(const Checkout* checkout, fs::path scratch) {
@@ -289,7 +289,7 @@ class RunCommand final : public Command {
   std::string ca_file_;
 
   fs::path state_dir_;
-  daemon::Config config_;
+  config::Config config_;
   hub::HubOptions hub_options_;
   hub::HubAccess access_;
   hub::Submission submission_;

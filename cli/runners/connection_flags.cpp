@@ -13,16 +13,16 @@ void ConnectionFlags::declare(Arguments& arguments, const std::string& config_he
                                protocol::default_runner_version));
 }
 
-daemon::Config ConnectionFlags::load_as_daemon() const {
-  if (names_a_file()) return daemon::load_config(config_file_);
-  return is_file(daemon::default_config_file) ? daemon::load_config(daemon::default_config_file) : daemon::Config();
+config::Config ConnectionFlags::load_as_daemon() const {
+  if (names_a_file()) return config::load_config(config_file_);
+  return is_file(config::default_config_file) ? config::load_config(config::default_config_file) : config::Config();
 }
 
-daemon::Config ConnectionFlags::load(bool use_default_file) const {
-  daemon::Config config = names_a_file() || use_default_file ? load_as_daemon() : daemon::Config();
+config::Config ConnectionFlags::load(bool use_default_file) const {
+  config::Config config = names_a_file() || use_default_file ? load_as_daemon() : config::Config();
   if (!ca_file_.empty()) config.github.ca_file = ca_file_;
   if (!runner_version_.empty()) {
-    if (const auto fault = daemon::fault_in_runner_version(runner_version_)) throw UsageError(*fault);
+    if (const auto fault = config::fault_in_runner_version(runner_version_)) throw UsageError(*fault);
     config.github.runner_version = runner_version_;
   }
   return config;
@@ -34,7 +34,7 @@ void TokenFlags::declare(Arguments& arguments, std::string kind) {
   arguments.option("--pat", "TOKEN", &access_token_, "A personal access token instead (or ACTIONS_RUNNER_INPUT_PAT)");
 }
 
-protocol::AdminToken TokenFlags::choose(const daemon::Config& config) const {
+protocol::AdminToken TokenFlags::choose(const config::Config& config) const {
   using Kind = protocol::AdminToken::Kind;
   if (!token_.empty() && !access_token_.empty()) throw UsageError("give --token or --pat, not both");
   for (const auto& [kind, value] : {std::pair(Kind::runner_token, token_), std::pair(Kind::access_token, access_token_),

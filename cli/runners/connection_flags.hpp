@@ -13,9 +13,9 @@ class ConnectionFlags {
  public:
   void declare(Arguments& arguments, const std::string& config_help);
   /// The named file, else the default one if `use_default_file` and it exists, with the flags laid over it.
-  daemon::Config load(bool use_default_file) const;
+  config::Config load(bool use_default_file) const;
   /// What a daemon would read: the named file or the default one, with no flag.
-  daemon::Config load_as_daemon() const;
+  config::Config load_as_daemon() const;
   bool names_a_file() const { return !config_file_.empty(); }
 
  private:
@@ -29,7 +29,7 @@ class TokenFlags {
  public:
   /// `kind` is "registration" or "removal".
   void declare(Arguments& arguments, std::string kind);
-  protocol::AdminToken choose(const daemon::Config& config) const;
+  protocol::AdminToken choose(const config::Config& config) const;
 
  private:
   std::string kind_;

@@ -21,7 +21,7 @@ StringMap read_runner_folder(const fs::path& folder) {
   names.insert(names.end(), protocol::runner_file_names.begin(), protocol::runner_file_names.end());
   StringMap files;
   for (const std::string& name : names) {
-    if (auto bytes = read_plain_file_if_present(folder / name, daemon::max_config_bytes)) files[name] = *bytes;
+    if (auto bytes = read_plain_file_if_present(folder / name, config::max_config_bytes)) files[name] = *bytes;
   }
   if (!files.contains(".runner") && !files.contains(".runner_migrated")) {
     throw UsageError("{} has no .runner; name the folder in which the official runner's config.sh was run",
@@ -118,8 +118,8 @@ class ImportCommand final : public Command {
 
  private:
   daemon::StoredRunner read_runner(const fs::path& folder, const StringMap& files) const {
-    const daemon::Config config = connection_.load(true);
-    daemon::StoredRunner runner{.ca_pem = daemon::read_ca_file(config.github.ca_file),
+    const config::Config config = connection_.load(true);
+    daemon::StoredRunner runner{.ca_pem = config::read_ca_file(config.github.ca_file),
                                 .runner_version = config.github.runner_version,
                                 .imported = true};
     try {
@@ -127,7 +127,7 @@ class ImportCommand final : public Command {
     } catch (const Error& error) {
       throw UsageError("cannot import {}: {}; use `harrier register` instead", folder.string(), error.what());
     }
-    if (const auto fault = daemon::fault_in_name(runner.registration.name)) throw UsageError(*fault);
+    if (const auto fault = config::fault_in_name(runner.registration.name)) throw UsageError(*fault);
     if (runner.runner_version.empty()) runner.runner_version = newer_version_in(folder);
     if (pool_.empty()) return runner;
     const auto pool = std::ranges::find_if(config.pools, [&](const auto& each) { return iequals(each.name, pool_); });

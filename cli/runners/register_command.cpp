@@ -19,8 +19,8 @@ class RegisterCommand final : public Command {
     arguments.option("--name", "NAME", &name_,
                      "The runner's name (default: the host's); with --count, NAME-1 and so on");
     arguments.option("--labels", "A,B", &labels_, "Labels, beside self-hosted, Linux and the architecture");
-    arguments.number("--count", &count_, 1, daemon::max_runners_in_pool, "How many runners");
-    arguments.number("--devices", &devices_, 1, daemon::max_devices_in_lease,
+    arguments.number("--count", &count_, 1, config::max_runners_in_pool, "How many runners");
+    arguments.number("--devices", &devices_, 1, config::max_devices_in_lease,
                      "Lease this many accelerators to each job");
     arguments.option("--runnergroup", "NAME", &group_, "The runner group");
     arguments.flag("--ephemeral", &ephemeral_, "Each runner takes one job and is then removed");
@@ -32,7 +32,7 @@ class RegisterCommand final : public Command {
 
   Task<int> run(fs::path state_dir) override {
     const Loop loop = co_await current_loop;
-    daemon::Config config = connection_.load(!pool_.empty() || devices_ != 0);
+    config::Config config = connection_.load(!pool_.empty() || devices_ != 0);
     const bool from_file = connection_.names_a_file() || !pool_.empty();
     if (!from_file) config.pools.clear();
     if (!from_file) config.default_pool.devices.count = devices_;
@@ -46,11 +46,11 @@ class RegisterCommand final : public Command {
         from_file ? runners_of_pools(site.config()) : runners_of_flags(site.config().default_pool);
     drop_registered(wanted, site.state(), from_file);
 
-    daemon::Enrolment enrolment(&site, url, token, daemon::read_ca_file(config.github.ca_file));
+    daemon::RunnerAdmin admin(&site, url, token, config::read_ca_file(config.github.ca_file));
     daemon::StoredRunner stored;
     for (WantedRunner& runner : wanted) {
       runner.request.replace = replace_;
-      stored = co_await enrolment.enrol_and_save(runner);
+      stored = co_await admin.register_and_save(runner);
       fmt::print("Registered {} with the labels {}\n", stored.registration.name,
                  join(stored.registration.labels, ", "));
     }
@@ -64,7 +64,7 @@ class RegisterCommand final : public Command {
   /// A server registers a runner of any version, and refuses only its polls.
   Task<> check_version(daemon::StoredRunner runner, fs::path state_dir) const {
     const Loop loop = co_await current_loop;
-    daemon::Config config;
+    config::Config config;
     try {
       config = connection_.load_as_daemon();
     } catch (const UsageError&) {
@@ -83,11 +83,11 @@ class RegisterCommand final : public Command {
                version, *refusal, how_to_raise_version(site, runner));
   }
 
-  std::vector<WantedRunner> runners_of_flags(const daemon::Pool& hardware) const {
+  std::vector<WantedRunner> runners_of_flags(const config::Pool& hardware) const {
     protocol::RunnerRequest request{.default_labels = !no_default_labels_, .group = group_, .ephemeral = ephemeral_};
     request.labels = split_list(join(labels_, ","));
     for (const std::string& label : request.labels) {
-      if (const auto fault = daemon::fault_in_label(label)) throw UsageError(*fault);
+      if (const auto fault = config::fault_in_label(label)) throw UsageError(*fault);
     }
     if (no_default_labels_ && request.labels.empty()) throw UsageError("--no-default-labels needs --labels");
     if (!no_default_labels_) std::ranges::copy(hardware.hardware_labels, std::back_inserter(request.labels));
@@ -95,13 +95,13 @@ class RegisterCommand final : public Command {
     std::vector<WantedRunner> wanted;
     for (int number = 1; number <= count_; ++number) {
       request.name = count_ == 1 ? name : fmt::format("{}-{}", name, number);
-      if (const auto fault = daemon::fault_in_name(request.name)) throw UsageError(*fault);
+      if (const auto fault = config::fault_in_name(request.name)) throw UsageError(*fault);
       wanted.push_back({.request = request, .devices = devices_});
     }
     return wanted;
   }
 
-  std::vector<WantedRunner> runners_of_pools(const daemon::Config& config) const {
+  std::vector<WantedRunner> runners_of_pools(const config::Config& config) const {
     if (!name_.empty() || !labels_.empty() || count_ != 1 || devices_ != 0 || !group_.empty() || ephemeral_ ||
         no_default_labels_) {
       throw UsageError(
@@ -109,7 +109,7 @@ class RegisterCommand final : public Command {
     }
     std::vector<WantedRunner> wanted;
     std::vector<std::string> names;
-    for (const daemon::Pool& pool : config.pools) {
+    for (const config::Pool& pool : config.pools) {
       names.push_back(pool.name);
       if (!pool_.empty() && !iequals(pool.name, pool_)) continue;
       for (WantedRunner& runner : daemon::runners_of(pool)) wanted.push_back(std::move(runner));

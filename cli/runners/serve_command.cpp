@@ -24,9 +24,9 @@ Task<int> serve_one_job(daemon::Site* site, protocol::Registration registration,
       .cancel_job_on_stop = true,
       .give_up_in = {RunnerState::version_refused, RunnerState::removed, RunnerState::refused}};
   daemon::Runner runner(site, {.registration = std::move(registration)}, options);
-  TaskGroup stewards(site->loop());
-  stewards.spawn(site->run_stewards());
-  co_await race(stewards.run(runner.run()), signals->wait());
+  TaskGroup managers(site->loop());
+  managers.spawn(site->run_managers());
+  co_await race(managers.run(runner.run()), signals->wait());
   const daemon::RunnerStatus status = runner.status();
   if (!status.job) {
     co_await remove_folder(options.folder.path());
@@ -46,7 +46,7 @@ class ServeCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
     connection_.declare(arguments,
-                        fmt::format("The configuration (default {}, if it exists)", daemon::default_config_file));
+                        fmt::format("The configuration (default {}, if it exists)", config::default_config_file));
     arguments.option("--jitconfig", "VALUE", &jit_config_,
                      "Run one job as this just-in-time runner, then exit; - reads standard input (or "
                      "ACTIONS_RUNNER_INPUT_JITCONFIG)");
@@ -58,7 +58,7 @@ class ServeCommand final : public Command {
     StopSignals signals(loop);
     const std::string from_environment = take_environment_variable("ACTIONS_RUNNER_INPUT_JITCONFIG");
     std::string jit_config = jit_config_.empty() ? from_environment : jit_config_;
-    if (jit_config == "-") jit_config = trim(read_all(0, "the just-in-time configuration", daemon::max_config_bytes));
+    if (jit_config == "-") jit_config = trim(read_all(0, "the just-in-time configuration", config::max_config_bytes));
     if (jit_config.empty() && (all_devices_ || !jit_config_.empty()))
       throw UsageError("there is no just-in-time configuration; give it with --jitconfig");
     std::optional<protocol::Registration> jit_runner;
@@ -66,7 +66,7 @@ class ServeCommand final : public Command {
     daemon::Site site(loop, daemon::StateFolder(state_dir), connection_.load(true));
     if (jit_runner) {
       hide_from_command_line(jit_config);
-      daemon::Config config = site.config();
+      config::Config config = site.config();
       if (all_devices_) config.default_pool.devices.count = devices::Request::all;
       co_await site.configure(std::move(config));
       site.users.choose(site.config(), site.state());

@@ -8,7 +8,7 @@ namespace {
 /// In lower case. Runners keep their pool's name when there is no configuration.
 std::set<std::string> pool_names(const Site& site) {
   std::set<std::string> names = site.drains().pools;
-  for (const Pool& pool : site.config().pools) names.insert(to_lower(pool.name));
+  for (const config::Pool& pool : site.config().pools) names.insert(to_lower(pool.name));
   for (const StoredRunner& runner : site.state().readable_runners()) names.insert(to_lower(runner.pool));
   names.erase("");
   return names;

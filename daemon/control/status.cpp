@@ -39,10 +39,10 @@ std::string_view state_name(RunnerState state) {
   return "faulty";
 }
 
-RunnerState state_without(const Room& room) {
-  return room.cause == Room::Cause::in_use    ? RunnerState::waiting
-         : room.cause == Room::Cause::drained ? RunnerState::drained
-                                              : RunnerState::withdrawn;
+RunnerState state_without(const Capacity& capacity) {
+  return capacity.cause == Capacity::Cause::in_use    ? RunnerState::waiting
+         : capacity.cause == Capacity::Cause::drained ? RunnerState::drained
+                                                      : RunnerState::withdrawn;
 }
 
 RunnerStatus status_of(const StoredRunner& runner) {

@@ -57,8 +57,8 @@ struct PoolStatus {
   std::string runner_version;
 };
 
-/// The state of what has no room for a job.
-RunnerState state_without(const Room& room);
+/// The state of what has no capacity for a job.
+RunnerState state_without(const Capacity& capacity);
 RunnerStatus status_of(const StoredRunner& runner);
 
 /// The document of `harrier status --json`. `daemon_pid` is 0 if no daemon runs.

@@ -15,12 +15,12 @@ Task<std::optional<User>> look_up_user(std::string name) {
   co_return user;
 }
 
-std::string job_user_name(const Config& config) {
+std::string job_user_name(const config::Config& config) {
   if (!config.jobs.user.empty()) return config.jobs.user;
   return find_user(std::string(packaged_job_user)) ? std::string(packaged_job_user) : "nobody";
 }
 
-void JobUsers::choose(const Config& config, const StateFolder& state) {
+void JobUsers::choose(const config::Config& config, const StateFolder& state) {
   if (!is_root()) {
     if (!config.jobs.user.empty()) log_warning("jobs.user is ignored: only a daemon that runs as root can change user");
     return;

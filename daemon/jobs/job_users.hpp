@@ -14,13 +14,13 @@ Task<std::optional<User>> look_up_user(std::string name);
 inline constexpr std::string_view packaged_job_user = "harrier-job";
 
 /// The name of the user whom steps run as under a daemon that is root.
-std::string job_user_name(const Config& config);
+std::string job_user_name(const config::Config& config);
 
 /// Who steps run as.
 class JobUsers {
  public:
   /// Under root, picks the job user and checks that it can reach the work folders. Throws Error.
-  void choose(const Config& config, const StateFolder& state);
+  void choose(const config::Config& config, const StateFolder& state);
 
   /// Nothing where steps run as the daemon's own user.
   const std::optional<User>& common() const { return common_; }

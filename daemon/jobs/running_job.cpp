@@ -16,12 +16,12 @@ void relay_worker_log(const std::string& runner_name, const fs::path& file) {
 
 }  // namespace
 
-RunningJob::RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, protocol::Assignment assignment)
+RunningJob::RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, link::Assignment assignment)
     : site_(site), place_(std::move(place)), awaits_start_(true) {
-  for (Steward* steward : site_->stewards()) steward->prepare_job(place_, assignment);
+  for (ResourceManager* manager : site_->managers()) manager->prepare_job(place_, assignment);
   JobRecord record{.ticket = std::move(ticket), .started_at = WallClock::now(), .log_copy = assignment.log_copy};
   worker_ = WorkerHandle::start(site_->loop(), place_.folder, std::move(record), assignment, site_->environment());
-  for (Steward* steward : site_->stewards()) steward->begin_job(place_);
+  for (ResourceManager* manager : site_->managers()) manager->begin_job(place_);
 }
 
 RunningJob::RunningJob(Site* site, JobPlace place, JobRecord record)
@@ -29,7 +29,7 @@ RunningJob::RunningJob(Site* site, JobPlace place, JobRecord record)
       place_(std::move(place)),
       worker_(WorkerHandle::adopt(site->loop(), place_.folder, std::move(record))) {
   place_.is_adopted = true;
-  for (Steward* steward : site_->stewards()) steward->begin_job(place_);
+  for (ResourceManager* manager : site_->managers()) manager->begin_job(place_);
 }
 
 Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* session) {
@@ -40,7 +40,7 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
     } catch (const Error& error) {
       log_warning("{}: the job stays in the service's cgroup: {}", name, error.what());
     }
-    worker_->send({.kind = protocol::WorkerOrder::Kind::start});
+    worker_->send({.kind = link::WorkerOrder::Kind::start});
   }
   TaskGroup locking(site_->loop());
   if (record().ticket.is_legacy) {
@@ -76,18 +76,18 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
 
 void RunningJob::check_lock() {
   if (lock_) return lock_->check();
-  send({.kind = protocol::WorkerOrder::Kind::check_lock});
+  send({.kind = link::WorkerOrder::Kind::check_lock});
 }
 
 Task<> RunningJob::keep_lock() {
   const std::string reason = co_await lock_->keep();
   log_info("{}: the server has no such job any more: {}", place_.runner_name, reason);
-  send({.kind = protocol::WorkerOrder::Kind::lock_lost});
+  send({.kind = link::WorkerOrder::Kind::lock_lost});
 }
 
 Task<> RunningJob::announce_lock() {
   co_await lock_->held.wait();
-  send({.kind = protocol::WorkerOrder::Kind::lock_held});
+  send({.kind = link::WorkerOrder::Kind::lock_held});
 }
 
 Task<> RunningJob::finish_request(protocol::Session* session, std::string conclusion) {
@@ -101,10 +101,10 @@ Task<> RunningJob::finish_request(protocol::Session* session, std::string conclu
 }
 
 Task<> RunningJob::release(bool lost) {
-  const std::array stewards = site_->stewards();
-  for (Steward* steward : stewards) {
+  const std::array managers = site_->managers();
+  for (ResourceManager* manager : managers) {
     try {
-      co_await steward->end_job(place_, lost);
+      co_await manager->end_job(place_, lost);
     } catch (const Error& error) {
       log_warning("{}: {}", place_.runner_name, error.what());
     }

@@ -6,18 +6,18 @@
 
 namespace harrier::daemon {
 
-/// One job, from the daemon's side: its worker, and what the stewards have set aside for it.
+/// One job, from the daemon's side: its worker, and what the managers have set aside for it.
 class RunningJob {
  public:
-  /// Has the stewards complete the assignment, and starts a worker. Throws Error.
-  RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, protocol::Assignment assignment);
+  /// Has the managers complete the assignment, and starts a worker. Throws Error.
+  RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, link::Assignment assignment);
   /// Adopts the job that an earlier daemon recorded.
   RunningJob(Site* site, JobPlace place, JobRecord record);
 
   const JobRecord& record() const { return worker_->job(); }
-  void send(const protocol::WorkerOrder& order) { worker_->send(order); }
+  void send(const link::WorkerOrder& order) { worker_->send(order); }
 
-  /// Waits for the worker's end, fails the job if the worker has not reported it, and has the stewards clean up.
+  /// Waits for the worker's end, fails the job if the worker has not reported it, and has the managers clean up.
   /// The session keeps the lock of a job in the legacy protocol.
   Task<> see_out(protocol::Connection connection, protocol::Session* session);
   /// Asks the server now whether it still wants the job.

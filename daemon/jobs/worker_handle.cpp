@@ -6,11 +6,10 @@
 namespace harrier::daemon {
 
 std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const RunnerFolder& folder, JobRecord job,
-                                                  const protocol::Assignment& assignment,
-                                                  const StringMap& environment) {
+                                                  const link::Assignment& assignment, const StringMap& environment) {
   const Fd listener = listen_locally(folder.worker_socket());
   Fd link = connect_locally(folder.worker_socket());
-  const Fd input = open_memory_file(protocol::encode_assignment(assignment));
+  const Fd input = open_memory_file(link::encode_assignment(assignment));
   const Fd log = open_for_writing(folder.worker_log(), 0600);
   // Before there is a worker, so that the next daemon knows of it even if this one is killed right now.
   folder.save_job(job);
@@ -37,10 +36,10 @@ WorkerHandle::~WorkerHandle() {
   if (process_) process_->abandon();
 }
 
-void WorkerHandle::send(const protocol::WorkerOrder& order) {
+void WorkerHandle::send(const link::WorkerOrder& order) {
   if (!link_) return;
   try {
-    write_all(link_descriptor_, protocol::encode_order(order) + '\n');
+    write_all(link_descriptor_, link::encode_order(order) + '\n');
   } catch (const Error& error) {
     log_debug("a worker took no order: {}", error.what());
   }
@@ -51,7 +50,7 @@ Task<> WorkerHandle::wait_for_end() {
     const std::optional<std::string> line = co_await link_->receive();
     if (!line) {
       link_.reset();
-    } else if (std::string conclusion = protocol::decode_outcome(*line); !conclusion.empty()) {
+    } else if (std::string conclusion = link::decode_outcome(*line); !conclusion.empty()) {
       conclusion_ = std::move(conclusion);
     }
   }

@@ -17,7 +17,7 @@ class WorkerHandle {
   /// Records the job, and starts a worker for it. That waits for its first order, so it cannot end before its record
   /// exists.
   static std::unique_ptr<WorkerHandle> start(const Loop& loop, const RunnerFolder& folder, JobRecord job,
-                                             const protocol::Assignment& assignment, const StringMap& environment);
+                                             const link::Assignment& assignment, const StringMap& environment);
   /// The worker of a job that an earlier daemon recorded. If it is dead, the handle is one that has ended.
   static std::unique_ptr<WorkerHandle> adopt(const Loop& loop, const RunnerFolder& folder, JobRecord job);
 
@@ -27,7 +27,7 @@ class WorkerHandle {
 
   const JobRecord& job() const { return job_; }
   /// An order to a worker that is gone is dropped.
-  void send(const protocol::WorkerOrder& order);
+  void send(const link::WorkerOrder& order);
   Task<> wait_for_end();
   /// Once it has ended: what it reported to the server, or nothing if it did not say.
   const std::string& conclusion() const { return conclusion_; }

@@ -12,7 +12,7 @@ constexpr int hostfuls_allowed_ahead = 4;
 
 }  // namespace
 
-Admission admit(const std::vector<Contender*>& waiting, const Supply& supply, SteadyClock::time_point now) {
+Admission admit(const std::vector<WaitingPool*>& waiting, const Supply& supply, SteadyClock::time_point now) {
   const auto is_overdue = [&](std::size_t at) {
     return waiting[at]->overtaken >= hostfuls_allowed_ahead * supply.devices ||
            now - waiting[at]->since >= waiting[at]->patience;

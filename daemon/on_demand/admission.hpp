@@ -8,7 +8,7 @@
 namespace harrier::daemon {
 
 /// An on-demand pool's place in the line for a host's devices.
-struct Contender {
+struct WaitingPool {
   /// For each job.
   int devices = 0;
   /// Since when it has had a job waiting and started none, and how many devices others have taken meanwhile.
@@ -17,7 +17,7 @@ struct Contender {
   Duration patience{};
 };
 
-/// What the host has now, asked about contenders by their places.
+/// What the host has now, asked about waiting_pools by their places.
 struct Supply {
   int devices = 0;
   std::function<bool(std::size_t)> fits;
@@ -25,14 +25,14 @@ struct Supply {
 };
 
 struct Admission {
-  /// The contender whose job starts now; `waiting.size()` if none does.
+  /// The waiting whose job starts now; `waiting.size()` if none does.
   std::size_t next = 0;
   /// Those for which devices are being gathered.
   std::vector<std::size_t> held_for;
 };
 
-/// The largest job that fits goes first, which packs best. But a contender that is overdue goes before all, and nothing
-/// that it competes with starts until it has. Updates the contenders for the job that it picks.
-Admission admit(const std::vector<Contender*>& waiting, const Supply& supply, SteadyClock::time_point now);
+/// The largest job that fits goes first, which packs best. But a waiting that is overdue goes before all, and nothing
+/// that it competes with starts until it has. Updates the waiting_pools for the job that it picks.
+Admission admit(const std::vector<WaitingPool*>& waiting, const Supply& supply, SteadyClock::time_point now);
 
 }  // namespace harrier::daemon

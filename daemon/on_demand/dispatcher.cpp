@@ -7,7 +7,7 @@ namespace harrier::daemon {
 void Dispatcher::update(std::optional<protocol::ScaleSetClient> client) {
   parts_.client = std::move(client);
   std::vector<std::string> names;
-  for (const Pool& pool : parts_.site->config().pools) {
+  for (const config::Pool& pool : parts_.site->config().pools) {
     if (pool.on_demand) names.push_back(pool.name);
   }
   for (const JitRecord& record : parts_.site->state().jit_records()) names.push_back(record.pool);
@@ -48,20 +48,20 @@ Task<> Dispatcher::keep_dispatching() {
 bool Dispatcher::start_next() {
   Site& site = *parts_.site;
   std::vector<OnDemandPool*> wanting;
-  std::vector<Contender*> contenders;
+  std::vector<WaitingPool*> waiting_pools;
   for (auto& [key, pool] : pools_) {
     if (!pool.wants_a_runner()) continue;
     wanting.push_back(&pool);
-    contenders.push_back(&pool.contender);
+    waiting_pools.push_back(&pool.waiting);
   }
   const Supply supply{.devices = site.devices.count(),
-                      .fits = [&](std::size_t at) { return site.room_for(wanting[at]->settings()).jobs > 0; },
+                      .fits = [&](std::size_t at) { return site.capacity_for(wanting[at]->settings()).jobs > 0; },
                       .compete =
                           [&](std::size_t left, std::size_t right) {
                             return site.devices.compete(wanting[left]->settings().devices,
                                                         wanting[right]->settings().devices);
                           }};
-  const Admission admission = admit(contenders, supply, SteadyClock::now());
+  const Admission admission = admit(waiting_pools, supply, SteadyClock::now());
   if (admission.next < wanting.size()) {
     wanting[admission.next]->start_runner();
     return true;

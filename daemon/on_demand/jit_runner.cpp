@@ -11,8 +11,12 @@ using namespace std::chrono_literals;
 using protocol::ServiceError;
 
 JitRunner::JitRunner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record,
-                     std::unique_ptr<Berth> berth, Duration idle_limit)
-    : site_(site), client_(client), record_(std::move(record)), berth_(std::move(berth)), idle_limit_(idle_limit) {}
+                     std::unique_ptr<RunnerLauncher> launcher, Duration idle_limit)
+    : site_(site),
+      client_(client),
+      record_(std::move(record)),
+      launcher_(std::move(launcher)),
+      idle_limit_(idle_limit) {}
 
 Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
   std::optional<ServiceError> failure;
@@ -21,7 +25,7 @@ Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
   try {
     // A stop waits, so that no Slurm job is left that the record does not name.
     if (set != 0) co_await with_grace(start(set), 5s);
-    co_await race(berth_->run(record_), wait_for_dismissal());
+    co_await race(launcher_->run(record_), wait_for_dismissal());
     if (set != 0 && !has_taken_a_job() && !is_surplus_) throw Error(why_unused());
   } catch (const ServiceError& error) {
     failure = error;
@@ -36,7 +40,7 @@ Task<std::optional<ServiceError>> JitRunner::run(std::int64_t set) {
 }
 
 std::string JitRunner::why_unused() const {
-  const std::string last = berth_->status().reason;
+  const std::string last = launcher_->status().reason;
   if (is_overdue_) {
     return fmt::format("{} got no job in {} (idle_limit), and was removed{}", record_.name,
                        format_duration(idle_limit_), last.empty() ? "" : ": " + last);
@@ -52,7 +56,7 @@ Task<> JitRunner::start(std::int64_t set) {
   const protocol::ScaleSetClient client = client_->value();
   protocol::JitRunner made = co_await client.create_runner(set, record_.name);
   record_.id = made.id;
-  co_await berth_->start(std::move(made.config), &record_);
+  co_await launcher_->start(std::move(made.config), &record_);
   folder.save_jit_record(record_);
 }
 
@@ -60,9 +64,9 @@ Task<> JitRunner::start(std::int64_t set) {
 Task<> JitRunner::wait_for_dismissal() {
   for (protocol::Backoff backoff({.first_wait = 2s, .longest_wait = 1min});;) {
     // The server may end a job that never got here; the limit then runs anew.
-    const std::optional<SteadyClock::time_point> ready = completed_at_ ? completed_at_ : berth_->ready_since();
+    const std::optional<SteadyClock::time_point> ready = completed_at_ ? completed_at_ : launcher_->ready_since();
     const Duration rest = ready ? idle_limit_ - elapsed_since(*ready) : 5s;
-    const bool is_at_work = berth_->has_taken_a_job() || (is_started_ && !completed_at_);
+    const bool is_at_work = launcher_->has_taken_a_job() || (is_started_ && !completed_at_);
     is_overdue_ = rest <= Duration();
     if (is_at_work || (!is_overdue_ && (!is_surplus_ || is_started_))) {
       co_await changed_.wait_for(is_at_work ? 1h : rest);
@@ -71,7 +75,7 @@ Task<> JitRunner::wait_for_dismissal() {
     Duration asked_for{};
     try {
       co_await remove_registration();
-      if (is_removed_ && !berth_->has_taken_a_job()) co_return;
+      if (is_removed_ && !launcher_->has_taken_a_job()) co_return;
     } catch (const ServiceError& error) {
       log_warning("{}", error.what());
       asked_for = error.retry_after;
@@ -96,7 +100,7 @@ Task<> JitRunner::clean_up() {
     may_be_left_ = may_be_left_ || error.may_pass();
   }
   try {
-    co_await berth_->clear(record_);
+    co_await launcher_->clear(record_);
     const RunnerFolder folder = site_->state().jit_runner(record_.name);
     remove_tree(folder.path());
     if (may_be_left_) folder.save_jit_record(record_);
@@ -164,7 +168,7 @@ void JitRunner::note(const protocol::Demand& demand) {
 }
 
 RunnerStatus JitRunner::status() const {
-  RunnerStatus status = berth_->status();
+  RunnerStatus status = launcher_->status();
   status.name = record_.slot;
   status.pool = record_.pool;
   status.id = record_.id;

@@ -10,7 +10,7 @@ class JitRunner {
  public:
   /// The pointers must outlive it. `*client` is empty while the daemon has no token.
   JitRunner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record,
-            std::unique_ptr<Berth> berth, Duration idle_limit);
+            std::unique_ptr<RunnerLauncher> launcher, Duration idle_limit);
 
   /// Creates it in the scale set; with a `set` of zero, goes on with one that an earlier daemon made.
   /// Returns why it came to nothing, or nothing if it had a job or was dismissed.
@@ -20,7 +20,7 @@ class JitRunner {
   void set_surplus(bool surplus);
   void note(const protocol::Demand& demand);
 
-  bool has_taken_a_job() const { return is_started_ || berth_->has_taken_a_job(); }
+  bool has_taken_a_job() const { return is_started_ || launcher_->has_taken_a_job(); }
   /// Whether the server has said that its job is over.
   bool is_completed() const { return completed_at_.has_value(); }
   /// Whether it still stands for one of the set's jobs.
@@ -28,7 +28,7 @@ class JitRunner {
   /// After run(): whether the server may still have it. Its record then stays, for remove_left_runner().
   bool may_be_left() const { return may_be_left_; }
   /// After run(): whether it listened for its whole idle limit, and so was not refused.
-  bool has_idled() const { return is_overdue_ && berth_->status().state == RunnerState::idle; }
+  bool has_idled() const { return is_overdue_ && launcher_->status().state == RunnerState::idle; }
   const JitRecord& record() const { return record_; }
   RunnerStatus status() const;
 
@@ -42,7 +42,7 @@ class JitRunner {
   Site* site_;
   const std::optional<protocol::ScaleSetClient>* client_;
   JitRecord record_;
-  std::unique_ptr<Berth> berth_;
+  std::unique_ptr<RunnerLauncher> launcher_;
   Duration idle_limit_;
   bool is_surplus_ = false;
   bool is_started_ = false;

@@ -5,13 +5,13 @@
 namespace harrier::daemon {
 namespace {
 
-class LocalBerth final : public Berth {
+class LocalLauncher final : public RunnerLauncher {
  public:
-  LocalBerth(Site* site, const Pool& pool, const JitRecord& record)
+  LocalLauncher(Site* site, const config::Pool& pool, const JitRecord& record)
       : site_(*site), folder_(site->state().jit_runner(record.name)), pool_(pool) {
     site_.devices.reserve(folder_.path(), pool.devices);
   }
-  ~LocalBerth() override { site_.devices.release(folder_.path()); }
+  ~LocalLauncher() override { site_.devices.release(folder_.path()); }
 
   Task<> start(std::string jit_config, JitRecord* record) override {
     StoredRunner runner{
@@ -48,15 +48,15 @@ class LocalBerth final : public Berth {
  private:
   Site& site_;
   RunnerFolder folder_;
-  Pool pool_;
+  config::Pool pool_;
   SteadyClock::time_point made_at_ = SteadyClock::now();
   std::optional<Runner> runner_;
 };
 
 }  // namespace
 
-std::unique_ptr<Berth> make_local_berth(Site* site, const Pool& pool, const JitRecord& record) {
-  return std::make_unique<LocalBerth>(site, pool, record);
+std::unique_ptr<RunnerLauncher> make_local_launcher(Site* site, const config::Pool& pool, const JitRecord& record) {
+  return std::make_unique<LocalLauncher>(site, pool, record);
 }
 
 }  // namespace harrier::daemon

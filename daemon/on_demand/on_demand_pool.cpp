@@ -30,13 +30,13 @@ OnDemandPool::OnDemandPool(OnDemandParts* parts, std::string name)
 
 void OnDemandPool::update() {
   is_configured_ = false;
-  for (const Pool& pool : site_.config().pools) {
+  for (const config::Pool& pool : site_.config().pools) {
     if (!pool.on_demand || !iequals(pool.name, settings_.name)) continue;
     settings_ = pool;
     is_configured_ = true;
   }
-  contender.devices = settings_.devices.count;
-  contender.patience = settings_.demand.patience;
+  waiting.devices = settings_.devices.count;
+  waiting.patience = settings_.demand.patience;
   next_attempt_ = {};
   updated_.notify_all();
 }
@@ -73,14 +73,14 @@ Task<> OnDemandPool::try_a_runner() {
     if (is_version) site_.versions.note_refusal({});
     if (error.may_pass()) co_return;
     set_refusal(is_version ? judge_failure(error, version, trials_)
-                           : Trouble{RunnerState::refused, error.what(), trials_.refusals.next_wait()});
+                           : RunnerFailure{RunnerState::refused, error.what(), trials_.refusals.next_wait()});
   } catch (const Error& error) {
     log_warning("the pool {}: {}", settings_.name, error.what());
   }
   is_in_doubt_ = is_in_doubt_ || (refusal_ && version != site_.versions.reported_by({}));
 }
 
-void OnDemandPool::set_refusal(std::optional<Trouble> refusal) {
+void OnDemandPool::set_refusal(std::optional<RunnerFailure> refusal) {
   if (refusal && !refusal_) log_error("the pool {} takes no more jobs: {}", settings_.name, refusal->reason);
   if (!refusal && refusal_) {
     log_info("the pool {}: the server takes its runners again", settings_.name);
@@ -112,8 +112,8 @@ protocol::ScaleSetSpec OnDemandPool::spec() const {
 }
 
 int OnDemandPool::capacity() const {
-  const Room& room = site_.room_for(settings_);
-  return !refusal_ && (room.jobs > 0 || room.cause == Room::Cause::in_use) ? settings_.runners : 0;
+  const Capacity& capacity = site_.capacity_for(settings_);
+  return !refusal_ && (capacity.jobs > 0 || capacity.cause == Capacity::Cause::in_use) ? settings_.runners : 0;
 }
 
 void OnDemandPool::take_demand(const protocol::Demand& demand) {
@@ -141,8 +141,8 @@ bool OnDemandPool::wants_a_runner() {
   const bool wants = is_configured_ && listener_.set_id() != 0 && shortfall() > 0 && live < capacity() &&
                      SteadyClock::now() >= next_attempt_;
   if (!std::exchange(is_in_line_, wants)) {
-    contender.since = SteadyClock::now();
-    contender.overtaken = 0;
+    waiting.since = SteadyClock::now();
+    waiting.overtaken = 0;
   }
   return wants;
 }
@@ -160,10 +160,10 @@ void OnDemandPool::start_runner() {
 
 void OnDemandPool::add_runner(JitRecord record, std::int64_t set) {
   const bool is_slurms = set == 0 ? !record.slurm_job.empty() : settings_.slurm.has_value();
-  std::unique_ptr<Berth> berth =
-      is_slurms ? make_slurm_berth(&site_, &parts_.slurm, settings_.slurm.value_or(SlurmSettings()))
-                : make_local_berth(&site_, settings_, record);
-  runners_.emplace_back(&site_, &parts_.client, std::move(record), std::move(berth), settings_.demand.idle_limit);
+  std::unique_ptr<RunnerLauncher> launcher =
+      is_slurms ? make_slurm_launcher(&site_, &parts_.slurm, settings_.slurm.value_or(config::SlurmSettings()))
+                : make_local_launcher(&site_, settings_, record);
+  runners_.emplace_back(&site_, &parts_.client, std::move(record), std::move(launcher), settings_.demand.idle_limit);
   tasks_.spawn_isolated("a runner of the pool " + settings_.name, see_out(std::prev(runners_.end()), set));
 }
 
@@ -198,16 +198,16 @@ PoolStatus OnDemandPool::status() const {
                     .capacity = is_configured_ ? capacity() : 0,
                     .runner_version = site_.versions.reported_by({})};
   if (status.state != RunnerState::idle) return status;
-  const Room& room = site_.room_for(settings_);
+  const Capacity& capacity = site_.capacity_for(settings_);
   if (!is_configured_) {
     status.state = RunnerState::drained;
     status.reason = "the configuration no longer asks for it";
   } else if (refusal_) {
     status.state = refusal_->state;
     status.reason = refusal_->reason;
-  } else if (room.jobs == 0 && (room.cause != Room::Cause::in_use || is_in_line_)) {
-    status.state = state_without(room);
-    status.reason = room.reason;
+  } else if (capacity.jobs == 0 && (capacity.cause != Capacity::Cause::in_use || is_in_line_)) {
+    status.state = state_without(capacity);
+    status.reason = capacity.reason;
   } else if (!failure_.empty() && std::ranges::none_of(runners_, &JitRunner::has_taken_a_job)) {
     if (assigned_jobs_ > 0) status.state = RunnerState::refused;
     status.reason = failure_;

@@ -35,11 +35,11 @@ class OnDemandPool {
   bool wants_a_runner();
   void start_runner();
 
-  const Pool& settings() const { return settings_; }
+  const config::Pool& settings() const { return settings_; }
   PoolStatus status() const;
   std::vector<RunnerStatus> runners() const;
 
-  Contender contender;
+  WaitingPool waiting;
 
  private:
   Task<> serve();
@@ -48,7 +48,7 @@ class OnDemandPool {
   void take_demand(const protocol::Demand& demand);
   Task<> follow_refusals();
   Task<> try_a_runner();
-  void set_refusal(std::optional<Trouble> refusal);
+  void set_refusal(std::optional<RunnerFailure> refusal);
   int capacity() const;
   /// The jobs that have no runner; below zero, the runners that have no job.
   int shortfall() const;
@@ -56,7 +56,7 @@ class OnDemandPool {
 
   OnDemandParts& parts_;
   Site& site_;
-  Pool settings_;
+  config::Pool settings_;
   bool is_configured_ = false;
   DemandListener listener_;
   int assigned_jobs_ = 0;
@@ -69,7 +69,7 @@ class OnDemandPool {
   SteadyClock::time_point next_attempt_;
   protocol::Backoff fruitless_{{.first_wait = std::chrono::seconds(2), .longest_wait = std::chrono::minutes(5)}};
   /// While the server refuses its runners, the pool offers no capacity: GitHub would assign it jobs that then wait.
-  std::optional<Trouble> refusal_;
+  std::optional<RunnerFailure> refusal_;
   Backoffs trials_;
   /// A runner has come to nothing, which may have been a refusal.
   bool is_in_doubt_ = false;

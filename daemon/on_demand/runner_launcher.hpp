@@ -6,9 +6,9 @@
 namespace harrier::daemon {
 
 /// Where one just-in-time runner lives: in this daemon, or in a Slurm job. Each step throws Error.
-class Berth {
+class RunnerLauncher {
  public:
-  virtual ~Berth() = default;
+  virtual ~RunnerLauncher() = default;
 
   /// Not called for one that an earlier daemon started. What it adds to the record is saved.
   virtual Task<> start(std::string jit_config, JitRecord* record) = 0;
@@ -26,6 +26,6 @@ class Berth {
 };
 
 /// It has the pool's devices reserved for as long as it exists. `site` must outlive it.
-std::unique_ptr<Berth> make_local_berth(Site* site, const Pool& pool, const JitRecord& record);
+std::unique_ptr<RunnerLauncher> make_local_launcher(Site* site, const config::Pool& pool, const JitRecord& record);
 
 }  // namespace harrier::daemon

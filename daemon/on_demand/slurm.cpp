@@ -16,9 +16,9 @@ std::string shell_word(std::string_view text) {
   return '\'' + replace_all(text, "'", R"('\'')") + '\'';
 }
 
-class SlurmBerth final : public Berth {
+class SlurmLauncher final : public RunnerLauncher {
  public:
-  SlurmBerth(Site* site, Slurm* slurm, SlurmSettings settings)
+  SlurmLauncher(Site* site, Slurm* slurm, config::SlurmSettings settings)
       : site_(*site), slurm_(*slurm), settings_(std::move(settings)) {}
 
   Task<> start(std::string jit_config, JitRecord* record) override {
@@ -58,7 +58,7 @@ class SlurmBerth final : public Berth {
  private:
   Site& site_;
   Slurm& slurm_;
-  SlurmSettings settings_;
+  config::SlurmSettings settings_;
   std::optional<SteadyClock::time_point> ready_since_;
   std::string reason_;
 };
@@ -82,7 +82,7 @@ Task<std::string> Slurm::run(std::vector<std::string> arguments, std::string inp
   co_return output->out;
 }
 
-Task<std::string> Slurm::submit(SlurmSettings settings, std::string script) {
+Task<std::string> Slurm::submit(config::SlurmSettings settings, std::string script) {
   const fs::path log = settings.log_folder.empty() ? "/dev/null" : settings.log_folder / "harrier-%j.log";
   std::vector<std::string> arguments{"sbatch", "--parsable", "--no-requeue", "--chdir=/", "--output=" + log.string()};
   for (const auto& [flag, value] : {std::pair("--partition=", settings.partition), std::pair("--gres=", settings.gres),
@@ -130,8 +130,8 @@ Task<> Slurm::cancel(std::string job) {
   co_await run(std::move(arguments));
 }
 
-std::string batch_script(const SlurmSettings& settings, const std::string& runner_version, const std::string& ca_pem,
-                         const std::string& jit_config) {
+std::string batch_script(const config::SlurmSettings& settings, const std::string& runner_version,
+                         const std::string& ca_pem, const std::string& jit_config) {
   const std::string end = "END-" + make_uuid();
   // With a trap, the shell outlasts the runner when Slurm signals both.
   std::string script =
@@ -149,8 +149,8 @@ std::string batch_script(const SlurmSettings& settings, const std::string& runne
   return script + fmt::format("{0} <<'{1}'\n{2}\n{1}\n", command, end, jit_config);
 }
 
-std::unique_ptr<Berth> make_slurm_berth(Site* site, Slurm* slurm, SlurmSettings settings) {
-  return std::make_unique<SlurmBerth>(site, slurm, std::move(settings));
+std::unique_ptr<RunnerLauncher> make_slurm_launcher(Site* site, Slurm* slurm, config::SlurmSettings settings) {
+  return std::make_unique<SlurmLauncher>(site, slurm, std::move(settings));
 }
 
 }  // namespace harrier::daemon

@@ -17,7 +17,7 @@ class Slurm {
   explicit Slurm(Site* site) : site_(*site) {}
 
   /// Returns the job's id.
-  Task<std::string> submit(SlurmSettings settings, std::string script);
+  Task<std::string> submit(config::SlurmSettings settings, std::string script);
   /// As of a moment after `since`. All jobs share one query, to spare the controller.
   Task<JobState> state_of(std::string job, SteadyClock::time_point since);
   Task<> cancel(std::string job);
@@ -32,10 +32,10 @@ class Slurm {
 };
 
 /// The secrets are here-documents, and so in no command line and no variable.
-std::string batch_script(const SlurmSettings& settings, const std::string& runner_version, const std::string& ca_pem,
-                         const std::string& jit_config);
+std::string batch_script(const config::SlurmSettings& settings, const std::string& runner_version,
+                         const std::string& ca_pem, const std::string& jit_config);
 
 /// Both must outlive it.
-std::unique_ptr<Berth> make_slurm_berth(Site* site, Slurm* slurm, SlurmSettings settings);
+std::unique_ptr<RunnerLauncher> make_slurm_launcher(Site* site, Slurm* slurm, config::SlurmSettings settings);
 
 }  // namespace harrier::daemon

@@ -14,9 +14,9 @@ namespace harrier::daemon {
 using devices::Device;
 using devices::DeviceState;
 
-DeviceSteward::DeviceSteward(Site* site) : site_(*site), tasks_(site->loop()) {}
+DeviceManager::DeviceManager(Site* site) : site_(*site), tasks_(site->loop()) {}
 
-Task<> DeviceSteward::examine(Config* config) {
+Task<> DeviceManager::examine(config::Config* config) {
   config->has_runners_with_devices = std::ranges::any_of(
       site_.state().readable_runners(), [](const StoredRunner& runner) { return runner.devices != 0; });
   devices::Inventory inventory;
@@ -30,14 +30,14 @@ Task<> DeviceSteward::examine(Config* config) {
   refresh();
 }
 
-Task<> DeviceSteward::run() {
+Task<> DeviceManager::run() {
   is_running_ = true;
   for (const std::string& fault : driver_faults()) log_error("{}", fault);
   tasks_.spawn(make_rounds());
   return tasks_.run(follow_ledger());
 }
 
-Task<> DeviceSteward::follow_ledger() {
+Task<> DeviceManager::follow_ledger() {
   for (;;) {
     while (!inspector_) co_await site_.reconfigured.wait();
     const SharedInspector watched = inspector_;
@@ -49,7 +49,7 @@ Task<> DeviceSteward::follow_ledger() {
   }
 }
 
-void DeviceSteward::refresh() {
+void DeviceManager::refresh() {
   const std::map<std::string, devices::Standing> earlier = std::exchange(standings_, {});
   if (!inspector_) return;
   for (const Device& device : inspector_->inventory().devices) {
@@ -69,7 +69,7 @@ void DeviceSteward::refresh() {
   site_.reconsider_intake();
 }
 
-void DeviceSteward::start_check(const Device& device) {
+void DeviceManager::start_check(const Device& device) {
   devices::Standing& standing = standings_[device.id];
   // The operator may be at work on one that is drained.
   if (standing.is_locked || standing.mark.drained || !device.fault.empty()) return;
@@ -80,7 +80,7 @@ void DeviceSteward::start_check(const Device& device) {
   tasks_.spawn_isolated("the check of " + device.name, check(inspector_, device, std::move(*hold)));
 }
 
-Task<> DeviceSteward::check(SharedInspector inspector, Device device, devices::Hold hold) {
+Task<> DeviceManager::check(SharedInspector inspector, Device device, devices::Hold hold) {
   std::string failure;
   try {
     co_await inspector->check_or_reset(device, std::move(hold));
@@ -94,7 +94,7 @@ Task<> DeviceSteward::check(SharedInspector inspector, Device device, devices::H
   co_await sleep_for(inspector->settings().health.interval);
 }
 
-Task<> DeviceSteward::make_rounds() {
+Task<> DeviceManager::make_rounds() {
   for (;;) {
     co_await site_.reconfigured.wait_for(site_.config().hardware.health.interval);
     if (!inspector_) continue;
@@ -115,7 +115,7 @@ Task<> DeviceSteward::make_rounds() {
 }
 
 /// Takes no lock unless something is wrong, so that no runner is withdrawn for it.
-Task<> DeviceSteward::look_at(SharedInspector inspector, Device device) {
+Task<> DeviceManager::look_at(SharedInspector inspector, Device device) {
   const devices::Reading reading = co_await devices::take_reading(inspector->settings(), device);
   readings_[device.id] = reading;
   if (inspector != inspector_) co_return;
@@ -125,7 +125,7 @@ Task<> DeviceSteward::look_at(SharedInspector inspector, Device device) {
     start_check(device);
 }
 
-Task<> DeviceSteward::rediscover() {
+Task<> DeviceManager::rediscover() {
   const SharedInspector earlier = inspector_;
   devices::Inventory inventory = co_await devices::discover(earlier->settings());
   if (earlier != inspector_) co_return;
@@ -137,10 +137,10 @@ Task<> DeviceSteward::rediscover() {
   site_.hardware_changed.notify_all();
 }
 
-Room DeviceSteward::room_for(const Pool& pool) const {
+Capacity DeviceManager::capacity_for(const config::Pool& pool) const {
   if (pool.devices.count == 0) return {};
   if (!inspector_)
-    return {0, "this runner has devices and the daemon knows of none; run `harrier reload`", Room::Cause::fault};
+    return {0, "this runner has devices and the daemon knows of none; run `harrier reload`", Capacity::Cause::fault};
   const devices::Inventory& inventory = inspector_->inventory();
   const std::vector<Device> candidates = pool.devices.candidates(inventory);
   std::vector<Device> free;
@@ -159,10 +159,10 @@ Room DeviceSteward::room_for(const Pool& pool) const {
     const std::string why = !inventory.faults.empty() ? join(inventory.faults, "; ")
                             : others.empty()          ? "see `harrier devices`"
                                                       : others;
-    return {0, fmt::format("its jobs need {} healthy device(s): {}", count, why), Room::Cause::fault};
+    return {0, fmt::format("its jobs need {} healthy device(s): {}", count, why), Capacity::Cause::fault};
   }
   if (devices::choose_devices(wanted, count).empty())
-    return {0, others + "; `harrier resume` ends that", Room::Cause::drained};
+    return {0, others + "; `harrier resume` ends that", Capacity::Cause::drained};
 
   for (const auto& [name, request] : gathering_for_) {
     if (!pool.on_demand && compete(request, pool.devices))
@@ -181,20 +181,19 @@ Room DeviceSteward::room_for(const Pool& pool) const {
                       others.empty() ? ", which are set aside for other runners" : "; ", others)};
 }
 
-void DeviceSteward::prepare_job(const JobPlace& job, protocol::Assignment& assignment) const {
+void DeviceManager::prepare_job(const JobPlace& job, link::Assignment& assignment) const {
   if (!inspector_) return;
-  assignment.lease =
-      devices::Claim{inspector_->settings(), inspector_->inventory(), job.pool.devices, site_.state().device_marks()}
-          .encode();
+  assignment.devices =
+      devices::Claim{inspector_->settings(), inspector_->inventory(), job.pool.devices, site_.state().device_marks()};
 }
 
-void DeviceSteward::begin_job(const JobPlace& job) {
+void DeviceManager::begin_job(const JobPlace& job) {
   if (job.pool.devices.count == 0) return;
   promises_.begin_job(job.folder.path(), job.pool.devices, job.is_adopted);
   refresh();
 }
 
-Task<> DeviceSteward::end_job(JobPlace job, bool /*lost*/) {
+Task<> DeviceManager::end_job(JobPlace job, bool /*lost*/) {
   if (!promises_.end_job(job.folder.path()) || !inspector_) co_return;
   refresh();
   // One that has just failed gets its reset at once.
@@ -205,29 +204,29 @@ Task<> DeviceSteward::end_job(JobPlace job, bool /*lost*/) {
   }
 }
 
-void DeviceSteward::reserve(const fs::path& owner, const devices::Request& request) {
+void DeviceManager::reserve(const fs::path& owner, const devices::Request& request) {
   if (request.count == 0) return;
   promises_.reserve(owner, request);
   refresh();
 }
 
-void DeviceSteward::release(const fs::path& owner) {
+void DeviceManager::release(const fs::path& owner) {
   if (promises_.release(owner)) site_.reconsider_intake();
 }
 
-void DeviceSteward::gather_for(std::map<std::string, devices::Request> pools) {
+void DeviceManager::gather_for(std::map<std::string, devices::Request> pools) {
   const bool is_same = std::ranges::equal(
       pools, gathering_for_, [](const auto& left, const auto& right) { return left.first == right.first; });
   gathering_for_ = std::move(pools);
   if (!is_same) site_.reconsider_intake();
 }
 
-bool DeviceSteward::compete(const devices::Request& left, const devices::Request& right) const {
+bool DeviceManager::compete(const devices::Request& left, const devices::Request& right) const {
   if (!inspector_ || left.count == 0 || right.count == 0) return false;
   return !right.candidates({.devices = left.candidates(inspector_->inventory())}).empty();
 }
 
-std::vector<DeviceStatus> DeviceSteward::devices() const {
+std::vector<DeviceStatus> DeviceManager::devices() const {
   std::vector<DeviceStatus> all;
   if (!inspector_) return all;
   for (const Device& device : inspector_->inventory().devices) {
@@ -237,18 +236,18 @@ std::vector<DeviceStatus> DeviceSteward::devices() const {
   return all;
 }
 
-std::vector<std::string> DeviceSteward::driver_faults() const {
+std::vector<std::string> DeviceManager::driver_faults() const {
   return inspector_ ? inspector_->inventory().faults : std::vector<std::string>();
 }
 
-const Device& DeviceSteward::find(const std::string& name) const {
+const Device& DeviceManager::find(const std::string& name) const {
   const Device* device = inspector_ ? inspector_->inventory().find(name) : nullptr;
   if (device == nullptr)
     throw UsageError("there is no device named '{}' that a pool could lease; see `harrier devices`", name);
   return *device;
 }
 
-void DeviceSteward::drain(const std::string& name) {
+void DeviceManager::drain(const std::string& name) {
   const Device& device = find(name);
   devices::Mark mark = inspector_->ledger().mark(device);
   mark.drained = true;
@@ -256,7 +255,7 @@ void DeviceSteward::drain(const std::string& name) {
   refresh();
 }
 
-void DeviceSteward::resume(const std::string& name) {
+void DeviceManager::resume(const std::string& name) {
   const Device& device = find(name);
   const devices::Mark mark = inspector_->ledger().mark(device);
   if (!mark.drained && mark.quarantine.empty()) return;

@@ -16,16 +16,16 @@ struct DeviceStatus {
 };
 
 /// Says how many jobs the free devices could serve, and checks those that no worker has handed over.
-class DeviceSteward final : public Steward {
+class DeviceManager final : public ResourceManager {
  public:
-  explicit DeviceSteward(Site* site);
+  explicit DeviceManager(Site* site);
 
   /// Finds the hardware, and fits the pools to it. Throws UsageError, and then changes nothing of its own.
-  Task<> examine(Config* config);
+  Task<> examine(config::Config* config);
 
   Task<> run() override;
-  Room room_for(const Pool& pool) const override;
-  void prepare_job(const JobPlace& job, protocol::Assignment& assignment) const override;
+  Capacity capacity_for(const config::Pool& pool) const override;
+  void prepare_job(const JobPlace& job, link::Assignment& assignment) const override;
   void begin_job(const JobPlace& job) override;
   Task<> end_job(JobPlace job, bool lost) override;
 

@@ -24,9 +24,9 @@ void trim_store(const fs::path& store, std::uint64_t limit, const std::set<fs::p
 }
 
 /// Keeps workspaces, the action store and logs within their limits, and the disk above its floor.
-class DiskSteward final : public Steward {
+class DiskManager final : public ResourceManager {
  public:
-  explicit DiskSteward(Site* site) : site_(*site), state_(site->state()) {}
+  explicit DiskManager(Site* site) : site_(*site), state_(site->state()) {}
 
   Task<> run() override {
     // The jobs of an earlier daemon are adopted first.
@@ -46,19 +46,19 @@ class DiskSteward final : public Steward {
     }
   }
 
-  Room room_for(const Pool&) const override {
+  Capacity capacity_for(const config::Pool&) const override {
     if (!is_low()) return {};
     return {0,
             fmt::format("the disk of {} has less than {} free (disk.min_free); make room there", state_.path().string(),
                         format_size(limits().min_free)),
-            Room::Cause::fault};
+            Capacity::Cause::fault};
   }
 
   void begin_job(const JobPlace& job) override { busy_[job.work_folder] = state_.job_logs(job.runner_name); }
 
-  void prepare_job(const JobPlace& job, protocol::Assignment& assignment) const override {
+  void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
     assignment.log_copy_limit = limits().logs / 4;
-    for (const NamedCache& cache : job.pool.caches) {
+    for (const config::NamedCache& cache : job.pool.caches) {
       assignment.caches.push_back({state_.named_caches(job.pool.name) / cache.name,
                                    cache.container_path,
                                    {"HARRIER_CACHE_" + to_upper(replace_all(cache.name, "-", "_"))},
@@ -90,7 +90,7 @@ class DiskSteward final : public Steward {
   }
 
  private:
-  const DiskLimits& limits() const { return site_.config().disks; }
+  const config::DiskLimits& limits() const { return site_.config().disks; }
   bool is_low() const { return free_space(state_.path()).value_or(limits().min_free) < limits().min_free; }
 
   std::vector<fs::path> named_caches() const {
@@ -147,8 +147,8 @@ class DiskSteward final : public Steward {
 
 }  // namespace
 
-std::unique_ptr<Steward> make_disk_steward(Site* site) {
-  return std::make_unique<DiskSteward>(site);
+std::unique_ptr<ResourceManager> make_disk_manager(Site* site) {
+  return std::make_unique<DiskManager>(site);
 }
 
 }  // namespace harrier::daemon

@@ -14,14 +14,14 @@ bool has_living_worker(const StringMap& labels) {
 }
 
 /// Watches the engines that pools require, and removes what lost jobs have left with them.
-class DockerSteward final : public Steward {
+class DockerManager final : public ResourceManager {
  public:
-  explicit DockerSteward(Site* site) : site_(*site) {}
+  explicit DockerManager(Site* site) : site_(*site) {}
 
   Task<> run() override {
     for (;;) {
       std::map<std::string, bool> is_required;
-      for (const Pool* pool : site_.config().all_pools()) {
+      for (const config::Pool* pool : site_.config().all_pools()) {
         if (pool->docker.enabled) is_required[pool->docker.host] |= pool->docker.required;
       }
       bool needs_watching = false;
@@ -33,17 +33,17 @@ class DockerSteward final : public Steward {
     }
   }
 
-  Room room_for(const Pool& pool) const override {
+  Capacity capacity_for(const config::Pool& pool) const override {
     if (!pool.docker.required) return {};
     const auto trouble = troubles_.find(pool.docker.host);
     if (trouble == troubles_.end()) return {0, "waiting for the Docker engine's first answer"};
-    return trouble->second.empty() ? Room() : Room{0, trouble->second, Room::Cause::fault};
+    return trouble->second.empty() ? Capacity() : Capacity{0, trouble->second, Capacity::Cause::fault};
   }
 
-  void prepare_job(const JobPlace& job, protocol::Assignment& assignment) const override {
-    assignment.docker = container::encode_access({job.pool.docker,
-                                                  {{std::string(container::state_label), site_.state().path()},
-                                                   {std::string(container::runner_label), job.folder.path()}}});
+  void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
+    assignment.docker = {job.pool.docker,
+                         {{std::string(container::state_label), site_.state().path()},
+                          {std::string(container::runner_label), job.folder.path()}}};
   }
 
   Task<> end_job(JobPlace job, bool /*lost*/) override {
@@ -88,8 +88,8 @@ class DockerSteward final : public Steward {
 
 }  // namespace
 
-std::unique_ptr<Steward> make_docker_steward(Site* site) {
-  return std::make_unique<DockerSteward>(site);
+std::unique_ptr<ResourceManager> make_docker_manager(Site* site) {
+  return std::make_unique<DockerManager>(site);
 }
 
 }  // namespace harrier::daemon

@@ -9,7 +9,7 @@
 namespace harrier::daemon {
 namespace {
 
-void fit_pool(Pool& pool, const devices::Inventory& inventory, const devices::Cpu& cpu) {
+void fit_pool(config::Pool& pool, const devices::Inventory& inventory, const devices::Cpu& cpu) {
   const std::vector<devices::Device> candidates = pool.devices.candidates(inventory);
   if (pool.devices.count == devices::Request::all)
     pool.devices.count = std::max(1, static_cast<int>(candidates.size()));
@@ -23,7 +23,7 @@ void fit_pool(Pool& pool, const devices::Inventory& inventory, const devices::Cp
   pool.hardware_labels.insert(pool.hardware_labels.end(), cpu.labels.begin(), cpu.labels.end());
 }
 
-void check_pool(const Pool& pool, const devices::Inventory& inventory) {
+void check_pool(const config::Pool& pool, const devices::Inventory& inventory) {
   const std::string who = pool.name.empty() ? "each runner" : fmt::format("the pool '{}'", pool.name);
   const std::vector<devices::Device> candidates = pool.devices.candidates(inventory);
   if (pool.devices.count == 0 || !inventory.faults.empty()) return;
@@ -48,22 +48,22 @@ void check_pool(const Pool& pool, const devices::Inventory& inventory) {
 
 }  // namespace
 
-bool manages_devices(const Config& config) {
-  const auto leases = [](const Pool& pool) { return pool.devices.count != 0; };
+bool manages_devices(const config::Config& config) {
+  const auto leases = [](const config::Pool& pool) { return pool.devices.count != 0; };
   return leases(config.default_pool) || std::ranges::any_of(config.pools, leases) || config.has_runners_with_devices ||
          !config.hardware.declared.empty() || config.hardware.root != "/" || !config.hardware.nvml_library.empty();
 }
 
-void fit_pools_to_hardware(Config& config, const devices::Inventory& inventory) {
+void fit_pools_to_hardware(config::Config& config, const devices::Inventory& inventory) {
   const devices::Cpu cpu = config.pools.empty() && config.default_pool.devices.count == 0
                                ? devices::Cpu()
                                : devices::discover_cpu(config.hardware.root);
-  for (Pool& pool : config.pools) fit_pool(pool, inventory, cpu);
+  for (config::Pool& pool : config.pools) fit_pool(pool, inventory, cpu);
   if (config.default_pool.devices.count != 0) fit_pool(config.default_pool, inventory, cpu);
 }
 
-void check_pools_against(const Config& config, const devices::Inventory& inventory) {
-  for (const Pool& pool : config.pools) check_pool(pool, inventory);
+void check_pools_against(const config::Config& config, const devices::Inventory& inventory) {
+  for (const config::Pool& pool : config.pools) check_pool(pool, inventory);
   check_pool(config.default_pool, inventory);
 }
 

@@ -7,25 +7,24 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Clears the cgroups and temporary folders that workers could not.
-class IsolationSteward final : public Steward {
+class IsolationManager final : public ResourceManager {
  public:
-  explicit IsolationSteward(Site* site) : records_(site->state().job_remains()) {}
+  explicit IsolationManager(Site* site) : records_(site->state().cleanup_records()) {}
 
   Task<> run() override {
     for (;;) {
-      co_await executors::clear_abandoned_remains(records_, "", Duration());
+      co_await executors::clean_up_abandoned_jobs(records_, "", Duration());
       co_await sleep_for(5min);
     }
   }
 
-  void prepare_job(const JobPlace& job, protocol::Assignment& assignment) const override {
-    executors::Confinement limits = job.pool.confinement;
-    limits.records_folder = records_;
-    assignment.confinement = limits.encode();
+  void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
+    assignment.confinement = job.pool.confinement;
+    assignment.confinement.records_folder = records_;
   }
 
   Task<> end_job(JobPlace job, bool lost) override {
-    if (lost) co_await executors::clear_abandoned_remains(records_, job.folder.path(), 10s);
+    if (lost) co_await executors::clean_up_abandoned_jobs(records_, job.folder.path(), 10s);
   }
 
  private:
@@ -34,8 +33,8 @@ class IsolationSteward final : public Steward {
 
 }  // namespace
 
-std::unique_ptr<Steward> make_isolation_steward(Site* site) {
-  return std::make_unique<IsolationSteward>(site);
+std::unique_ptr<ResourceManager> make_isolation_manager(Site* site) {
+  return std::make_unique<IsolationManager>(site);
 }
 
 }  // namespace harrier::daemon

@@ -15,7 +15,7 @@ class Site;
 struct JobPlace {
   std::string runner_name;
   /// As it was when the job started or was adopted.
-  Pool pool;
+  config::Pool pool;
   /// Private to the daemon and the worker, and no other runner's on this host.
   RunnerFolder folder;
   fs::path work_folder;
@@ -24,7 +24,7 @@ struct JobPlace {
 };
 
 /// How many more jobs of a pool could start now. That many of its idle runners are offered to the server.
-struct Room {
+struct Capacity {
   enum class Cause { in_use, drained, fault };
 
   int jobs = std::numeric_limits<int>::max();
@@ -34,29 +34,29 @@ struct Room {
 };
 
 /// Looks after one kind of the host's resources for the daemon. It reads the settings from `Site::config()`, which a
-/// reload replaces, and calls `Site::reconsider_intake()` when room_for() may have changed.
-class Steward {
+/// reload replaces, and calls `Site::reconsider_intake()` when capacity_for() may have changed.
+class ResourceManager {
  public:
-  virtual ~Steward() = default;
+  virtual ~ResourceManager() = default;
 
   /// Runs beside the runners until it is cancelled.
   virtual Task<> run() = 0;
 
-  virtual Room room_for(const Pool& /*pool*/) const { return {}; }
+  virtual Capacity capacity_for(const config::Pool& /*pool*/) const { return {}; }
 
   /// Fills in its part of the assignment. An Error fails the job.
-  virtual void prepare_job(const JobPlace& job, protocol::Assignment& assignment) const = 0;
+  virtual void prepare_job(const JobPlace& job, link::Assignment& assignment) const = 0;
   /// A worker has the job, or had it under an earlier daemon. end_job() follows.
   virtual void begin_job(const JobPlace& /*job*/) {}
 
-  /// The worker is gone; if it was `lost`, it may have given nothing back. Stewards are called one after the other, and
+  /// The worker is gone; if it was `lost`, it may have given nothing back. Managers are called one after the other, and
   /// the runner takes no job until all are done, so each needs a deadline of its own.
   virtual Task<> end_job(JobPlace job, bool lost) = 0;
 };
 
 /// `site` must outlive them.
-std::unique_ptr<Steward> make_isolation_steward(Site* site);
-std::unique_ptr<Steward> make_docker_steward(Site* site);
-std::unique_ptr<Steward> make_disk_steward(Site* site);
+std::unique_ptr<ResourceManager> make_isolation_manager(Site* site);
+std::unique_ptr<ResourceManager> make_docker_manager(Site* site);
+std::unique_ptr<ResourceManager> make_disk_manager(Site* site);
 
 }  // namespace harrier::daemon

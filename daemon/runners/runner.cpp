@@ -15,8 +15,8 @@ namespace harrier::daemon {
 namespace {
 
 using namespace std::chrono_literals;
+using link::WorkerOrder;
 using protocol::ServiceError;
-using protocol::WorkerOrder;
 
 // A stop must take seconds, whatever the server does.
 constexpr Duration take_grace = 3s;
@@ -101,14 +101,14 @@ void Runner::reconsider() {
   const bool was_offered = offered_among_ != nullptr;
   if (was_offered) --*std::exchange(offered_among_, nullptr);
   if (!job_ && !is_retiring_ && !is_in_trouble_) {
-    const Pool pool = site_->pool_of(stored_);
-    const Room& room = site_->room_for(pool);
+    const config::Pool pool = site_->pool_of(stored_);
+    const Capacity& capacity = site_->capacity_for(pool);
     const bool is_reserved = !options_.slot.empty();
     if (int& offered = is_reserved ? offered_alone_ : site_->offered_runners(stored_);
-        is_reserved || offered < room.jobs) {
+        is_reserved || offered < capacity.jobs) {
       ++*(offered_among_ = &offered);
     } else {
-      set_state(state_without(room), room.reason);
+      set_state(state_without(capacity), capacity.reason);
     }
   }
   if (was_offered == (offered_among_ != nullptr)) return;
@@ -152,7 +152,7 @@ bool Runner::is_finished() const {
 
 Task<> Runner::listen() {
   while (!is_finished()) {
-    std::optional<Trouble> trouble;
+    std::optional<RunnerFailure> trouble;
     const SteadyClock::time_point start = last_turn_ = SteadyClock::now();
     is_leaving_ = false;
     try {
@@ -170,7 +170,7 @@ Task<> Runner::listen() {
       trouble = judge_failure(error, connection_.runner_version(), backoffs_);
     } catch (const std::exception& error) {
       if (is_cancellation(std::current_exception())) throw;
-      trouble = Trouble{RunnerState::faulty, error.what(), backoffs_.failures.next_wait()};
+      trouble = RunnerFailure{RunnerState::faulty, error.what(), backoffs_.failures.next_wait()};
     }
     last_poll_timed_out_ = trouble && elapsed_since(start) >= 30s;
     if (trouble) co_await recover(std::move(*trouble));
@@ -219,8 +219,8 @@ Task<> Runner::watch_poll(bool busy) {
   if (!changed && !last_poll_timed_out_) note_listening();
   co_await wait_for_change(busy);
   if (busy) co_return;
-  // It has lost its room, or needs a new session. The poll stays open while the session closes, since a job may be on
-  // its way.
+  // It has lost its capacity, or needs a new session. The poll stays open while the session closes, since a job may be
+  // on its way.
   is_leaving_ = true;
   co_await session_.close();
   co_await sleep_for(last_offer_grace);
@@ -240,7 +240,7 @@ Task<> Runner::pause(Duration wait) {
   co_await changed_.wait_for(wait);
 }
 
-Task<> Runner::recover(Trouble trouble) {
+Task<> Runner::recover(RunnerFailure trouble) {
   // The server forgets an ephemeral runner with its job's end, a moment before the worker exits.
   const bool expected = stored_.registration.ephemeral && job_ && trouble.drop_session;
   if (!expected) set_state(trouble.state, std::move(trouble.reason));
@@ -323,21 +323,21 @@ Task<> Runner::take(protocol::JobOffer offer) {
 void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
   make_directories(options_.work_folder, 0700);
   if (user_) give_to_user(options_.work_folder, *user_);
-  protocol::Assignment assignment{.runner_name = name(),
-                                  .runner_version = connection_.runner_version(),
-                                  .user_agent_suffix = connection_.user_agent_suffix,
-                                  .github_url = stored_.registration.github_url,
-                                  .ca_pem = site_->ca_pem(stored_),
-                                  .work_folder = options_.work_folder,
-                                  .spool_folder = options_.folder.path(),
-                                  .action_store = site_->state().action_store(),
-                                  .tool_layers = site_->state().tool_layers(),
-                                  .job_record = options_.folder.job_record_file(),
-                                  .ends_with_daemon = options_.embedded,
-                                  .settings = site_->config().jobs,
-                                  .environment = site_->steps_environment(),
-                                  .setup_info = site_->setup_info(),
-                                  .job_message = std::move(job_message)};
+  link::Assignment assignment{.runner_name = name(),
+                              .runner_version = connection_.runner_version(),
+                              .user_agent_suffix = connection_.user_agent_suffix,
+                              .github_url = stored_.registration.github_url,
+                              .ca_pem = site_->ca_pem(stored_),
+                              .work_folder = options_.work_folder,
+                              .spool_folder = options_.folder.path(),
+                              .action_store = site_->state().action_store(),
+                              .tool_layers = site_->state().tool_layers(),
+                              .job_record = options_.folder.job_record_file(),
+                              .ends_with_daemon = options_.embedded,
+                              .settings = site_->config().jobs,
+                              .environment = site_->steps_environment(),
+                              .setup_info = site_->setup_info(),
+                              .job_message = std::move(job_message)};
   if (options_.is_lasting)
     assignment.log_copy = site_->state().job_logs(local_name()) / (format_time(WallClock::now()) + ".log");
   assignment.settings.node.merge(executors::nodes_in(site_->state().installed_nodes()));

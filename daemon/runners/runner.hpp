@@ -49,7 +49,7 @@ class Runner {
   void restore();
   Task<> listen();
   Task<> listen_once();
-  Task<> recover(Trouble trouble);
+  Task<> recover(RunnerFailure trouble);
   Task<> pause(Duration wait);
   Task<> watch_poll(bool busy);
   Task<> wait_for_change(bool busy);
@@ -87,9 +87,9 @@ class Runner {
   /// Soon at first, since it is not known how long the runner was offline before this daemon.
   SteadyClock::time_point next_check_in_ = SteadyClock::now() + std::chrono::minutes(5);
 
-  /// While it is one of the idle runners that its pool has room for: the count of those.
+  /// While it is one of the idle runners that its pool has capacity for: the count of those.
   int* offered_among_ = nullptr;
-  /// What it counts itself among if it needs no room.
+  /// What it counts itself among if it needs no capacity.
   int offered_alone_ = 0;
   bool is_in_trouble_ = false;
   bool is_retiring_ = false;
@@ -102,7 +102,7 @@ class Runner {
   bool has_run_a_job_ = false;
   /// An offer that came while a job ran.
   std::optional<protocol::JobOffer> waiting_offer_;
-  /// Its job has started or ended, it has gained or lost its room, or it reports another version.
+  /// Its job has started or ended, it has gained or lost its capacity, or it reports another version.
   Notifier changed_;
   /// For the newest release, if it follows that.
   Event has_looked_up_;

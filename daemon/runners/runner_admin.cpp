@@ -22,7 +22,7 @@ std::string name_on_this_host(const std::string& pool, int number, std::size_t s
   return std::string(utf16_prefix(head, longest - mark.size())) + mark;
 }
 
-std::vector<WantedRunner> runners_of(const Pool& pool) {
+std::vector<WantedRunner> runners_of(const config::Pool& pool) {
   std::vector<WantedRunner> wanted;
   for (int number = 1; number <= pool.runners && !pool.on_demand; ++number) {
     wanted.push_back({.request = {.name = name_on_this_host(pool.name, number),
@@ -37,17 +37,17 @@ std::vector<WantedRunner> runners_of(const Pool& pool) {
   return wanted;
 }
 
-std::optional<protocol::AdminToken> configured_admin_token(const GitHubSettings& github) {
+std::optional<protocol::AdminToken> configured_admin_token(const config::GitHubSettings& github) {
   using Kind = protocol::AdminToken::Kind;
   if (github.app_id.empty()) {
     const fs::path file = github.token_file.empty() ? systemd::credential("github-token") : github.token_file;
     if (file.empty()) return std::nullopt;
-    return protocol::AdminToken{Kind::access_token, read_token_file(file)};
+    return protocol::AdminToken{Kind::access_token, config::read_token_file(file)};
   }
   const fs::path file = github.app_key_file.empty() ? systemd::credential("github-app-key") : github.app_key_file;
   if (file.empty()) throw UsageError("github.app_id needs the App's private key; set github.app_key_file");
   try {
-    const std::string pem = decode_text_file(read_file(file, max_config_bytes));
+    const std::string pem = decode_text_file(read_file(file, config::max_config_bytes));
     RsaKey::from_private_pem(pem);
     return protocol::AdminToken{Kind::app_key, pem, github.app_id};
   } catch (const Error& error) {
@@ -63,10 +63,10 @@ Task<RsaKey> generate_key() {
   co_return key.value();
 }
 
-Enrolment::Enrolment(Site* site, std::string_view url, protocol::AdminToken token, std::string ca_pem)
+RunnerAdmin::RunnerAdmin(Site* site, std::string_view url, protocol::AdminToken token, std::string ca_pem)
     : site_(site), url_(protocol::GitHubUrl::parse(url)), token_(std::move(token)), ca_pem_(std::move(ca_pem)) {}
 
-Task<StoredRunner> Enrolment::enrol(WantedRunner wanted, std::optional<RsaKey> key) {
+Task<StoredRunner> RunnerAdmin::register_runner(WantedRunner wanted, std::optional<RsaKey> key) {
   StoredRunner runner{.pool = wanted.pool,
                       .ca_pem = ca_pem_,
                       .runner_version = site_->config().github.runner_version,
@@ -87,17 +87,17 @@ Task<StoredRunner> Enrolment::enrol(WantedRunner wanted, std::optional<RsaKey> k
   co_return runner;
 }
 
-Task<StoredRunner> Enrolment::enrol_and_save(WantedRunner wanted) {
+Task<StoredRunner> RunnerAdmin::register_and_save(WantedRunner wanted) {
   const RunnerFolder folder = site_->state().runner(wanted.request.name);
   // First, so that a state folder that cannot be written leaves nothing behind on the server.
   folder.create();
-  Task<StoredRunner> enrolling = enrol(std::move(wanted));
-  StoredRunner runner = co_await std::move(enrolling);
+  Task<StoredRunner> registering = register_runner(std::move(wanted));
+  StoredRunner runner = co_await std::move(registering);
   folder.save_runner(runner);
   co_return runner;
 }
 
-Task<> Enrolment::remove(StoredRunner runner) {
+Task<> RunnerAdmin::remove(StoredRunner runner) {
   try {
     co_await withdraw(site_, runner, token_);
   } catch (const protocol::ServiceError& error) {

@@ -21,23 +21,23 @@ struct WantedRunner {
 };
 
 /// The access token or the App that the configuration, or a credential of systemd's, gives. Throws UsageError.
-std::optional<protocol::AdminToken> configured_admin_token(const GitHubSettings& github);
+std::optional<protocol::AdminToken> configured_admin_token(const config::GitHubSettings& github);
 
 /// HOST-POOL-NUMBER, or HOST-POOL for a `number` of zero, shortened to leave `spare` characters of a name's limit.
 std::string name_on_this_host(const std::string& pool, int number = 0, std::size_t spare = 0);
 /// HOST-POOL-1, HOST-POOL-2 and so on; none for an on-demand pool.
-std::vector<WantedRunner> runners_of(const Pool& pool);
+std::vector<WantedRunner> runners_of(const config::Pool& pool);
 
 /// Registers runners at one URL under one token, one at a time.
-class Enrolment {
+class RunnerAdmin {
  public:
   /// `site` must outlive it. `ca_pem` is kept with each runner.
-  Enrolment(Site* site, std::string_view url, protocol::AdminToken token, std::string ca_pem = {});
+  RunnerAdmin(Site* site, std::string_view url, protocol::AdminToken token, std::string ca_pem = {});
 
   /// With a new key, unless one is given.
-  Task<StoredRunner> enrol(WantedRunner wanted, std::optional<RsaKey> key = std::nullopt);
-  /// As enrol(), and saves the runner in the state folder.
-  Task<StoredRunner> enrol_and_save(WantedRunner wanted);
+  Task<StoredRunner> register_runner(WantedRunner wanted, std::optional<RsaKey> key = std::nullopt);
+  /// As register_runner(), and saves the runner in the state folder.
+  Task<StoredRunner> register_and_save(WantedRunner wanted);
   /// As withdraw(). One that is registered elsewhere, where the token may not serve, is forgotten in any case.
   Task<> remove(StoredRunner runner);
 

@@ -2,7 +2,7 @@
 
 namespace harrier::daemon {
 
-Trouble judge_failure(const protocol::ServiceError& error, std::string_view runner_version, Backoffs& backoffs) {
+RunnerFailure judge_failure(const protocol::ServiceError& error, std::string_view runner_version, Backoffs& backoffs) {
   using Kind = protocol::ServiceError::Kind;
   const std::string cause = error.what();
   const Duration soon = backoffs.failures.next_wait(error.retry_after);

@@ -8,7 +8,7 @@
 namespace harrier::daemon {
 
 /// What a runner makes of a failure.
-struct Trouble {
+struct RunnerFailure {
   RunnerState state;
   /// The cause and the fix.
   std::string reason;
@@ -25,6 +25,6 @@ struct Backoffs {
   protocol::Backoff refusals{{.first_wait = std::chrono::seconds(10), .longest_wait = std::chrono::minutes(10)}};
 };
 
-Trouble judge_failure(const protocol::ServiceError& error, std::string_view runner_version, Backoffs& backoffs);
+RunnerFailure judge_failure(const protocol::ServiceError& error, std::string_view runner_version, Backoffs& backoffs);
 
 }  // namespace harrier::daemon

@@ -25,7 +25,7 @@ RunnerVersions::RunnerVersions(const StateFolder* state, ClientFor client_for)
   }
 }
 
-void RunnerVersions::choose(const GitHubSettings& github) {
+void RunnerVersions::choose(const config::GitHubSettings& github) {
   github_ = github;
   changed.notify_all();
 }

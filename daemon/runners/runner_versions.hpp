@@ -22,7 +22,7 @@ class RunnerVersions {
   /// `state` must outlive it.
   RunnerVersions(const StateFolder* state, ClientFor client_for);
 
-  void choose(const GitHubSettings& github);
+  void choose(const config::GitHubSettings& github);
   /// An empty StoredRunner stands for those that the configuration's server will get.
   std::string reported_by(const StoredRunner& runner) const;
   bool follows_latest(const StoredRunner& runner) const;
@@ -55,7 +55,7 @@ class RunnerVersions {
 
   const StateFolder* state_;
   ClientFor client_for_;
-  GitHubSettings github_;
+  config::GitHubSettings github_;
   /// Both by the URL that runners are registered at, in lower case.
   StringMap newest_;
   std::map<std::string, Server> servers_;

@@ -24,7 +24,7 @@ std::set<std::string> comparable(const std::vector<std::string>& labels) {
 
 }  // namespace
 
-void Seat::load() {
+void StandingRunner::load() {
   try {
     stored_ = folder_.load_runner();
     if (stored_) status_ = status_of(*stored_);
@@ -38,12 +38,12 @@ void Seat::load() {
 }
 
 /// A daemon with no pools in its file serves whatever is stored.
-bool Seat::is_unwanted() const {
+bool StandingRunner::is_unwanted() const {
   return stored_ && !wanted_ && !stored_->pool.empty() && !stored_->imported &&
          (!site_->config().pools.empty() || was_wanted_);
 }
 
-bool Seat::differs_from_pool() const {
+bool StandingRunner::differs_from_pool() const {
   if (!stored_ || !wanted_ || stored_->imported) return false;
   const protocol::Registration& has = stored_->registration;
   const protocol::RunnerRequest& wants = wanted_->request;
@@ -55,37 +55,37 @@ bool Seat::differs_from_pool() const {
          (!url.empty() && !iequals(protocol::GitHubUrl::parse(url).text, has.github_url));
 }
 
-void Seat::update(std::optional<WantedRunner> wanted) {
+void StandingRunner::update(std::optional<WantedRunner> wanted) {
   wanted_ = std::move(wanted);
   was_wanted_ = was_wanted_ || wanted_;
   load();
-  if (!stored_ && wanted_ && (status_.state != RunnerState::faulty || registry_->enrolment)) {
+  if (!stored_ && wanted_ && (status_.state != RunnerState::faulty || registry_->admin)) {
     status_ = {.name = wanted_->request.name,
                .pool = wanted_->pool,
                .url = site_->config().github.url,
                .labels = wanted_->request.labels,
                .state = RunnerState::unregistered};
-    if (!registry_->enrolment)
+    if (!registry_->admin)
       status_.reason = "not registered; run `harrier register --config FILE --token TOKEN`, or set github.token_file";
   }
-  if (differs_from_pool() && !registry_->enrolment) {
+  if (differs_from_pool() && !registry_->admin) {
     log_warning(
         "{}: registered with the labels {}, and otherwise than its pool asks; run `harrier register --config FILE "
         "--replace`",
         status_.name, join(stored_->registration.labels, ","));
   }
-  if (runner_ && (!stored_ || !runner_->is(*stored_) || is_unwanted() || (differs_from_pool() && registry_->enrolment)))
+  if (runner_ && (!stored_ || !runner_->is(*stored_) || is_unwanted() || (differs_from_pool() && registry_->admin)))
     runner_->retire();
   updated_.notify_all();
 }
 
-Task<> Seat::serve() {
+Task<> StandingRunner::serve() {
   while (has_work()) {
     const bool has_job = stored_ && is_file(folder_.job_record_file());
-    const bool fits = stored_ && !is_unwanted() && !(differs_from_pool() && registry_->enrolment);
+    const bool fits = stored_ && !is_unwanted() && !(differs_from_pool() && registry_->admin);
     if (fits || has_job) {
       co_await run_runner();
-    } else if (registry_->enrolment) {
+    } else if (registry_->admin) {
       co_await register_or_remove();
       if (status_.state == RunnerState::refused) co_return;
     } else {
@@ -96,14 +96,14 @@ Task<> Seat::serve() {
   }
 }
 
-Task<> Seat::run_runner() {
+Task<> StandingRunner::run_runner() {
   const StoredRunner stored = stored_.value();
   const std::string& name = stored.registration.name;
   RunnerOptions options{.folder = folder_, .work_folder = site_->state().work_folder(name), .is_lasting = true};
-  if (wanted_ && registry_->enrolment) options.give_up_in = {RunnerState::removed};
+  if (wanted_ && registry_->admin) options.give_up_in = {RunnerState::removed};
   has_had_a_runner_ = true;
   runner_ = std::make_unique<Runner>(site_, stored, std::move(options));
-  if (is_unwanted() || (differs_from_pool() && registry_->enrolment)) runner_->retire();
+  if (is_unwanted() || (differs_from_pool() && registry_->admin)) runner_->retire();
   std::string failure;
   try {
     co_await runner_->run();
@@ -128,12 +128,11 @@ Task<> Seat::run_runner() {
     co_await updated_.wait_for(fruitless_.next_wait());
 }
 
-Task<> Seat::register_or_remove() {
-  for (protocol::Backoff backoff({.first_wait = 1s, .longest_wait = 5min}); registry_->enrolment;) {
+Task<> StandingRunner::register_or_remove() {
+  for (protocol::Backoff backoff({.first_wait = 1s, .longest_wait = 5min}); registry_->admin;) {
     Duration wait{};
     try {
-      const bool has_moved =
-          stored_ && wanted_ && !iequals(stored_->registration.github_url, registry_->enrolment->url());
+      const bool has_moved = stored_ && wanted_ && !iequals(stored_->registration.github_url, registry_->admin->url());
       co_await try_registry(is_unwanted() || has_moved);
       co_return;
     } catch (const protocol::ServiceError& error) {
@@ -154,18 +153,18 @@ Task<> Seat::register_or_remove() {
   }
 }
 
-Task<> Seat::try_registry(bool removing) {
+Task<> StandingRunner::try_registry(bool removing) {
   const Mutex::Turn turn = co_await registry_->turn.lock();
-  const std::shared_ptr<Enrolment> enrolment = registry_->enrolment;
-  if (!enrolment) co_return;
+  const std::shared_ptr<RunnerAdmin> admin = registry_->admin;
+  if (!admin) co_return;
   if (removing && stored_) {
-    co_await enrolment->remove(*stored_);
+    co_await admin->remove(*stored_);
     log_info("{}: removed, since the configuration no longer asks for it there", status_.name);
   } else if (wanted_) {
     WantedRunner wanted = *wanted_;
     // The name is this host's own, so a namesake on the server is an earlier self.
     wanted.request.replace = true;
-    const StoredRunner stored = co_await enrolment->enrol_and_save(std::move(wanted));
+    const StoredRunner stored = co_await admin->register_and_save(std::move(wanted));
     log_info("{}: registered", stored.registration.name);
   }
   registry_->failure.reset();

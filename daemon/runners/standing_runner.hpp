@@ -8,17 +8,17 @@ namespace harrier::daemon {
 /// How the daemon registers runners by itself. Its seats share it.
 struct Registry {
   /// Null without an access token or an App.
-  std::shared_ptr<Enrolment> enrolment;
+  std::shared_ptr<RunnerAdmin> admin;
   Mutex turn;
   /// The last failure, which every seat would meet, and so is logged once.
   std::optional<protocol::ServiceError::Kind> failure;
 };
 
 /// A place for one runner, whether or not it is registered. It keeps the registration as the configuration wants it.
-class Seat {
+class StandingRunner {
  public:
   /// The pointers must outlive it.
-  Seat(Site* site, Registry* registry, RunnerFolder folder)
+  StandingRunner(Site* site, Registry* registry, RunnerFolder folder)
       : site_(site), registry_(registry), folder_(std::move(folder)) {}
 
   /// Takes in what the configuration and the folder say now. A runner that no longer fits ends after its job.
@@ -27,7 +27,7 @@ class Seat {
   Task<> serve();
 
   /// Whether serve() has something to do.
-  bool has_work() const { return stored_ || (wanted_ && registry_->enrolment); }
+  bool has_work() const { return stored_ || (wanted_ && registry_->admin); }
   bool is_vacant() const { return !runner_ && !stored_ && !wanted_ && status_.state != RunnerState::faulty; }
   bool is_stuck() const { return runner_ && runner_->is_stuck(); }
   RunnerStatus status() const { return runner_ ? runner_->status() : status_; }

@@ -66,7 +66,7 @@ void apply_env_file(std::string_view bytes, StringMap& environment) {
 
 Environment Environment::read(const fs::path& state_folder) {
   const auto optional_file = [&](const char* name) {
-    return read_file_if_present(state_folder / name, max_config_bytes).value_or("");
+    return read_file_if_present(state_folder / name, config::max_config_bytes).value_or("");
   };
   StringMap variables = current_environment();
   const std::vector<std::string> folders = split_list(decode_text_file(optional_file(".path")), "\r\n");

@@ -115,7 +115,7 @@ class StateFolder {
   fs::path tool_layers() const { return path_ / "tool-layers"; }
   fs::path installed_nodes() const { return path_ / "node"; }
   fs::path device_marks() const { return path_ / "devices"; }
-  fs::path job_remains() const { return path_ / "remains"; }
+  fs::path cleanup_records() const { return path_ / "remains"; }
   fs::path work_folders() const { return path_ / "work"; }
   fs::path work_folder(std::string_view runner_name) const;
   fs::path job_logs() const { return path_ / "logs"; }

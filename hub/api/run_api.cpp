@@ -15,42 +15,44 @@ constexpr std::size_t max_page_bytes = 1 << 20;
 constexpr std::size_t max_called_files = 60;
 
 /// Serves the loader, which cannot wait, from what has been fetched, and notes what else it asks for.
-class FetchedWorkflows : public WorkflowSource {
+class FetchedWorkflows : public planner::WorkflowSource {
  public:
-  std::optional<WorkflowFile> read(const WorkflowLocation& location) override {
+  std::optional<planner::WorkflowFile> read(const planner::WorkflowLocation& location) override {
     if (const auto found = files.find(location); found != files.end()) return found->second;
     if (!location.repository.empty()) missing.insert(location);
     return std::nullopt;
   }
 
-  std::map<WorkflowLocation, WorkflowFile> files;
-  std::set<WorkflowLocation> missing;
+  std::map<planner::WorkflowLocation, planner::WorkflowFile> files;
+  std::set<planner::WorkflowLocation> missing;
 };
 
-Task<WorkflowFile> fetch_workflow(Repositories* repositories, std::shared_ptr<Run> run, WorkflowLocation location) {
+Task<planner::WorkflowFile> fetch_workflow(Repositories* repositories, std::shared_ptr<Run> run,
+                                           planner::WorkflowLocation location) {
   try {
     const Commit commit = co_await repositories->resolve(run, location.repository, location.ref);
     Task<CommandOutput> reading =
         Git::in(commit.git_folder).attempt("cat-file", "blob", commit.sha + ':' + location.path);
     CommandOutput output = co_await std::move(reading);
     if (output.exit_code != 0) throw Error("that commit has no such file");
-    WorkflowFile file{.bytes = std::move(output.out), .sha = commit.sha};
+    planner::WorkflowFile file{.bytes = std::move(output.out), .sha = commit.sha};
     co_return file;
   } catch (const Error& failure) {
     throw UsageError("cannot read the called workflow {}: {}", location.name(), failure.what());
   }
 }
 
-Task<std::shared_ptr<const LoadedWorkflow>> load(Repositories* repositories, std::shared_ptr<Run> run,
-                                                 const Submission* submission) {
+Task<std::shared_ptr<const planner::LoadedWorkflow>> load(Repositories* repositories, std::shared_ptr<Run> run,
+                                                          const Submission* submission) {
   FetchedWorkflows source;
-  for (const auto& [path, bytes] : submission->files) source.files[WorkflowLocation{.path = path}].bytes = bytes;
+  for (const auto& [path, bytes] : submission->files)
+    source.files[planner::WorkflowLocation{.path = path}].bytes = bytes;
   while (true) {
-    auto workflow = load_workflow(submission->workflow, submission->files.at(submission->workflow), source);
+    auto workflow = planner::load_workflow(submission->workflow, submission->files.at(submission->workflow), source);
     if (source.missing.empty() || source.files.size() > max_called_files) co_return workflow;
-    const std::set<WorkflowLocation> missing = std::exchange(source.missing, {});
-    for (const WorkflowLocation& location : missing) {
-      WorkflowFile file = co_await fetch_workflow(repositories, run, location);
+    const std::set<planner::WorkflowLocation> missing = std::exchange(source.missing, {});
+    for (const planner::WorkflowLocation& location : missing) {
+      planner::WorkflowFile file = co_await fetch_workflow(repositories, run, location);
       source.files[location] = std::move(file);
     }
   }
@@ -156,7 +158,8 @@ class RunApi {
     const auto run = std::make_shared<Run>(numbers.id, hub_.storage.run_folder(numbers.id));
     try {
       attach_source(*run, submission.source);
-      const std::shared_ptr<const LoadedWorkflow> workflow = co_await load(&hub_.repositories, run, &submission);
+      const std::shared_ptr<const planner::LoadedWorkflow> workflow =
+          co_await load(&hub_.repositories, run, &submission);
       hub_.scheduler.start_run(run, prepare(*run, std::move(submission), workflow, numbers, origin));
     } catch (const UsageError&) {
       remove_tree(run->folder);
@@ -165,8 +168,9 @@ class RunApi {
     co_return run->id;
   }
 
-  static RunRequest prepare(Run& run, Submission submission, const std::shared_ptr<const LoadedWorkflow>& workflow,
-                            const RunNumbers& numbers, const std::string& origin) {
+  static planner::RunRequest prepare(Run& run, Submission submission,
+                                     const std::shared_ptr<const planner::LoadedWorkflow>& workflow,
+                                     const RunNumbers& numbers, const std::string& origin) {
     const std::string event = submission.event.empty() ? workflow->default_event() : submission.event;
     const workflow::Value github = github_context(submission, event, numbers, origin);
     run.ref = github["ref"].string();

@@ -51,10 +51,10 @@ Json news_of(SetQueue& queue, std::int64_t set) {
     const bool is_over = !is_own || job->state == Job::State::finished;
     if (is_over && told != Told::available) {
       events.push_back(event_of("JobCompleted", *job));
-      const bool was_given_up = !is_own || job->conclusion == Conclusion::cancelled;
-      events.back()["result"] = was_given_up                             ? "canceled"
-                                : job->conclusion == Conclusion::success ? "succeeded"
-                                                                         : "failed";
+      const bool was_given_up = !is_own || job->conclusion == planner::Conclusion::cancelled;
+      events.back()["result"] = was_given_up                                      ? "canceled"
+                                : job->conclusion == planner::Conclusion::success ? "succeeded"
+                                                                                  : "failed";
     }
     next = is_over ? queue.jobs.erase(next) : std::next(next);
   }

@@ -194,7 +194,7 @@ struct JobUrls {
   }
 };
 
-Json encode_variables(const PlannedJob& job, const JobGrant& grant, const JobUrls& urls) {
+Json encode_variables(const planner::PlannedJob& job, const JobGrant& grant, const JobUrls& urls) {
   Json variables = Json::object();
   const auto set = [&](const std::string& name, const std::string& value) { variables[name] = {{"value", value}}; };
   const auto set_secret = [&](const std::string& name, const std::string& value) {
@@ -226,7 +226,7 @@ Json encode_variables(const PlannedJob& job, const JobGrant& grant, const JobUrl
   return variables;
 }
 
-Json encode_endpoint(const PlannedJob& job, const JobGrant& grant, const JobUrls& urls) {
+Json encode_endpoint(const planner::PlannedJob& job, const JobGrant& grant, const JobUrls& urls) {
   const std::string id_token_url =
       fmt::format("{}/run//idtoken/{}/{}?api-version=2.0", urls.services, grant.plan_id, grant.job_id);
   return {
@@ -243,7 +243,7 @@ Json encode_endpoint(const PlannedJob& job, const JobGrant& grant, const JobUrls
         {"GenerateIdTokenUrl", may_request_id_token(job) ? id_token_url : ""}}}};
 }
 
-Json encode_contexts(const PlannedJob& job, const JobGrant& grant, const JobUrls& urls) {
+Json encode_contexts(const planner::PlannedJob& job, const JobGrant& grant, const JobUrls& urls) {
   const Value planned = job.contexts;
   const Value contexts = planned
                              .with("github", planned["github"]
@@ -258,11 +258,11 @@ Json encode_contexts(const PlannedJob& job, const JobGrant& grant, const JobUrls
 
 }  // namespace
 
-bool may_request_id_token(const PlannedJob& job) {
+bool may_request_id_token(const planner::PlannedJob& job) {
   return value_or_empty(job.permissions, "IdToken") == "write";
 }
 
-std::string orchestration_id(const PlannedJob& job, const std::string& plan_id) {
+std::string orchestration_id(const planner::PlannedJob& job, const std::string& plan_id) {
   return fmt::format("{}.{}.{}", plan_id, job.id, job.job_name);
 }
 
@@ -270,7 +270,7 @@ std::string server_url_for(const std::string& origin) {
   return JobUrls(origin).server;
 }
 
-std::string encode_job_message(const PlannedJob& job, const JobGrant& grant) {
+std::string encode_job_message(const planner::PlannedJob& job, const JobGrant& grant) {
   const JobUrls urls(grant.origin);
   const TokenEncoder tokens(job.file_table);
   Json message{{"messageType", "RunnerJobRequest"},

@@ -29,10 +29,10 @@ struct JobGrant {
 inline constexpr std::string_view billing_owner_id = "harrier";
 
 /// As JSON text.
-std::string encode_job_message(const PlannedJob& job, const JobGrant& grant);
+std::string encode_job_message(const planner::PlannedJob& job, const JobGrant& grant);
 
-bool may_request_id_token(const PlannedJob& job);
-std::string orchestration_id(const PlannedJob& job, const std::string& plan_id);
+bool may_request_id_token(const planner::PlannedJob& job);
+std::string orchestration_id(const planner::PlannedJob& job, const std::string& plan_id);
 /// `github.server_url` for a runner that reaches the hub at `origin`.
 std::string server_url_for(const std::string& origin);
 

@@ -12,14 +12,14 @@ namespace {
 /// Longer than any job, since it cannot be renewed.
 constexpr std::chrono::days job_token_time{6};
 
-Conclusion conclusion_of(const std::string& name) {
-  constexpr std::array<std::pair<std::string_view, Conclusion>, 6> known{{
-      {"succeeded", Conclusion::success},
-      {"succeededWithIssues", Conclusion::success},
-      {"failed", Conclusion::failure},
-      {"canceled", Conclusion::cancelled},
-      {"skipped", Conclusion::skipped},
-      {"abandoned", Conclusion::failure},
+planner::Conclusion conclusion_of(const std::string& name) {
+  constexpr std::array<std::pair<std::string_view, planner::Conclusion>, 6> known{{
+      {"succeeded", planner::Conclusion::success},
+      {"succeededWithIssues", planner::Conclusion::success},
+      {"failed", planner::Conclusion::failure},
+      {"canceled", planner::Conclusion::cancelled},
+      {"skipped", planner::Conclusion::skipped},
+      {"abandoned", planner::Conclusion::failure},
   }};
   for (const auto& [wire_name, conclusion] : known) {
     if (iequals(name, wire_name)) return conclusion;
@@ -38,13 +38,13 @@ Json job_token_claims(const Job& job) {
 }
 
 /// What the log cannot say: why the hub cancelled the job, or why the runner failed it outside any step.
-std::string last_words(const Job& job, const Json& request, Conclusion conclusion) {
-  if (conclusion == Conclusion::cancelled && job.cancellation) return job.cancellation->reason;
+std::string last_words(const Job& job, const Json& request, planner::Conclusion conclusion) {
+  if (conclusion == planner::Conclusion::cancelled && job.cancellation) return job.cancellation->reason;
   std::vector<std::string> messages;
   for (const Json& annotation : json_array(request, "annotations")) {
     if (json_string(annotation, "level") == "failure") messages.push_back(json_string(annotation, "message"));
   }
-  return conclusion == Conclusion::failure ? join(messages, "\n") : std::string();
+  return conclusion == planner::Conclusion::failure ? join(messages, "\n") : std::string();
 }
 
 void keep_result(const Job& job, const Json& request) {
@@ -96,7 +96,7 @@ void take_feed_message(const std::shared_ptr<Job>& job, std::string_view text) {
 }
 
 void take_job_report(Scheduler& scheduler, const std::shared_ptr<Job>& job, const Json& report) {
-  const Conclusion conclusion = conclusion_of(json_string(report, "conclusion"));
+  const planner::Conclusion conclusion = conclusion_of(json_string(report, "conclusion"));
   for (const Json& step : json_array(report, "stepResults")) {
     job->transcript->update_step(to_lower(json_string(step, "external_id")), json_integer(step, "number"),
                                  Transcript::StepState::completed, json_bool(step, "is_background"));

@@ -49,7 +49,7 @@ struct Run {
   EventLog events;
   bool finished = false;
 
-  RunKey key = 0;
+  planner::RunKey key = 0;
   std::string plan_id;
   /// `github.token`, and `secrets.GITHUB_TOKEN`.
   std::string github_token;
@@ -79,11 +79,11 @@ struct Job {
   };
 
   std::string id;
-  JobKey key = 0;
+  planner::JobKey key = 0;
   /// Its place in the run, from 1.
   std::int64_t number = 0;
   std::shared_ptr<Run> run;
-  std::shared_ptr<const PlannedJob> plan;
+  std::shared_ptr<const planner::PlannedJob> plan;
   State state = State::queued;
   /// Wakes the task that watches its deadlines.
   Notifier changed;
@@ -95,7 +95,7 @@ struct Job {
   /// The scale set that has acquired it, if any, and when that must have started it.
   std::int64_t scale_set = 0;
   SteadyClock::time_point assignment_lapses;
-  Conclusion conclusion = Conclusion::success;
+  planner::Conclusion conclusion = planner::Conclusion::success;
   bool acknowledged = false;
   SteadyClock::time_point queued_at;
   SteadyClock::time_point offer_lapses;

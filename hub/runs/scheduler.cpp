@@ -21,7 +21,7 @@ Duration minutes(double count) {
   return Duration(static_cast<std::int64_t>((count > 0 ? std::min(count, most) : 0) * 60'000));
 }
 
-std::string wants_of(const PlannedJob& job) {
+std::string wants_of(const planner::PlannedJob& job) {
   const std::string labels = fmt::format("the labels [{}]", join(job.labels, ", "));
   if (job.runner_group.empty()) return labels;
   return fmt::format("the group '{}'{}", job.runner_group, job.labels.empty() ? "" : " and " + labels);
@@ -36,8 +36,8 @@ Scheduler::Idle::~Idle() {
   scheduler_.idle_.erase(entry_);
 }
 
-void Scheduler::start_run(const std::shared_ptr<Run>& run, RunRequest request) {
-  const SubmittedRun submitted = planner_.submit(std::move(request));
+void Scheduler::start_run(const std::shared_ptr<Run>& run, planner::RunRequest request) {
+  const planner::SubmittedRun submitted = planner_.submit(std::move(request));
   run->key = submitted.run;
   runs_[run->key] = run;
   run->events.append({.type = Type::run_started, .name = submitted.name, .trigger = submitted.event});
@@ -73,11 +73,12 @@ std::vector<std::shared_ptr<Job>> Scheduler::jobs_on(std::int64_t runner_id) con
 
 void Scheduler::carry_out_plans() {
   for (auto actions = planner_.take_actions(); !actions.empty(); actions = planner_.take_actions()) {
-    for (const PlannerAction& action : actions) std::visit([this](const auto& each) { carry_out(each); }, action);
+    for (const planner::PlannerAction& action : actions)
+      std::visit([this](const auto& each) { carry_out(each); }, action);
   }
 }
 
-void Scheduler::carry_out(const StartJob& action) {
+void Scheduler::carry_out(const planner::StartJob& action) {
   const auto job = std::make_shared<Job>();
   job->id = make_uuid();
   job->key = action.key;
@@ -97,17 +98,17 @@ void Scheduler::carry_out(const StartJob& action) {
   tasks_.spawn_isolated("a job's deadlines", watch(job));
 }
 
-void Scheduler::carry_out(const CancelJob& action) {
+void Scheduler::carry_out(const planner::CancelJob& action) {
   const auto found = jobs_by_key_.find(action.key);
   if (found != jobs_by_key_.end()) cancel_job(std::shared_ptr(found->second), action.reason);
 }
 
-void Scheduler::carry_out(const JobNotRun& action) {
+void Scheduler::carry_out(const planner::JobNotRun& action) {
   Run& run = *runs_.at(action.run);
   run.events.append({.type = Type::job_finished,
                      .job = ++run.job_count,
                      .name = action.display_name,
-                     .conclusion = std::string(conclusion_name(action.conclusion)),
+                     .conclusion = std::string(planner::conclusion_name(action.conclusion)),
                      .message = action.reason});
 }
 
@@ -115,15 +116,16 @@ void Scheduler::carry_out(const Waiting& action) {
   runs_.at(action.run)->events.append({.type = Type::note, .message = action.reason});
 }
 
-void Scheduler::carry_out(const RunFinished& action) {
+void Scheduler::carry_out(const planner::RunFinished& action) {
   Run& run = *runs_.at(action.run);
   run.finished = true;
-  run.events.append({.type = Type::run_finished, .conclusion = std::string(conclusion_name(action.conclusion))});
+  run.events.append(
+      {.type = Type::run_finished, .conclusion = std::string(planner::conclusion_name(action.conclusion))});
   runs_.erase(action.run);
 }
 
 bool Scheduler::fail_if_unmatched(const std::shared_ptr<Job>& job) {
-  const PlannedJob& plan = *job->plan;
+  const planner::PlannedJob& plan = *job->plan;
   if (runners_.may_match(plan.labels, plan.runner_group)) return false;
   if (options_.wait_for_runners) {
     // The embedded hub's runners are made when they are asked for, so there is nothing to tell.
@@ -135,7 +137,7 @@ bool Scheduler::fail_if_unmatched(const std::shared_ptr<Job>& job) {
   }
   const std::string there =
       runners_.describe().empty() ? "there are no runners" : "there are only " + runners_.describe();
-  end_job(job, Conclusion::failure, {},
+  end_job(job, planner::Conclusion::failure, {},
           fmt::format("No runner can match this job: it needs {}, but {}. Add such a runner, or change `runs-on`.",
                       wants_of(plan), there));
   return true;
@@ -217,7 +219,7 @@ void Scheduler::start_job(const std::shared_ptr<Job>& job, const Runner& runner,
 }
 
 void Scheduler::cancel_job(const std::shared_ptr<Job>& job, const std::string& reason) {
-  if (job->state != Job::State::running) return end_job(job, Conclusion::cancelled, {}, reason);
+  if (job->state != Job::State::running) return end_job(job, planner::Conclusion::cancelled, {}, reason);
   if (job->cancellation) return;
   const Duration grace = minutes(job->plan->cancel_timeout_minutes);
   job->cancellation = {.reason = reason, .grace = grace, .deadline = SteadyClock::now() + grace};
@@ -259,7 +261,7 @@ void Scheduler::queue_again(const std::shared_ptr<Job>& job) {
   unassign(job);
 }
 
-void Scheduler::end_job(const std::shared_ptr<Job>& job, Conclusion conclusion, const StringMap& outputs,
+void Scheduler::end_job(const std::shared_ptr<Job>& job, planner::Conclusion conclusion, const StringMap& outputs,
                         const std::string& message) {
   take_off_queue(*job);
   if (job->state == Job::State::running) take_off_runner(job);
@@ -271,14 +273,14 @@ void Scheduler::end_job(const std::shared_ptr<Job>& job, Conclusion conclusion, 
   job->run->events.append({.type = Type::job_finished,
                            .job = job->number,
                            .name = job->plan->display_name,
-                           .conclusion = std::string(conclusion_name(conclusion)),
+                           .conclusion = std::string(planner::conclusion_name(conclusion)),
                            .message = message});
   jobs_.erase(job->id);
   jobs_by_key_.erase(job->key);
   planner_.job_finished(job->key, conclusion, outputs);
 }
 
-void Scheduler::finish_job(const std::shared_ptr<Job>& job, Conclusion conclusion, const StringMap& outputs,
+void Scheduler::finish_job(const std::shared_ptr<Job>& job, planner::Conclusion conclusion, const StringMap& outputs,
                            const std::string& message) {
   end_job(job, conclusion, outputs, message);
   carry_out_plans();
@@ -364,7 +366,7 @@ SteadyClock::time_point Scheduler::enforce_deadlines(const std::shared_ptr<Job>&
   const Duration timeout = minutes(job->plan->timeout_minutes);
   if (job->state != Job::State::running) {
     if (has_passed(job->queued_at + max_queue_time)) {
-      finish_job(job, Conclusion::cancelled, {}, "No runner took the job within 24 hours.");
+      finish_job(job, planner::Conclusion::cancelled, {}, "No runner took the job within 24 hours.");
     } else if (job->state == Job::State::offered && has_passed(job->offer_lapses)) {
       withdraw_offer(job->runner_id);
     } else if (job->state == Job::State::queued && job->scale_set != 0 && has_passed(job->assignment_lapses)) {
@@ -374,11 +376,12 @@ SteadyClock::time_point Scheduler::enforce_deadlines(const std::shared_ptr<Job>&
              has_passed(job->locked_until)) {
     queue_again(job);
   } else if (has_passed(job->locked_until)) {
-    finish_job(job, Conclusion::failure, {},
+    finish_job(job, planner::Conclusion::failure, {},
                "The runner lost communication with the hub: it stopped renewing the job's lock. Check that its "
                "machine is up and can reach the hub.");
   } else if (job->cancellation && has_passed(job->cancellation->deadline)) {
-    finish_job(job, Conclusion::cancelled, {}, job->cancellation->reason + "\nThe runner did not end the job in time.");
+    finish_job(job, planner::Conclusion::cancelled, {},
+               job->cancellation->reason + "\nThe runner did not end the job in time.");
   } else if (!job->cancellation && has_passed(job->started_at + timeout)) {
     cancel_job(job, fmt::format("The job has exceeded the maximum execution time of {}.", format_duration(timeout)));
   } else if (job->transcript->deadline() && has_passed(*job->transcript->deadline())) {

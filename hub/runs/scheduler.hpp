@@ -32,10 +32,10 @@ class Scheduler {
       : options_(options), runners_(runners), tasks_(tasks) {}
 
   /// Throws UsageError if the request does not fit its workflow.
-  void start_run(const std::shared_ptr<Run>& run, RunRequest request);
+  void start_run(const std::shared_ptr<Run>& run, planner::RunRequest request);
   void cancel_run(const Run& run, bool force);
 
-  const std::map<RunKey, std::shared_ptr<Run>>& runs() const { return runs_; }
+  const std::map<planner::RunKey, std::shared_ptr<Run>>& runs() const { return runs_; }
   /// These find only what is in progress; else they give null.
   std::shared_ptr<Run> find_run(std::int64_t id) const;
   std::shared_ptr<Run> find_run_by_token(std::string_view github_token) const;
@@ -56,7 +56,7 @@ class Scheduler {
 
   void start_job(const std::shared_ptr<Job>& job, const Runner& runner, Transcript::Feed feed);
   /// `message` says why, where the hub has ended the job.
-  void finish_job(const std::shared_ptr<Job>& job, Conclusion conclusion, const StringMap& outputs,
+  void finish_job(const std::shared_ptr<Job>& job, planner::Conclusion conclusion, const StringMap& outputs,
                   const std::string& message);
   void renew_lock(Job& job) const;
   /// Passes on what the job's transcript has ready.
@@ -79,11 +79,11 @@ class Scheduler {
 
  private:
   void carry_out_plans();
-  void carry_out(const StartJob& action);
-  void carry_out(const CancelJob& action);
-  void carry_out(const JobNotRun& action);
+  void carry_out(const planner::StartJob& action);
+  void carry_out(const planner::CancelJob& action);
+  void carry_out(const planner::JobNotRun& action);
   void carry_out(const Waiting& action);
-  void carry_out(const RunFinished& action);
+  void carry_out(const planner::RunFinished& action);
 
   void enqueue(const std::shared_ptr<Job>& job);
   void offer(const std::shared_ptr<Job>& job, std::int64_t runner_id);
@@ -94,7 +94,7 @@ class Scheduler {
   void fail_unmatched_jobs();
   bool fail_if_unmatched(const std::shared_ptr<Job>& job);
   void cancel_job(const std::shared_ptr<Job>& job, const std::string& reason);
-  void end_job(const std::shared_ptr<Job>& job, Conclusion conclusion, const StringMap& outputs,
+  void end_job(const std::shared_ptr<Job>& job, planner::Conclusion conclusion, const StringMap& outputs,
                const std::string& message);
 
   Task<> watch(std::shared_ptr<Job> job);
@@ -104,13 +104,13 @@ class Scheduler {
   const HubOptions& options_;
   Runners& runners_;
   TaskGroup& tasks_;
-  Planner planner_;
+  planner::Planner planner_;
 
-  std::map<RunKey, std::shared_ptr<Run>> runs_;
+  std::map<planner::RunKey, std::shared_ptr<Run>> runs_;
   std::map<std::string, std::shared_ptr<Job>, std::less<>> jobs_;
-  std::map<JobKey, std::shared_ptr<Job>> jobs_by_key_;
+  std::map<planner::JobKey, std::shared_ptr<Job>> jobs_by_key_;
   /// Keys grow, so this is oldest first.
-  std::map<JobKey, std::shared_ptr<Job>> queue_;
+  std::map<planner::JobKey, std::shared_ptr<Job>> queue_;
   /// By runner.
   std::map<std::int64_t, std::shared_ptr<Job>> offers_;
   std::multimap<std::int64_t, std::shared_ptr<Job>> running_;

@@ -16,14 +16,14 @@ struct Host {
   }
 
   Admission ask() {
-    std::vector<Contender*> waiting;
-    for (Contender& pool : pools) waiting.push_back(&pool);
+    std::vector<WaitingPool*> waiting;
+    for (WaitingPool& pool : pools) waiting.push_back(&pool);
     const Supply supply{8, [this](std::size_t at) { return pools[at].devices <= free; },
                         [](std::size_t, std::size_t) { return true; }};
     return admit(waiting, supply, now);
   }
 
-  std::vector<Contender> pools;
+  std::vector<WaitingPool> pools;
   int free = 8;
   SteadyClock::time_point now;
 };

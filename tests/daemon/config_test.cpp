@@ -27,11 +27,11 @@ std::string as_utf16(std::string_view ascii) {
   return bytes;
 }
 
-TEST(Config, ReadsTheSameHoweverItWasSaved) {
+TEST(config::Config, ReadsTheSameHoweverItWasSaved) {
   for (const std::string& bytes :
        {std::string(sample), std::string(utf8_bom) + replace_all(sample, "\n", " \r\n"), as_utf16(sample),
         replace_all(replace_all(sample, "pool", "Pool"), "labels", "LABELS")}) {
-    const Config config = parse_config(bytes, "/etc/h/harrier.toml");
+    const config::Config config = config::parse_config(bytes, "/etc/h/harrier.toml");
     EXPECT_EQ(config.github.token_file, "/etc/h/pat");
     ASSERT_EQ(config.pools.size(), 1);
     EXPECT_EQ(config.pools[0].runners, 8);
@@ -41,7 +41,7 @@ TEST(Config, ReadsTheSameHoweverItWasSaved) {
   }
 }
 
-TEST(Config, NamesThePlaceAndTheFix) {
+TEST(config::Config, NamesThePlaceAndTheFix) {
   const std::vector<std::array<std::string, 3>> cases{
       {"token_file", "tokenfile", "f:3:1: unknown key 'tokenfile'; the nearest known key is 'token_file'"},
       {"[[pool]]", "[[pools]]", "f:5:3: unknown key 'pools'; the nearest known key is 'pool'"},
@@ -56,13 +56,14 @@ TEST(Config, NamesThePlaceAndTheFix) {
       {"runners = 8", "[[pool]]\nname = \"GPU\"", "f:9:8: two pools are named 'GPU'"},
       {"runners = 8", "devices = -1", "f:8:11: 'devices' must be a whole number"}};
   for (const auto& edit : cases) {
-    EXPECT_THAT(error_of([&] { parse_config(replace_all(sample, edit[0], edit[1]), "f"); }), HasSubstr(edit[2]));
+    EXPECT_THAT(error_of([&] { config::parse_config(replace_all(sample, edit[0], edit[1]), "f"); }),
+                HasSubstr(edit[2]));
   }
 }
 
-TEST(Config, LongPoolNamesStillGiveDistinctRunnerNames) {
+TEST(config::Config, LongPoolNamesStillGiveDistinctRunnerNames) {
   const std::vector<WantedRunner> runners = runners_of({.name = std::string(64, 'p'), .runners = 2});
-  EXPECT_EQ(fault_in_name(runners[0].request.name), std::nullopt);
+  EXPECT_EQ(config::fault_in_name(runners[0].request.name), std::nullopt);
   EXPECT_NE(runners[0].request.name, runners[1].request.name);
 }
 

@@ -30,12 +30,12 @@ TEST(JobCgroup, WritesTheLimitsOfVersion2) {
   EXPECT_EQ(cgroup.killed_for_memory(), 1);
 }
 
-TEST(Remains, LeaveNoDraftOfTheirRecord) {
+TEST(CleanupRecord, LeaveNoDraftOfTheirRecord) {
   const testing::ScratchFolder scratch;
   const fs::path in_the_way = scratch.write("a.json/file", "").parent_path();
-  EXPECT_THROW(record_remains(in_the_way, {}), Error);
+  EXPECT_THROW(write_cleanup_record(in_the_way, {}), Error);
   fs::last_write_time(scratch.write("b.json.new", ""), fs::file_time_type::clock::now() - std::chrono::hours(1));
-  testing::run_task(clear_abandoned_remains(scratch.path(), "", Duration()));
+  testing::run_task(clean_up_abandoned_jobs(scratch.path(), "", Duration()));
   EXPECT_THAT(list_folder(scratch.path()), ::testing::ElementsAre(in_the_way));
 }
 

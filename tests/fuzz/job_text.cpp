@@ -23,16 +23,18 @@ const workflow::Scope& sample_scope() {
 }
 
 /// Any file that is called is the input again.
-class SameFile final : public hub::WorkflowSource {
+class SameFile final : public planner::WorkflowSource {
  public:
   explicit SameFile(std::string_view bytes) : bytes_(bytes) {}
-  std::optional<hub::WorkflowFile> read(const hub::WorkflowLocation&) override { return hub::WorkflowFile{bytes_}; }
+  std::optional<planner::WorkflowFile> read(const planner::WorkflowLocation&) override {
+    return planner::WorkflowFile{bytes_};
+  }
 
  private:
   std::string bytes_;
 };
 
-void check_message_of(const hub::PlannedJob& job) {
+void check_message_of(const planner::PlannedJob& job) {
   const hub::JobGrant grant{.plan_id = "plan", .job_id = "job", .origin = "https://127.0.0.1", .job_token = "token"};
   try {
     protocol::read_job_message(parse_json(hub::encode_job_message(job, grant), "the job message"));
@@ -60,19 +62,20 @@ void expression(std::string_view input) {
 
 void workflow_file(std::string_view input) {
   SameFile source(input);
-  const hub::RunRequest request{.workflow = hub::load_workflow(".github/workflows/ci.yml", input, source),
-                                .github = sample_scope().contexts.at("github")};
-  hub::list_jobs(request);
-  hub::Planner planner;
+  const planner::RunRequest request{.workflow = planner::load_workflow(".github/workflows/ci.yml", input, source),
+                                    .github = sample_scope().contexts.at("github")};
+  planner::list_jobs(request);
+  planner::Planner planner;
   planner.submit(request);
   bool has_finished = false;
   for (auto actions = planner.take_actions(); !actions.empty(); actions = planner.take_actions()) {
-    for (const hub::PlannerAction& action : actions) {
-      has_finished = has_finished || std::holds_alternative<hub::RunFinished>(action);
-      const auto* start = std::get_if<hub::StartJob>(&action);
+    for (const planner::PlannerAction& action : actions) {
+      has_finished = has_finished || std::holds_alternative<planner::RunFinished>(action);
+      const auto* start = std::get_if<planner::StartJob>(&action);
       if (start == nullptr) continue;
       if (start->key < 4) check_message_of(*start->job);
-      planner.job_finished(start->key, start->key % 5 == 0 ? hub::Conclusion::failure : hub::Conclusion::success,
+      planner.job_finished(start->key,
+                           start->key % 5 == 0 ? planner::Conclusion::failure : planner::Conclusion::success,
                            {{"list", "[1, 2]"}});
     }
   }

@@ -14,9 +14,10 @@ class SchedulerBench {
  public:
   explicit SchedulerBench(const Loop& loop) : tasks(loop), scheduler(options, runners, tasks) {
     for (const char* name : {"first", "second"}) runners.store({.name = name, .labels = {{"gpu", "user"}}});
-    FolderWorkflowSource source(folder.path(), {});
+    planner::FolderWorkflowSource source(folder.path(), {});
     const char* text = "on: push\njobs: {a: {runs-on: gpu, timeout-minutes: 2, steps: [{run: make}]}}";
-    scheduler.start_run(run, {.workflow = load_workflow("ci.yml", text, source), .github = workflow::Object()});
+    scheduler.start_run(run,
+                        {.workflow = planner::load_workflow("ci.yml", text, source), .github = workflow::Object()});
   }
 
   RunEvent job_end() const {

@@ -6,7 +6,7 @@
 #include "tests/support/harness.hpp"
 #include "tests/support/shared_material.hpp"
 
-namespace harrier::hub {
+namespace harrier::planner {
 namespace {
 
 using ::testing::ElementsAre;
@@ -409,4 +409,4 @@ TEST(JobList, CountsTheJobsOfRealWorkflows) {
 }
 
 }  // namespace
-}  // namespace harrier::hub
+}  // namespace harrier::planner

@@ -126,10 +126,11 @@ TEST(JobMessage, TakesEveryWayOfWritingIt) {
 }
 
 TEST(WorkerLink, Version1LinesKeepTheirMeaning) {
-  EXPECT_EQ(encode_order({WorkerOrder::Kind::cancel, 5s}), R"({"grace_ms":5000,"order":"cancel","version":1})");
-  EXPECT_EQ(decode_order(R"({"order":"check_lock","new":1})").value().kind, WorkerOrder::Kind::check_lock);
-  EXPECT_FALSE(decode_order(R"({"order":"from a newer daemon"})"));
-  EXPECT_EQ(decode_outcome(R"({"conclusion":"failed","version":1})"), "failed");
+  EXPECT_EQ(link::encode_order({link::WorkerOrder::Kind::cancel, 5s}),
+            R"({"grace_ms":5000,"order":"cancel","version":1})");
+  EXPECT_EQ(link::decode_order(R"({"order":"check_lock","new":1})").value().kind, link::WorkerOrder::Kind::check_lock);
+  EXPECT_FALSE(link::decode_order(R"({"order":"from a newer daemon"})"));
+  EXPECT_EQ(link::decode_outcome(R"({"conclusion":"failed","version":1})"), "failed");
 }
 
 }  // namespace

@@ -41,11 +41,11 @@ class JobRunner {
  public:
   JobRunner(const Loop& loop, const JobState::Services& services, JobIsolation* isolation, StringMap environment)
       : job_(services, std::move(environment)),
-        devices_(make_device_provision(loop)),
-        caches_(make_cache_provision()),
+        devices_(make_device_resource(loop)),
+        caches_(make_cache_resource()),
         isolation_(isolation),
-        tools_(make_tool_provision(isolation)),
-        engine_(make_engine_provision(loop, isolation)),
+        tools_(make_tool_resource(isolation)),
+        engine_(make_engine_resource(loop, isolation)),
         containers_(loop, &job_),
         steps_(loop, &job_) {
     job_.containers = &containers_;
@@ -108,10 +108,10 @@ class JobRunner {
     }
     Task<> preparing = run_blocking([this](const std::stop_token&) { prepare_folders(job_); });
     co_await std::move(preparing);
-    const std::array<Provision*, 5> order{devices_.get(), caches_.get(), isolation_, tools_.get(), engine_.get()};
-    for (Provision* provision : order) {
-      provided_.push_back(provision);
-      co_await provision->provide(&job_, log);
+    const std::array<JobResource*, 5> order{devices_.get(), caches_.get(), isolation_, tools_.get(), engine_.get()};
+    for (JobResource* resource : order) {
+      provided_.push_back(resource);
+      co_await resource->provide(&job_, log);
     }
     evaluate_job_settings(job_, *log);
     co_await steps_.prepare(log);
@@ -134,7 +134,7 @@ class JobRunner {
     const std::vector<std::string> lines = co_await job_.executor.end_job();
     for (const std::string& line : lines) log->write(line);
     while (!provided_.empty()) {
-      Provision* last = provided_.back();
+      JobResource* last = provided_.back();
       provided_.pop_back();
       try {
         co_await last->take_back(&job_, log);
@@ -145,13 +145,13 @@ class JobRunner {
   }
 
   JobState job_;
-  std::unique_ptr<Provision> devices_;
-  std::unique_ptr<Provision> caches_;
+  std::unique_ptr<JobResource> devices_;
+  std::unique_ptr<JobResource> caches_;
   JobIsolation* isolation_;
-  std::unique_ptr<Provision> tools_;
-  std::unique_ptr<Provision> engine_;
+  std::unique_ptr<JobResource> tools_;
+  std::unique_ptr<JobResource> engine_;
   JobContainers containers_;
-  std::vector<Provision*> provided_;
+  std::vector<JobResource*> provided_;
   StepSequence steps_;
 };
 

@@ -15,7 +15,7 @@ Value context_of(const protocol::JobMessage& message, std::string_view name) {
   return found == message.contexts.end() ? Value() : found->second;
 }
 
-Object github_context(const protocol::Assignment& assignment, const protocol::JobMessage& message,
+Object github_context(const link::Assignment& assignment, const protocol::JobMessage& message,
                       const JobFolders& folders) {
   Object github{{"token", message.variable("system.github.token")}, {"job", message.variable("system.github.job")}};
   const Value sent = context_of(message, "github");
@@ -99,8 +99,7 @@ JobState::JobState(const Services& given, StringMap environment)
       signals(*given.signals),
       folders(assignment.work_folder, message.ticket.repository),
       runner_environment(std::move(environment)),
-      engine(container::decode_access(assignment.docker), runner_environment,
-             container::engine_marker(assignment.spool_folder)),
+      engine(assignment.docker, runner_environment, container::engine_marker(assignment.spool_folder)),
       job_context(context_of(message, "job")),
       github(github_context(assignment, message, folders)),
       secrets(secrets_context(message)),

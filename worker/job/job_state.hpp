@@ -51,7 +51,7 @@ class StepsContext {
 struct JobState {
   /// All of these outlive it.
   struct Services {
-    const protocol::Assignment* assignment;
+    const link::Assignment* assignment;
     const protocol::JobMessage* message;
     Masker* masker;
     Timeline* timeline;
@@ -76,7 +76,7 @@ struct JobState {
   /// A variable of the runner's own environment.
   std::string runner_variable(std::string_view name) const { return value_or_empty(runner_environment, name); }
 
-  const protocol::Assignment& assignment;
+  const link::Assignment& assignment;
   const protocol::JobMessage& message;
   Masker& masker;
   Timeline& timeline;

@@ -9,12 +9,12 @@ namespace {
 
 /// A cache has numbered copies, and a job has the first that no other has. So jobs that run one after the other always
 /// find the same one, and those that run at once never write to one folder, which Bazel does not allow.
-class CacheProvision final : public Provision {
+class CacheResource final : public JobResource {
  public:
   Task<> provide(JobState* job, StepLog* log) override {
     if (job->assignment.caches.empty()) co_return;
     Task<> taking = run_blocking([this, job](const std::stop_token&) {
-      for (const protocol::CacheFolder& cache : job->assignment.caches)
+      for (const link::CacheFolder& cache : job->assignment.caches)
         copies_.push_back(take_copy(cache, job->folders.work));
     });
     co_await std::move(taking);
@@ -49,12 +49,12 @@ class CacheProvision final : public Provision {
 
  private:
   struct Copy {
-    const protocol::CacheFolder* cache;
+    const link::CacheFolder* cache;
     fs::path folder;
     Fd lock;
   };
 
-  static Copy take_copy(const protocol::CacheFolder& cache, const fs::path& work_folder) {
+  static Copy take_copy(const link::CacheFolder& cache, const fs::path& work_folder) {
     const FileAccess own_rights;
     make_directories(cache.path);
     Copy copy{&cache};
@@ -75,8 +75,8 @@ class CacheProvision final : public Provision {
 
 }  // namespace
 
-std::unique_ptr<Provision> make_cache_provision() {
-  return std::make_unique<CacheProvision>();
+std::unique_ptr<JobResource> make_cache_resource() {
+  return std::make_unique<CacheResource>();
 }
 
 }  // namespace harrier::worker

@@ -6,13 +6,13 @@
 namespace harrier::worker {
 namespace {
 
-class DeviceProvision final : public Provision {
+class DeviceResource final : public JobResource {
  public:
-  explicit DeviceProvision(const Loop& loop) : tasks_(loop) {}
+  explicit DeviceResource(const Loop& loop) : tasks_(loop) {}
 
   Task<> provide(JobState* job, StepLog* log) override {
-    if (job->assignment.lease.empty()) co_return;
-    const devices::Claim claim = devices::Claim::decode(job->assignment.lease);
+    if (!job->assignment.devices) co_return;
+    const devices::Claim& claim = *job->assignment.devices;
     if (claim.request.count > 0) {
       inspector_.emplace(claim.settings, claim.inventory, devices::Ledger(claim.settings, claim.marks_folder));
       devices::Claimant claimant{job->assignment.spool_folder, job->assignment.runner_name};
@@ -87,8 +87,8 @@ class DeviceProvision final : public Provision {
 
 }  // namespace
 
-std::unique_ptr<Provision> make_device_provision(const Loop& loop) {
-  return std::make_unique<DeviceProvision>(loop);
+std::unique_ptr<JobResource> make_device_resource(const Loop& loop) {
+  return std::make_unique<DeviceResource>(loop);
 }
 
 }  // namespace harrier::worker

@@ -11,9 +11,9 @@
 namespace harrier::worker {
 namespace {
 
-class EngineProvision final : public Provision {
+class EngineResource final : public JobResource {
  public:
-  EngineProvision(const Loop& loop, JobIsolation* isolation) : isolation_(*isolation), proxy_(loop) {}
+  EngineResource(const Loop& loop, JobIsolation* isolation) : isolation_(*isolation), proxy_(loop) {}
 
   Task<> provide(JobState* job, StepLog*) override {
     container::JobEngine& engine = job->engine;
@@ -79,8 +79,8 @@ Task<> clean_up_after_containers(JobState* job, StepLog* log) {
   job->engine.forget_use();
 }
 
-std::unique_ptr<Provision> make_engine_provision(const Loop& loop, JobIsolation* isolation) {
-  return std::make_unique<EngineProvision>(loop, isolation);
+std::unique_ptr<JobResource> make_engine_resource(const Loop& loop, JobIsolation* isolation) {
+  return std::make_unique<EngineResource>(loop, isolation);
 }
 
 }  // namespace harrier::worker

@@ -10,7 +10,7 @@ using devices::View;
 
 constexpr Duration kill_patience = std::chrono::seconds(10);
 
-std::optional<User> job_user(const protocol::JobSettings& settings) {
+std::optional<User> job_user(const link::JobSettings& settings) {
   if (settings.user.empty()) return std::nullopt;
   std::optional<User> user = find_user(settings.user);
   if (!user) throw Error("the job user '{}' no longer exists", settings.user);
@@ -22,7 +22,7 @@ std::optional<User> job_user(const protocol::JobSettings& settings) {
 
 /// What the runner's settings and variables name. Any of it may lie in /tmp.
 std::vector<fs::path> paths_in_use(const JobState& job) {
-  const protocol::Assignment& assignment = job.assignment;
+  const link::Assignment& assignment = job.assignment;
   const container::Settings& docker = job.engine.settings();
   std::vector<fs::path> paths{assignment.work_folder,
                               assignment.spool_folder,
@@ -49,10 +49,10 @@ std::vector<fs::path> paths_in_use(const JobState& job) {
 
 }  // namespace
 
-JobIsolation::JobIsolation(const Loop& loop, const protocol::Assignment& assignment,
-                           const protocol::JobMessage& message, const StringMap& environment)
+JobIsolation::JobIsolation(const Loop& loop, const link::Assignment& assignment, const protocol::JobMessage& message,
+                           const StringMap& environment)
     : user_(job_user(assignment.settings)),
-      limits_(executors::Confinement::decode(assignment.confinement)),
+      limits_(assignment.confinement),
       name_(std::string(executors::job_name_prefix) + make_uuid().substr(0, 13)),
       view_(name_) {
   executors::HostOptions options{.user = user_, .enclosure = &enclosure_, .helper_folder = assignment.spool_folder};
@@ -86,11 +86,11 @@ Task<> JobIsolation::provide(JobState* job, StepLog* log) {
 
 void JobIsolation::enter_cgroup(const JobState& job) {
   cgroup_.emplace(executors::find_own_cgroups(), name_);
-  remains_ = {.owner = job.assignment.spool_folder,
+  cleanup_ = {.owner = job.assignment.spool_folder,
               .cgroups = cgroup_->possible_folders(),
               .folders = view_.possible_folders(),
               .spared = job.assignment.settings.allow_daemons};
-  record_lock_ = executors::record_remains(limits_.records_folder / (name_ + ".json"), remains_);
+  record_lock_ = executors::write_cleanup_record(limits_.records_folder / (name_ + ".json"), cleanup_);
   try {
     cgroup_->create();
     enclosure_.door = &cgroup_->door();
@@ -184,8 +184,8 @@ Task<> JobIsolation::take_back(JobState* job, StepLog* log) {
   job->engine.passthrough.private_folders.clear();
   if (!record_lock_) co_return;
   const fs::path record = limits_.records_folder / (name_ + ".json");
-  const bool cleared = co_await executors::clear_remains(record, remains_, kill_patience);
-  if (!cleared && !remains_.spared)
+  const bool cleared = co_await executors::clean_up_job(record, cleanup_, kill_patience);
+  if (!cleared && !cleanup_.spared)
     log->write("##[warning]Some of the job's processes cannot be killed; the runner goes on trying.");
   record_lock_.close();
 }

@@ -9,10 +9,10 @@
 namespace harrier::worker {
 
 /// The job's place on the host: its user, its cgroup and its own /tmp. It has the executor that runs steps there.
-class JobIsolation final : public Provision {
+class JobIsolation final : public JobResource {
  public:
   /// While the worker still opens files with its own rights. Throws Error.
-  JobIsolation(const Loop& loop, const protocol::Assignment& assignment, const protocol::JobMessage& message,
+  JobIsolation(const Loop& loop, const link::Assignment& assignment, const protocol::JobMessage& message,
                const StringMap& environment);
 
   executors::Executor& executor() { return *executor_; }
@@ -42,7 +42,7 @@ class JobIsolation final : public Provision {
   /// Why there is none.
   std::string cgroup_failure_;
   executors::JobView view_;
-  executors::Remains remains_;
+  executors::CleanupRecord cleanup_;
   Fd record_lock_;
   /// As last reported.
   std::int64_t killed_for_memory_ = 0;

@@ -6,9 +6,9 @@ namespace harrier::worker {
 
 /// Something that a job is given in "Set up job" and gives back at its end. The worker opens files with the job
 /// user's rights by then, so whatever needs its own takes a FileAccess.
-class Provision {
+class JobResource {
  public:
-  virtual ~Provision() = default;
+  virtual ~JobResource() = default;
 
   /// The job's cancellation cancels it; an Error fails the job.
   virtual Task<> provide(JobState* job, StepLog* log) = 0;
@@ -20,12 +20,12 @@ class Provision {
 
 class JobIsolation;
 
-std::unique_ptr<Provision> make_device_provision(const Loop& loop);
-std::unique_ptr<Provision> make_cache_provision();
+std::unique_ptr<JobResource> make_device_resource(const Loop& loop);
+std::unique_ptr<JobResource> make_cache_resource();
 /// The operator's tool cache, for the job to use and to write into.
-std::unique_ptr<Provision> make_tool_provision(JobIsolation* isolation);
+std::unique_ptr<JobResource> make_tool_resource(JobIsolation* isolation);
 /// The job's proxy of the Docker socket, and the removal of all that the job leaves with the engine.
-std::unique_ptr<Provision> make_engine_provision(const Loop& loop, JobIsolation* isolation);
+std::unique_ptr<JobResource> make_engine_resource(const Loop& loop, JobIsolation* isolation);
 
 /// Removes what a job of this runner has left with the engine, and gives its files back to the job user.
 Task<> clean_up_after_containers(JobState* job, StepLog* log);

@@ -56,9 +56,9 @@ void offer_tool(const fs::path& shared, const fs::path& own, bool as_copy, const
 }
 
 /// The overlay lies on the operator's own path, which scripts such as `pip` have in their first line.
-class ToolProvision final : public Provision {
+class ToolResource final : public JobResource {
  public:
-  explicit ToolProvision(JobIsolation* isolation) : isolation_(*isolation) {}
+  explicit ToolResource(JobIsolation* isolation) : isolation_(*isolation) {}
 
   Task<> provide(JobState* job, StepLog* log) override {
     const fs::path& named = job->assignment.settings.shared_tool_cache;
@@ -116,8 +116,8 @@ class ToolProvision final : public Provision {
 
 }  // namespace
 
-std::unique_ptr<Provision> make_tool_provision(JobIsolation* isolation) {
-  return std::make_unique<ToolProvision>(isolation);
+std::unique_ptr<JobResource> make_tool_resource(JobIsolation* isolation) {
+  return std::make_unique<ToolResource>(isolation);
 }
 
 }  // namespace harrier::worker

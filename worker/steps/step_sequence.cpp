@@ -64,7 +64,7 @@ StepLog* StepSequence::add_log(protocol::StepReport report) {
 }
 
 void StepSequence::list_steps() {
-  const protocol::JobSettings& settings = job_.assignment.settings;
+  const link::JobSettings& settings = job_.assignment.settings;
   const workflow::Scope scope{.contexts = job_.message.contexts};
   if (!settings.started_hook.empty()) {
     entries_.push_back({nullptr, Stage::pre, add_log(runner_step("Set up runner"))});
@@ -156,7 +156,7 @@ Task<> StepSequence::run_entry(Entry entry) {
       co_await run_runner_step(run.get(), entry.work(run.get()));
     }
   } else if (entry.node == nullptr) {
-    const protocol::JobSettings& settings = job_.assignment.settings;
+    const link::JobSettings& settings = job_.assignment.settings;
     fs::path script = entry.stage == Stage::pre ? settings.started_hook : settings.completed_hook;
     co_await run_hook_step(run.get(), std::move(script));
   } else if (entry.node->step.kind != Step::Kind::action) {

@@ -101,26 +101,26 @@ Task<> clear_if_abandoned(fs::path record, std::string lost_owner, Duration pati
   if (has_worker && lost_owner.empty()) co_return;
   const Json json = try_parse_json(read_all(lock.get(), record.string())).value_or(Json());
   if (json_integer(json, "version") > record_version) co_return;
-  Remains remains{.owner = json_string(json, "owner"),
-                  .cgroups = jobs_paths(json, "cgroups"),
-                  .folders = jobs_paths(json, "folders"),
-                  .spared = json_bool(json, "spared")};
+  CleanupRecord leftovers{.owner = json_string(json, "owner"),
+                          .cgroups = jobs_paths(json, "cgroups"),
+                          .folders = jobs_paths(json, "folders"),
+                          .spared = json_bool(json, "spared")};
   // A dying worker may lose its line to the daemon before its lock.
-  const bool is_lost = !lost_owner.empty() && remains.owner == lost_owner && !remains.spared;
+  const bool is_lost = !lost_owner.empty() && leftovers.owner == lost_owner && !leftovers.spared;
   if (has_worker && !is_lost) co_return;
-  Task<bool> clearing = clear_remains(record, std::move(remains), is_lost ? patience : Duration());
+  Task<bool> clearing = clean_up_job(record, std::move(leftovers), is_lost ? patience : Duration());
   const bool cleared = co_await std::move(clearing);
   if (!cleared && is_lost) log_warning("processes of a lost job cannot be killed; see {}", record.string());
 }
 
 }  // namespace
 
-Fd record_remains(const fs::path& record, const Remains& remains) {
+Fd write_cleanup_record(const fs::path& record, const CleanupRecord& leftovers) {
   const Json json{{"version", record_version},
-                  {"owner", remains.owner},
-                  {"cgroups", std::vector<std::string>(remains.cgroups.begin(), remains.cgroups.end())},
-                  {"folders", std::vector<std::string>(remains.folders.begin(), remains.folders.end())},
-                  {"spared", remains.spared}};
+                  {"owner", leftovers.owner},
+                  {"cgroups", std::vector<std::string>(leftovers.cgroups.begin(), leftovers.cgroups.end())},
+                  {"folders", std::vector<std::string>(leftovers.folders.begin(), leftovers.folders.end())},
+                  {"spared", leftovers.spared}};
   make_directories(record.parent_path(), 0700);
   // It is locked before it has the name that others look for.
   const fs::path draft = record.string() + ".new";
@@ -147,17 +147,17 @@ std::vector<pid_t> processes_in(const std::vector<fs::path>& cgroups) {
   return {pids.begin(), pids.end()};
 }
 
-Task<bool> clear_remains(fs::path record, Remains remains, Duration patience) {
-  if (remains.spared && !processes_in(remains.cgroups).empty()) co_return false;
-  bool ended = remove_cgroups(remains.cgroups);
+Task<bool> clean_up_job(fs::path record, CleanupRecord leftovers, Duration patience) {
+  if (leftovers.spared && !processes_in(leftovers.cgroups).empty()) co_return false;
+  bool ended = remove_cgroups(leftovers.cgroups);
   if (!ended) {
-    kill_all(remains.cgroups);
-    Task<bool> ending = with_timeout(end_cgroups(remains.cgroups), std::max<Duration>(patience, 50ms));
+    kill_all(leftovers.cgroups);
+    Task<bool> ending = with_timeout(end_cgroups(leftovers.cgroups), std::max<Duration>(patience, 50ms));
     ended = co_await std::move(ending);
   }
   const auto remove_files = [&](const std::stop_token&) {
     const FileAccess own_rights;
-    for (const fs::path& folder : remains.folders) remove_tree(folder);
+    for (const fs::path& folder : leftovers.folders) remove_tree(folder);
     if (ended && !record.empty()) remove_tree(record);
   };
   Task<> removing = run_blocking(remove_files);
@@ -165,7 +165,7 @@ Task<bool> clear_remains(fs::path record, Remains remains, Duration patience) {
   co_return ended;
 }
 
-Task<> clear_abandoned_remains(fs::path records, std::string lost_owner, Duration patience) {
+Task<> clean_up_abandoned_jobs(fs::path records, std::string lost_owner, Duration patience) {
   const std::vector<fs::path> entries = list_folder(records);
   for (const fs::path& record : entries) {
     // A draft is left by a worker that was killed as it wrote it.

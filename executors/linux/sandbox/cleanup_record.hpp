@@ -13,7 +13,7 @@ inline constexpr std::string_view job_name_prefix = "harrier-job-";
 
 /// What a job has, or may have, on the host. Its worker records this first and holds a lock on the record, so that
 /// the daemon can clear what a lost worker leaves.
-struct Remains {
+struct CleanupRecord {
   /// Tells the jobs of one runner from the others'.
   std::string owner;
   std::vector<fs::path> cgroups;
@@ -23,16 +23,16 @@ struct Remains {
 };
 
 /// Returns the lock. Throws Error.
-Fd record_remains(const fs::path& record, const Remains& remains);
+Fd write_cleanup_record(const fs::path& record, const CleanupRecord& leftovers);
 
 /// In these cgroups and below them.
 std::vector<pid_t> processes_in(const std::vector<fs::path>& cgroups);
 
 /// Kills the processes, waits up to `patience` for their end, and removes the cgroups, the folders and the record.
 /// False if processes are left; the record then stays for a later try. Throws Error.
-Task<bool> clear_remains(fs::path record, Remains remains, Duration patience);
+Task<bool> clean_up_job(fs::path record, CleanupRecord leftovers, Duration patience);
 
 /// Clears what is recorded in `records` and has no worker. It waits only for the processes of `lost_owner`.
-Task<> clear_abandoned_remains(fs::path records, std::string lost_owner, Duration patience);
+Task<> clean_up_abandoned_jobs(fs::path records, std::string lost_owner, Duration patience);
 
 }  // namespace harrier::executors

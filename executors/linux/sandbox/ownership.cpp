@@ -11,28 +11,28 @@
 namespace harrier::executors {
 namespace {
 
-struct Heir {
+struct NewOwner {
   uid_t uid;
   gid_t gid;
   dev_t disk;
 };
 
-bool give_entry(int parent, const char* name, const Heir& heir, int depth) {
+bool give_entry(int parent, const char* name, const NewOwner& owner, int depth) {
   constexpr int deepest = 512;
   struct stat status{};
   if (::fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return errno == ENOENT;
-  if (status.st_dev != heir.disk && S_ISDIR(status.st_mode)) return true;
+  if (status.st_dev != owner.disk && S_ISDIR(status.st_mode)) return true;
   if (!S_ISDIR(status.st_mode)) {
-    return status.st_uid == heir.uid || status.st_nlink > 1 ||
-           ::fchownat(parent, name, heir.uid, heir.gid, AT_SYMLINK_NOFOLLOW) == 0;
+    return status.st_uid == owner.uid || status.st_nlink > 1 ||
+           ::fchownat(parent, name, owner.uid, owner.gid, AT_SYMLINK_NOFOLLOW) == 0;
   }
   const int folder = depth < deepest ? ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
   DIR* entries = ::fdopendir(folder);
   if (entries == nullptr) return false;
-  bool all_given = status.st_uid == heir.uid || ::fchown(folder, heir.uid, heir.gid) == 0;
+  bool all_given = status.st_uid == owner.uid || ::fchown(folder, owner.uid, owner.gid) == 0;
   while (const dirent* entry = ::readdir(entries)) {
     const std::string_view inner = entry->d_name;
-    if (inner != "." && inner != "..") all_given = give_entry(folder, entry->d_name, heir, depth + 1) && all_given;
+    if (inner != "." && inner != "..") all_given = give_entry(folder, entry->d_name, owner, depth + 1) && all_given;
   }
   ::closedir(entries);
   return all_given;
