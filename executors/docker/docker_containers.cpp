@@ -24,10 +24,8 @@ bool is_own_network(const std::string& mode) {
 Json describe_mount(const container::Mount& mount) {
   if (mount.overlay.empty())
     return {{"Type", "bind"}, {"Source", mount.source}, {"Target", mount.target}, {"ReadOnly", mount.read_only}};
-  // The engine mounts it, since it may not see the worker's mounts. With no name, the volume goes with the container.
-  const Json driver{{"Name", "local"}, {"Options", {{"type", "overlay"}, {"device", "overlay"}, {"o", mount.overlay}}}};
   return {
-      {"Type", "volume"}, {"Target", mount.target}, {"VolumeOptions", {{"NoCopy", true}, {"DriverConfig", driver}}}};
+      {"Type", "volume"}, {"Source", mount.source}, {"Target", mount.target}, {"VolumeOptions", {{"NoCopy", true}}}};
 }
 
 }  // namespace

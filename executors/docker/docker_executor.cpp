@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/crypto/crypto.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
 #include "container/engine/network.hpp"
@@ -40,6 +41,7 @@ class DockerExecutor final : public ContainerExecutor {
     report.say("##[endgroup]");
 
     network_ = co_await container::create_job_network(&job_engine_);
+    for (Member& member : members_) co_await create_overlays(&member.spec);
     for (Member& member : members_) co_await launch(&member, report.say);
     co_await await_services(report.say, report.complain);
     StartedContainers started{.job = {.network = network_}};
@@ -68,6 +70,8 @@ class DockerExecutor final : public ContainerExecutor {
       if (!member.id.empty()) removals.spawn(engine().remove_container(member.id));
     }
     co_await removals.join();
+    const std::vector<std::string> volumes = std::exchange(overlay_volumes_, {});
+    for (const std::string& volume : volumes) co_await engine().remove("/volumes/" + volume);
     if (network_.empty()) co_return;
     report.say("Remove container network: " + network_);
     co_await engine().remove_network(std::exchange(network_, {}));
@@ -199,6 +203,20 @@ class DockerExecutor final : public ContainerExecutor {
     }
   }
 
+  /// The engine mounts them, as volumes, since it may not see the worker's mounts.
+  Task<> create_overlays(ContainerSpec* spec) {
+    for (container::Mount& mount : spec->mounts) {
+      if (mount.overlay.empty()) continue;
+      mount.source = "harrier_overlay_" + make_uuid();
+      Json request{{"Name", mount.source},
+                   {"Driver", "local"},
+                   {"DriverOpts", {{"type", "overlay"}, {"device", "overlay"}, {"o", mount.overlay}}}};
+      job_engine_.add_labels(request);
+      co_await engine().post("/volumes/create", dump_json(request));
+      overlay_volumes_.push_back(mount.source);
+    }
+  }
+
   Task<> launch(Member* member, Say say) {
     const bool is_job = member->role == ContainerRole::job;
     say(is_job ? "Starting job container" : fmt::format("Starting {} service container", member->spec.alias));
@@ -304,6 +322,7 @@ class DockerExecutor final : public ContainerExecutor {
   std::optional<container::Images> images_;
   std::set<fs::path> built_;
   std::string network_;
+  std::vector<std::string> overlay_volumes_;
   std::list<Member> members_;
   std::unique_ptr<Executor> steps_;
 };

@@ -112,7 +112,7 @@ void Scheduler::carry_out(const planner::JobNotRun& action) {
                      .message = action.reason});
 }
 
-void Scheduler::carry_out(const Waiting& action) {
+void Scheduler::carry_out(const planner::Waiting& action) {
   runs_.at(action.run)->events.append({.type = Type::note, .message = action.reason});
 }
 

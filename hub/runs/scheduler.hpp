@@ -82,7 +82,7 @@ class Scheduler {
   void carry_out(const planner::StartJob& action);
   void carry_out(const planner::CancelJob& action);
   void carry_out(const planner::JobNotRun& action);
-  void carry_out(const Waiting& action);
+  void carry_out(const planner::Waiting& action);
   void carry_out(const planner::RunFinished& action);
 
   void enqueue(const std::shared_ptr<Job>& job);

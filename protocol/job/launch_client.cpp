@@ -17,8 +17,8 @@ namespace {
 Task<> resolve_once(const ServiceClient* client, HttpRequest request, bool heeds_limit, Json* resolved) {
   const std::string attempt = "resolve the job's actions";
   const HttpResponse reply = co_await client->send(std::move(request), attempt);
-  // It means that the service itself is overloaded, and GitHub asks that runners do not try again.
-  if (reply.status == 429 && heeds_limit) {
+  // The service itself is overloaded, and GitHub wants no retry. One that names a time asks for it.
+  if (reply.status == 429 && heeds_limit && reply.header("Retry-After").empty()) {
     throw ServiceError(ServiceError::Kind::rejected,
                        fmt::format("{}; GitHub is at a limit of its own, so run the job again later",
                                    error_from_reply(reply, attempt).what()));

@@ -77,8 +77,10 @@ def test_a_wrong_clock_is_named_and_outlived(harrier, github):
 
 def test_a_conflict_an_expired_session_and_an_expired_token_pass_unaided(harrier, github):
     faults = {"session": [(409, "")], "message": [broker_error("RunnerSessionInvalid", 400), (401, "")]}
+    harrier.call("register", "--url", github.url, "--token", "registration-token-1", "--name", "one")
+    github.requests.clear()
     github.fault = lambda request: faults[request.name].pop(0) if faults.get(request.name) else None
-    daemon = serve(harrier, github)
+    daemon = harrier.start("serve")
     github.send("SomethingNew", {})
     assert github.wait_for_result(github.add_job("true"))["conclusion"] == "succeeded"
     assert "another process is using this registration" in daemon.output()

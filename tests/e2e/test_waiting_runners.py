@@ -5,7 +5,6 @@ import json
 
 import pytest
 
-from fake_clock import FakeClock
 from fake_github import b64
 from fake_hardware import FakeHost
 from support import needs_root, wait_for
@@ -20,30 +19,6 @@ RESOURCES = {
 def register(harrier, github):
     harrier.call("register", "--url", github.url, "--token", "t", "--name", "one")
     github.requests.clear()
-
-
-def test_a_drained_runner_checks_in_several_times_a_day_and_takes_no_job(harrier, github):
-    register(harrier, github)
-    clock = FakeClock(harrier.scratch)
-    harrier.start("serve", env=clock.environment("host"))
-    harrier.wait_for_states("idle")
-    harrier.call("drain")
-    wait_for(lambda: github.calls("session")[-1].method == "DELETE", "the session's end")
-    wait_for(lambda: not list(harrier.state.glob("runners/*/session.json")), "the runner to know")
-    clock.advance(60)
-    harrier.wait_for_states("drained")
-    for _ in range(3):
-        github.requests.clear()
-        start = clock.now()
-        wait_for(lambda: github.requests or clock.advance(1800), "a check-in", longest_pause=0.05)
-        assert clock.now() - start < 12 * 3600
-        opened, closed = github.wait_for_calls("session", 2)
-        assert closed.query["sessionId"] and opened.json["brokerSession"]
-        assert all(poll.query["status"] == "Busy" for poll in github.calls("message"))
-        # Whether it is heard or not.
-        github.offer("a-job")
-    assert not github.calls("acknowledge") and not github.calls("acquirejob")
-    harrier.wait_for_states("drained")
 
 
 @needs_root

@@ -15,7 +15,7 @@ Task<int> as_root_task(Task<> task) {
 }  // namespace
 
 void run_task(Task<> task) {
-  prepare_process();
+  prepare_process({});
   run_loop(as_root_task(std::move(task)));
 }
 
