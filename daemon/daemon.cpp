@@ -14,17 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::shared_ptr<RunnerAdmin> admin_for(Site* site, const config::Config& config) {
-  const config::GitHubSettings& github = config.github;
-  std::optional<protocol::AdminToken> token = configured_admin_token(github);
-  if (std::ranges::any_of(config.pools, &config::Pool::on_demand) && (!token || github.url.empty()))
-    throw UsageError("an on-demand pool makes its own runners; set github.url, and github.token_file or github.app_id");
-  // A credential of systemd's may be there before the file is filled in.
-  if (!token || (github.url.empty() && github.token_file.empty() && github.app_id.empty())) return nullptr;
-  if (github.url.empty()) throw UsageError("an access token or an App needs github.url; add it to the configuration");
-  return std::make_shared<RunnerAdmin>(site, github.url, std::move(*token));
-}
-
 /// As in "6 idle, 2 busy".
 std::string count_states(const DaemonHealth& health) {
   std::map<RunnerState, int> counts;
@@ -37,96 +26,114 @@ std::string count_states(const DaemonHealth& health) {
 
 }  // namespace
 
-Daemon::Daemon(Site* site, std::function<config::Config()> read_config)
-    : site_(site),
-      read_config_(std::move(read_config)),
-      lock_(try_lock_file(site->state().daemon_lock())),
-      hang_up_(site->loop(), {SIGHUP}),
-      dispatcher_(site),
-      tasks_(site->loop()) {
+Daemon::Daemon(const Loop& loop, const fs::path& state_dir, std::function<config::Config()> read_config)
+    : read_config_(std::move(read_config)),
+      host_(loop, state_dir, read_config_()),
+      lock_(try_lock_file(host_.state.daemon_lock())),
+      hang_up_(loop, {SIGHUP}),
+      dispatcher_(loop, &host_.state, &host_.settings, &host_.intake, &host_.connections, &host_.devices,
+                  host_.runner_maker()),
+      tasks_(loop) {
   if (!lock_)
-    throw Error("another daemon is serving {}; stop it, or choose another --state-dir", site->state().path().string());
+    throw Error("another daemon is serving {}; stop it, or choose another --state-dir", host_.state.path().string());
+}
+
+std::shared_ptr<RunnerAdmin> Daemon::admin_for(const config::Config& config) {
+  const config::GitHubSettings& github = config.github;
+  std::optional<protocol::AdminToken> token = configured_admin_token(github);
+  if (std::ranges::any_of(config.pools, &config::Pool::on_demand) && (!token || github.url.empty()))
+    throw UsageError("an on-demand pool makes its own runners; set github.url, and github.token_file or github.app_id");
+  // A credential of systemd's may be there before the file is filled in.
+  if (!token || (github.url.empty() && github.token_file.empty() && github.app_id.empty())) return nullptr;
+  if (github.url.empty()) throw UsageError("an access token or an App needs github.url; add it to the configuration");
+  return std::make_shared<RunnerAdmin>(&host_.state, &host_.settings, &host_.connections, github.url,
+                                       std::move(*token));
 }
 
 Task<> Daemon::run() {
-  registry_.admin = admin_for(site_, site_->config());
-  co_await site_->configure(site_->config());
-  update_seats();
-  const auto has_work = [](const auto& place) { return place.second.seat.has_work(); };
+  const Loop loop = co_await current_loop;
+  registry_.admin = admin_for(host_.settings.config());
+  co_await host_.configure(host_.settings.config());
+  update_standing_runners();
+  const auto has_work = [](const auto& entry) { return entry.second.runner.has_work(); };
   // A service stays up, and learns of runners as they are registered.
-  if (std::ranges::none_of(places_, has_work) &&
-      std::ranges::none_of(site_->config().pools, &config::Pool::on_demand) && site_->state().jit_records().empty() &&
-      !systemd::is_supervising()) {
+  if (std::ranges::none_of(standing_, has_work) &&
+      std::ranges::none_of(host_.settings.config().pools, &config::Pool::on_demand) &&
+      host_.state.jit_records().empty() && !systemd::is_supervising()) {
     throw Error(
         "no runner is registered in {}; run `harrier register`, or give a --config with pools and github.token_file",
-        site_->state().path().string());
+        host_.state.path().string());
   }
-  site_->users.choose(site_->config(), site_->state());
-  MetricsServer metrics(site_, std::bind_front(&Daemon::health, this));
-  Fd control = listen_locally(site_->state().control_socket());
+  host_.users.choose(host_.settings.config(), host_.state);
+  MetricsServer metrics(loop, &host_.settings, std::bind_front(&Daemon::health, this),
+                        std::bind_front(&Daemon::usage, this));
+  Fd control = listen_locally(host_.state.control_socket());
 
-  serve_seats();
+  serve_standing_runners();
   update_dispatcher();
   tasks_.spawn(dispatcher_.run());
-  tasks_.spawn(site_->run_managers());
+  tasks_.spawn(host_.run());
   tasks_.spawn(metrics.run());
   tasks_.spawn(serve_control_socket(std::move(control), std::bind_front(&Daemon::obey, this)));
   tasks_.spawn(reload_after(std::bind_front(&Signals::wait, &hang_up_)));
-  tasks_.spawn(reload_after(std::bind_front(&Notifier::wait, &site_->hardware_changed)));
+  tasks_.spawn(reload_after(std::bind_front(&Notifier::wait, &host_.devices.hardware_changed)));
   if (systemd::is_supervising()) tasks_.spawn(report_to_systemd());
   co_await tasks_.run(wait_until_done());
 }
 
-void Daemon::update_seats() {
+void Daemon::update_standing_runners() {
   std::map<fs::path, std::optional<WantedRunner>> wanted;
-  for (const auto& [path, place] : places_) wanted[path];
-  for (const RunnerFolder& folder : site_->state().runners()) wanted[folder.path()];
-  for (const config::Pool& pool : site_->config().pools) {
-    for (WantedRunner& runner : runners_of(pool)) wanted[site_->state().runner(runner.request.name).path()] = runner;
+  for (const auto& [path, entry] : standing_) wanted[path];
+  for (const RunnerFolder& folder : host_.state.runners()) wanted[folder.path()];
+  for (const config::Pool& pool : host_.settings.config().pools) {
+    for (WantedRunner& runner : runners_of(pool)) wanted[host_.state.runner(runner.request.name).path()] = runner;
   }
   for (auto& [path, runner] : wanted) {
-    StandingRunner& seat =
-        places_.try_emplace(path, StandingRunner(site_, &registry_, RunnerFolder(path))).first->second.seat;
-    seat.update(std::move(runner));
-    if (!seat.has_work() && !seat.is_vacant() && seat.status().state == RunnerState::unregistered)
-      log_warning("{}: {}", seat.status().name, seat.status().reason);
+    StandingRunner& standing = standing_
+                                   .try_emplace(path, StandingRunner(&host_.state, &host_.settings, &registry_,
+                                                                     host_.runner_maker(), RunnerFolder(path)))
+                                   .first->second.runner;
+    standing.update(std::move(runner));
+    if (!standing.has_work() && !standing.is_vacant() && standing.status().state == RunnerState::unregistered)
+      log_warning("{}: {}", standing.status().name, standing.status().reason);
   }
-  std::erase_if(places_, [](const auto& place) { return !place.second.is_served && place.second.seat.is_vacant(); });
+  std::erase_if(standing_,
+                [](const auto& entry) { return !entry.second.is_served && entry.second.runner.is_vacant(); });
 }
 
 void Daemon::update_dispatcher() {
   dispatcher_.update(registry_.admin ? std::optional(registry_.admin->scale_sets()) : std::nullopt);
 }
 
-void Daemon::serve_seats() {
-  for (auto& [path, place] : places_) {
-    if (!std::exchange(place.is_served, true)) tasks_.spawn(serve(&place));
+void Daemon::serve_standing_runners() {
+  for (auto& [path, entry] : standing_) {
+    if (!std::exchange(entry.is_served, true)) tasks_.spawn(serve(&entry));
   }
 }
 
-Task<> Daemon::serve(Place* place) {
+Task<> Daemon::serve(Entry* entry) {
   try {
-    co_await place->seat.serve();
+    co_await entry->runner.serve();
   } catch (const std::exception& error) {
     if (is_cancellation(std::current_exception())) throw;
-    log_error("{}: {}", place->seat.status().name, error.what());
+    log_error("{}: {}", entry->runner.status().name, error.what());
   }
-  place->is_served = false;
-  seat_ended_.notify_all();
+  entry->is_served = false;
+  runner_ended_.notify_all();
 }
 
 Task<> Daemon::wait_until_done() {
-  const auto is_served = [](const auto& place) { return place.second.is_served; };
-  const auto has_failed = [](const auto& place) {
-    const RunnerState state = place.second.seat.status().state;
+  const auto is_served = [](const auto& entry) { return entry.second.is_served; };
+  const auto has_failed = [](const auto& entry) {
+    const RunnerState state = entry.second.runner.status().state;
     return state == RunnerState::refused || state == RunnerState::faulty;
   };
   // One reload may take the last pool away, and the next bring another.
-  while (std::ranges::any_of(places_, is_served) || systemd::is_supervising() || has_reloaded_ ||
+  while (std::ranges::any_of(standing_, is_served) || systemd::is_supervising() || has_reloaded_ ||
          dispatcher_.has_work()) {
-    co_await seat_ended_.wait();
+    co_await runner_ended_.wait();
   }
-  if (std::ranges::any_of(places_, has_failed)) throw Error("no runner is left that could take a job");
+  if (std::ranges::any_of(standing_, has_failed)) throw Error("no runner is left that could take a job");
   log_info("every runner has done its job");
 }
 
@@ -134,10 +141,11 @@ Task<> Daemon::reload() {
   const Mutex::Turn turn = co_await reloading_.lock();
   try {
     config::Config config = read_config_();
-    std::shared_ptr<RunnerAdmin> admin = admin_for(site_, config);
-    if (config.jobs.user != site_->config().jobs.user || config.user_per_runner != site_->config().user_per_runner)
+    std::shared_ptr<RunnerAdmin> admin = admin_for(config);
+    if (config.jobs.user != host_.settings.config().jobs.user ||
+        config.user_per_runner != host_.settings.config().user_per_runner)
       log_warning("a change of jobs.user or jobs.user_per_runner takes a restart");
-    co_await site_->configure(std::move(config));
+    co_await host_.configure(std::move(config));
     registry_.admin = std::move(admin);
   } catch (const Error& error) {
     last_reload_failed_ = true;
@@ -147,8 +155,8 @@ Task<> Daemon::reload() {
   last_reload_failed_ = false;
   has_reloaded_ = true;
   log_info("reloaded the configuration");
-  update_seats();
-  serve_seats();
+  update_standing_runners();
+  serve_standing_runners();
   update_dispatcher();
 }
 
@@ -180,22 +188,30 @@ Task<> Daemon::report_to_systemd() {
 
 Task<Json> Daemon::obey(Json request) {
   const std::string command = json_string(request, "command");
-  if (command == "drain" || command == "resume") co_return change_intake(*site_, request);
+  if (command == "drain" || command == "resume") {
+    const std::set<std::string> pools = pool_names(host_.settings.config(), host_.state, host_.intake.drains());
+    co_return change_intake(request, pools, host_.intake, host_.devices);
+  }
   if (command == "reload") {
     co_await reload();
   } else if (command != "status") {
     throw Error("this daemon does not know the command '{}'; restart it, so that it is of this version", command);
   }
-  co_return status_json(health().runners, site_->devices.devices(), process_id(), dispatcher_.pools());
+  co_return status_json(health().runners, host_.devices.devices(), process_id(), dispatcher_.pools());
+}
+
+HostUsage Daemon::usage() const {
+  return {host_.devices.devices(), host_.devices.driver_faults().size(), host_.job_totals,
+          free_space(host_.state.path()), host_.settings.config().disks.min_free};
 }
 
 DaemonHealth Daemon::health() const {
   DaemonHealth health{
       .runners = dispatcher_.runners(), .pools = dispatcher_.pools(), .last_reload_failed = last_reload_failed_};
-  for (const auto& [path, place] : places_) {
-    if (place.seat.is_vacant()) continue;
-    health.runners.push_back(place.seat.status());
-    if (place.seat.is_stuck()) health.stuck_runner = health.runners.back().name;
+  for (const auto& [path, entry] : standing_) {
+    if (entry.runner.is_vacant()) continue;
+    health.runners.push_back(entry.runner.status());
+    if (entry.runner.is_stuck()) health.stuck_runner = health.runners.back().name;
   }
   // So that NAME-10 follows NAME-9.
   const auto order = [](const RunnerStatus& runner) {

@@ -4,7 +4,7 @@
 #include <list>
 
 #include "base/log.hpp"
-#include "daemon/runners/runner.hpp"
+#include "daemon/runner_host.hpp"
 #include "daemon/runners/runner_admin.hpp"
 
 namespace harrier::daemon {
@@ -49,13 +49,14 @@ void clear_work_folder(const fs::path& folder) {
 class EmbeddedDaemon::State {
  public:
   State(const Loop& loop, EmbeddedOptions options)
-      : site_(loop, StateFolder(options.state_dir), for_local_use(std::move(options.config))),
-        slot_(claim_slot(site_.state().path() / "local")),
-        admin_(&site_, options.url, {.value = options.token}, options.ca_pem),
+      : host_(loop, options.state_dir, for_local_use(std::move(options.config))),
+        slot_(claim_slot(host_.state.path() / "local")),
+        admin_(&host_.state, &host_.settings, &host_.connections, options.url, {.value = options.token},
+               options.ca_pem),
         tasks_(loop) {}
 
   Task<> run() { return tasks_.run(provide()); }
-  bool on_demand() const { return site_.config().pools.empty(); }
+  bool on_demand() const { return host_.settings.config().pools.empty(); }
 
   void set_queue(std::vector<RunnerDemand> queued_jobs, std::set<std::string> busy_runners) {
     queue_ = std::move(queued_jobs);
@@ -73,10 +74,10 @@ class EmbeddedDaemon::State {
   };
 
   Task<> provide() {
-    co_await site_.configure(site_.config());
-    site_.ignore_drains();
-    tasks_.spawn(site_.run_managers());
-    for (const config::Pool& pool : site_.config().pools) {
+    co_await host_.configure(host_.settings.config());
+    host_.intake.ignore_drains();
+    tasks_.spawn(host_.run());
+    for (const config::Pool& pool : host_.settings.config().pools) {
       for (int number = 1; number <= pool.runners; ++number)
         co_await add(pool, fmt::format("{}-{}", pool.name, number));
     }
@@ -131,13 +132,12 @@ class EmbeddedDaemon::State {
 
   Task<> add(config::Pool kind, std::string name) {
     const StateFolder slot(slot_.path);
-    RunnerOptions options{.folder = slot.runner(name),
-                          .work_folder = slot.work_folder(name),
-                          .cancel_job_on_stop = true,
-                          .embedded = true};
+    RunnerOptions options{
+        .jobs = {.folder = slot.runner(name), .work_folder = slot.work_folder(name), .embedded = true},
+        .cancel_job_on_stop = true};
     Task<> clearing = run_blocking([&options](const std::stop_token&) {
-      remove_tree(options.folder.path());
-      clear_work_folder(options.work_folder);
+      remove_tree(options.jobs.folder.path());
+      clear_work_folder(options.jobs.work_folder);
     });
     co_await std::move(clearing);
     RsaKey key = co_await shared_key();
@@ -149,11 +149,11 @@ class EmbeddedDaemon::State {
                         .pool = kind.name};
     Task<StoredRunner> registering = admin_.register_runner(std::move(wanted), std::move(key));
     StoredRunner stored = co_await std::move(registering);
-    members_.push_back({std::move(kind), std::make_unique<Runner>(&site_, std::move(stored), std::move(options))});
+    members_.push_back({std::move(kind), host_.runner_maker()(std::move(stored), std::move(options))});
     tasks_.spawn(members_.back().runner->run());
   }
 
-  Site site_;
+  RunnerHost host_;
   Slot slot_;
   RunnerAdmin admin_;
   std::optional<RsaKey> key_;

@@ -9,6 +9,7 @@
 #include "cli/runners/version_check.hpp"
 #include "container/engine/engine.hpp"
 #include "daemon/control/control_socket.hpp"
+#include "daemon/jobs/job_users.hpp"
 #include "daemon/resources/hardware.hpp"
 #include "daemon/runners/runner_admin.hpp"
 #include "daemon/runners/standing_runner.hpp"
@@ -45,22 +46,23 @@ Task<Finding> examine_docker(const config::Pool* pool) {
   }
 }
 
-Task<Finding> examine_version(daemon::Site* site, daemon::StoredRunner runner) {
+Task<Finding> examine_version(ServerAccess* servers, daemon::StoredRunner runner) {
   const auto url = protocol::GitHubUrl::parse(runner.registration.github_url);
-  const config::GitHubSettings& github = site->config().github;
+  const config::GitHubSettings& github = servers->settings.config().github;
   const bool has_token = !github.url.empty() && iequals(protocol::GitHubUrl::parse(github.url).text, url.text);
   std::string newest;
   std::string failure = "the server does not answer";
   try {
     const auto token = has_token ? daemon::configured_admin_token(github) : std::nullopt;
-    Task<std::string> asking = protocol::look_up_newest_release(site->connection(runner), url, token);
+    Task<std::string> asking = protocol::look_up_newest_release(servers->connections.for_runner(runner), url, token);
     const std::optional<std::string> answer = co_await with_timeout(std::move(asking), std::chrono::seconds(10));
     newest = answer.value_or("");
   } catch (const Error& refusal) {
     failure = refusal.what();
   }
-  const bool follows = site->versions.follows_latest(runner);
-  const std::string reported = protocol::newer_version(site->versions.reported_by(runner), follows ? newest : "");
+  const bool follows = servers->connections.versions().follows_latest(runner);
+  const std::string reported =
+      protocol::newer_version(servers->connections.versions().reported_by(runner), follows ? newest : "");
   Finding finding{
       "runner version", warning,
       fmt::format("Harrier implements {}, and reports {} to {}", protocol::default_runner_version, reported, url.text)};
@@ -71,15 +73,15 @@ Task<Finding> examine_version(daemon::Site* site, daemon::StoredRunner runner) {
   }
   std::optional<std::string> refusal;
   // While this is held no daemon starts, whose session the check would be in the way of.
-  const Fd no_daemon = try_lock_file(site->state().daemon_lock());
-  if (no_daemon && runner.registration.key) refusal = co_await find_version_refusal(site, runner);
+  const Fd no_daemon = try_lock_file(servers->state.daemon_lock());
+  if (no_daemon && runner.registration.key) refusal = co_await find_version_refusal(servers, runner);
   if (refusal) finding.verdict = error;
   finding.detail +=
       refusal ? ", which refuses it: " + *refusal
       : newest.empty()
           ? "; whether that is new enough is not known: " + failure
           : fmt::format(", which has {}. GitHub refuses a release about two months after the next", newest);
-  if (refusal || !newest.empty()) finding.fix = how_to_raise_version(*site, runner);
+  if (refusal || !newest.empty()) finding.fix = how_to_raise_version(*servers, runner);
   co_return finding;
 }
 
@@ -98,12 +100,13 @@ Task<std::vector<Finding>> examine_versions(const ExaminedHost* examined) {
          fmt::format("Harrier implements {}; there is no server to ask yet", protocol::default_runner_version)});
     co_return findings;
   }
-  daemon::Site site(loop, state, examined->config);
+  ServerAccess servers(loop, examined->state_dir, examined->config);
   std::set<std::string> seen;
   for (const daemon::StoredRunner& runner : runners) {
     const std::string& url = runner.registration.github_url;
-    if (url.empty() || !seen.insert(to_lower(url) + ' ' + site.versions.reported_by(runner)).second) continue;
-    Finding finding = co_await examine_version(&site, runner);
+    if (url.empty() || !seen.insert(to_lower(url) + ' ' + servers.connections.versions().reported_by(runner)).second)
+      continue;
+    Finding finding = co_await examine_version(&servers, runner);
     findings.push_back(std::move(finding));
   }
   co_return findings;

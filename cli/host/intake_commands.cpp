@@ -4,6 +4,7 @@
 #include "cli/host/this_host.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/control/draining.hpp"
+#include "daemon/runner_host.hpp"
 #include "daemon/runners/standing_runner.hpp"
 
 namespace harrier::cli {
@@ -49,9 +50,10 @@ class IntakeCommand final : public Command {
       if (!is_folder(state.path()))
         throw Error("nothing is served from {}; run this as the daemon's user, or give --state-dir",
                     state.path().string());
-      daemon::Site site(loop, state, config_.load());
-      co_await site.configure(site.config());
-      target.emplace(daemon::change_intake(site, request));
+      daemon::RunnerHost host(loop, state_dir, config_.load());
+      co_await host.configure(host.settings.config());
+      const std::set<std::string> pools = daemon::pool_names(host.settings.config(), state, host.intake.drains());
+      target.emplace(daemon::change_intake(request, pools, host.intake, host.devices));
     }
     const std::string name = json_string(*target, "name");
     fmt::print("The {}{}{} {}.\n", json_string(*target, "kind"), name.empty() ? "" : " ", name,

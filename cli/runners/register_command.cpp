@@ -3,6 +3,7 @@
 #include "cli/host/this_host.hpp"
 #include "cli/runners/connection_flags.hpp"
 #include "cli/runners/version_check.hpp"
+#include "daemon/runner_host.hpp"
 #include "daemon/runners/runner_admin.hpp"
 #include "protocol/runner/runner_version.hpp"
 
@@ -40,13 +41,14 @@ class RegisterCommand final : public Command {
     if (url.empty()) throw UsageError("a URL is needed; give --url https://github.com/OWNER/REPO, or set github.url");
     protocol::GitHubUrl::parse(url);
     const protocol::AdminToken token = token_.choose(config);
-    daemon::Site site(loop, daemon::StateFolder(state_dir), config);
-    co_await site.configure(config);
+    daemon::RunnerHost host(loop, state_dir, config);
+    co_await host.configure(config);
     std::vector<WantedRunner> wanted =
-        from_file ? runners_of_pools(site.config()) : runners_of_flags(site.config().default_pool);
-    drop_registered(wanted, site.state(), from_file);
+        from_file ? runners_of_pools(host.settings.config()) : runners_of_flags(host.settings.config().default_pool);
+    drop_registered(wanted, host.state, from_file);
 
-    daemon::RunnerAdmin admin(&site, url, token, config::read_ca_file(config.github.ca_file));
+    daemon::RunnerAdmin admin(&host.state, &host.settings, &host.connections, url, token,
+                              config::read_ca_file(config.github.ca_file));
     daemon::StoredRunner stored;
     for (WantedRunner& runner : wanted) {
       runner.request.replace = replace_;
@@ -70,17 +72,18 @@ class RegisterCommand final : public Command {
     } catch (const UsageError&) {
       // The daemon tells of that, and it may have another file.
     }
-    daemon::Site site(loop, daemon::StateFolder(state_dir), std::move(config));
-    if (!iequals(runner.runner_version, protocol::latest_runner_version)) co_await site.versions.follow(runner);
-    const std::string version = site.versions.reported_by(runner);
-    const std::optional<std::string> refusal = co_await find_version_refusal(&site, runner);
+    ServerAccess servers(loop, state_dir, std::move(config));
+    if (!iequals(runner.runner_version, protocol::latest_runner_version))
+      co_await servers.connections.versions().follow(runner);
+    const std::string version = servers.connections.versions().reported_by(runner);
+    const std::optional<std::string> refusal = co_await find_version_refusal(&servers, runner);
     if (!runner.runner_version.empty() && runner.runner_version != version)
       fmt::print("The runner version that is reported is {}.\n", version);
     if (!refusal) co_return;
     std::fflush(stdout);
     fmt::print(stderr,
                "harrier: NO JOB WILL ARRIVE: the server refuses the runner version {} ({}). To mend that, {}.\n",
-               version, *refusal, how_to_raise_version(site, runner));
+               version, *refusal, how_to_raise_version(servers, runner));
   }
 
   std::vector<WantedRunner> runners_of_flags(const config::Pool& hardware) const {

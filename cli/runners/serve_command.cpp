@@ -16,28 +16,30 @@ Task<> remove_folder(fs::path folder) {
 }
 
 /// Nothing of a just-in-time runner is kept, so any number of them can share a state folder.
-Task<int> serve_one_job(daemon::Site* site, protocol::Registration registration, StopSignals* signals) {
+Task<int> serve_one_job(daemon::RunnerHost* host, protocol::Registration registration, StopSignals* signals) {
   const std::string unique_name = "jit-" + make_uuid().substr(0, 8);
   const daemon::RunnerOptions options{
-      .folder = daemon::RunnerFolder(site->state().path() / "jit" / unique_name),
-      .work_folder = site->state().work_folder(unique_name),
+      .jobs = {.folder = daemon::RunnerFolder(host->state.path() / "jit" / unique_name),
+               .work_folder = host->state.work_folder(unique_name)},
       .cancel_job_on_stop = true,
       .give_up_in = {RunnerState::version_refused, RunnerState::removed, RunnerState::refused}};
-  daemon::Runner runner(site, {.registration = std::move(registration)}, options);
-  TaskGroup managers(site->loop());
-  managers.spawn(site->run_managers());
-  co_await race(managers.run(runner.run()), signals->wait());
-  const daemon::RunnerStatus status = runner.status();
+  const std::unique_ptr<daemon::Runner> runner =
+      host->runner_maker()({.registration = std::move(registration)}, options);
+  const Loop loop = co_await current_loop;
+  TaskGroup managers(loop);
+  managers.spawn(host->run());
+  co_await race(managers.run(runner->run()), signals->wait());
+  const daemon::RunnerStatus status = runner->status();
   if (!status.job) {
-    co_await remove_folder(options.folder.path());
-    co_await remove_folder(options.work_folder);
+    co_await remove_folder(options.jobs.folder.path());
+    co_await remove_folder(options.jobs.work_folder);
   }
-  if (runner.has_run_a_job()) co_return 0;
+  if (runner->has_run_a_job()) co_return 0;
   if (status.state == RunnerState::version_refused) {
     const std::string wanted = environment_variable("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE");
     co_return is_switched_on(wanted) ? exit_version_refused : 1;
   }
-  co_return status.state == RunnerState::refused || (status.state == RunnerState::removed && !runner.has_listened())
+  co_return status.state == RunnerState::refused || (status.state == RunnerState::removed && !runner->has_listened())
       ? 1
       : 0;
 }
@@ -63,17 +65,17 @@ class ServeCommand final : public Command {
       throw UsageError("there is no just-in-time configuration; give it with --jitconfig");
     std::optional<protocol::Registration> jit_runner;
     if (!jit_config.empty()) jit_runner = protocol::parse_jit_config(jit_config);
-    daemon::Site site(loop, daemon::StateFolder(state_dir), connection_.load(true));
     if (jit_runner) {
       hide_from_command_line(jit_config);
-      config::Config config = site.config();
+      config::Config config = connection_.load(true);
+      daemon::RunnerHost host(loop, state_dir, config);
       if (all_devices_) config.default_pool.devices.count = devices::Request::all;
-      co_await site.configure(std::move(config));
-      site.users.choose(site.config(), site.state());
-      const int exit_code = co_await serve_one_job(&site, std::move(*jit_runner), &signals);
+      co_await host.configure(std::move(config));
+      host.users.choose(host.settings.config(), host.state);
+      const int exit_code = co_await serve_one_job(&host, std::move(*jit_runner), &signals);
       co_return exit_code;
     }
-    daemon::Daemon service(&site, [this] { return connection_.load(true); });
+    daemon::Daemon service(loop, state_dir, [this] { return connection_.load(true); });
     co_await race(service.run(), signals.wait());
     daemon::systemd::notify_stopping();
     co_return 0;

@@ -1,6 +1,7 @@
 #include "base/os/local_socket.hpp"
 #include "cli/host/this_host.hpp"
 #include "cli/runners/connection_flags.hpp"
+#include "cli/runners/server_access.hpp"
 #include "daemon/runners/runner_admin.hpp"
 
 namespace harrier::cli {
@@ -18,14 +19,14 @@ class UnregisterCommand final : public Command {
 
   Task<int> run(fs::path state_dir) override {
     const Loop loop = co_await current_loop;
-    daemon::Site site(loop, daemon::StateFolder(state_dir), connection_.load(true));
-    const protocol::AdminToken token = local_ ? protocol::AdminToken() : token_.choose(site.config());
+    ServerAccess servers(loop, state_dir, connection_.load(true));
+    const protocol::AdminToken token = local_ ? protocol::AdminToken() : token_.choose(servers.settings.config());
     int removed = 0;
     int failed = 0;
-    for (const daemon::RunnerFolder& folder : site.state().runners()) {
-      if (!name_.empty() && folder.path() != site.state().runner(name_).path()) continue;
+    for (const daemon::RunnerFolder& folder : servers.state.runners()) {
+      if (!name_.empty() && folder.path() != servers.state.runner(name_).path()) continue;
       try {
-        const bool chosen = co_await remove(&site, folder, token);
+        const bool chosen = co_await remove(&servers, folder, token);
         removed += chosen ? 1 : 0;
       } catch (const protocol::ServiceError& error) {
         // Every other runner of that server would fail alike.
@@ -47,7 +48,7 @@ class UnregisterCommand final : public Command {
     return 1;
   }
 
-  Task<bool> remove(daemon::Site* site, daemon::RunnerFolder folder, protocol::AdminToken token) const {
+  Task<bool> remove(ServerAccess* servers, daemon::RunnerFolder folder, protocol::AdminToken token) const {
     std::optional<daemon::StoredRunner> runner;
     try {
       runner = folder.load_runner();
@@ -60,9 +61,9 @@ class UnregisterCommand final : public Command {
       throw Error("{} is running a job; wait for it to end, or cancel it", name);
     }
     if (local_) {
-      co_await daemon::forget(&site->state(), name);
+      co_await daemon::forget(&servers->state, name);
     } else {
-      co_await daemon::withdraw(site, runner.value(), std::move(token));
+      co_await daemon::withdraw(&servers->state, &servers->connections, runner.value(), std::move(token));
     }
     fmt::print("Removed {}\n", name);
     co_return true;

@@ -5,11 +5,11 @@
 
 namespace harrier::cli {
 
-Task<std::optional<std::string>> find_version_refusal(daemon::Site* site, daemon::StoredRunner runner) {
-  const daemon::RunnerFolder folder = site->state().runner(runner.registration.name);
+Task<std::optional<std::string>> find_version_refusal(ServerAccess* servers, daemon::StoredRunner runner) {
+  const daemon::RunnerFolder folder = servers->state.runner(runner.registration.name);
   try {
     if (folder.load_session()) co_return std::nullopt;
-    daemon::RunnerSession session(site->connection(runner), runner.registration, folder);
+    daemon::RunnerSession session(servers->connections.for_runner(runner), runner.registration, folder);
     co_await with_timeout(session.check_in(), std::chrono::seconds(30));
   } catch (const Error& error) {
     const auto* refusal = dynamic_cast<const protocol::ServiceError*>(&error);
@@ -19,13 +19,12 @@ Task<std::optional<std::string>> find_version_refusal(daemon::Site* site, daemon
   co_return std::nullopt;
 }
 
-std::string how_to_raise_version(const daemon::Site& site, const daemon::StoredRunner& runner) {
-  const char* value =
-      site.versions.follows_latest(runner) ? "the number of the newest release of actions/runner" : "\"latest\"";
-  return fmt::format("upgrade Harrier, or set github.runner_version to {} and run `harrier reload`{}", value,
-                     site.versions.follows_latest(runner) || !site.config().github.runner_version.empty()
-                         ? ""
-                         : "; or register with `--runner-version latest --replace`");
+std::string how_to_raise_version(ServerAccess& servers, const daemon::StoredRunner& runner) {
+  const bool follows_latest = servers.connections.versions().follows_latest(runner);
+  const bool is_configured = !servers.settings.config().github.runner_version.empty();
+  return fmt::format("upgrade Harrier, or set github.runner_version to {} and run `harrier reload`{}",
+                     follows_latest ? "the number of the newest release of actions/runner" : "\"latest\"",
+                     follows_latest || is_configured ? "" : "; or register with `--runner-version latest --replace`");
 }
 
 }  // namespace harrier::cli

@@ -117,16 +117,15 @@ Reply readiness(const DaemonHealth& health) {
 
 }  // namespace
 
-std::string render_metrics(const Site& site, const DaemonHealth& health) {
+std::string render_metrics(const DaemonHealth& health, const HostUsage& usage) {
   Families out;
   out.gauge("build_info", "Harrier's version.", {{"version", std::string(harrier_version())}}, 1);
   out.gauge("config_last_reload_successful", "0 if the last reload was refused.", {},
             health.last_reload_failed ? 0 : 1);
-  out.gauge("driver_faults", "Accelerator drivers that do not work.", {},
-            static_cast<double>(site.devices.driver_faults().size()));
+  out.gauge("driver_faults", "Accelerator drivers that do not work.", {}, static_cast<double>(usage.driver_faults));
   out.gauge("disk_min_free_bytes", "The floor below which no job is taken.", {},
-            static_cast<double>(site.config().disks.min_free));
-  if (const std::optional<std::uint64_t> bytes = free_space(site.state().path()))
+            static_cast<double>(usage.min_free_space));
+  if (const std::optional<std::uint64_t> bytes = usage.free_space)
     out.gauge("disk_free_bytes", "Free space for the state folder.", {}, static_cast<double>(*bytes));
   add_runner_metrics(out, health.runners);
   for (const PoolStatus& pool : health.pools) {
@@ -135,29 +134,29 @@ std::string render_metrics(const Site& site, const DaemonHealth& health) {
     out.gauge("pool_state", "1 for the state that each on-demand pool is in.",
               {{"pool", pool.name}, {"state", std::string(state_name(pool.state))}}, 1);
   }
-  std::map<std::string, JobTotals> totals = site.job_totals;
+  std::map<std::string, JobTotals> totals = usage.job_totals;
   for (const RunnerStatus& runner : health.runners) totals.try_emplace(runner.pool);
   for (const auto& [pool, each] : totals) add_job_metrics(out, pool, each);
-  for (const DeviceStatus& device : site.devices.devices()) add_device_metrics(out, device);
+  for (const DeviceStatus& device : usage.devices) add_device_metrics(out, device);
   return out.text();
 }
 
-MetricsServer::MetricsServer(Site* site, std::function<DaemonHealth()> examine)
-    : site_(*site), examine_(std::move(examine)) {
+MetricsServer::MetricsServer(Loop loop, const Settings* settings, std::function<DaemonHealth()> examine,
+                             std::function<HostUsage()> measure)
+    : loop_(std::move(loop)), settings_(*settings), examine_(std::move(examine)), measure_(std::move(measure)) {
   listen();
 }
 
 void MetricsServer::listen() {
   server_.reset();
-  address_ = site_.config().metrics_listen;
+  address_ = settings_.config().metrics_listen;
   if (address_.empty()) return;
-  server_.emplace(site_.loop(), ListenAddress::parse(address_), std::nullopt,
-                  std::bind_front(&MetricsServer::answer, this));
+  server_.emplace(loop_, ListenAddress::parse(address_), std::nullopt, std::bind_front(&MetricsServer::answer, this));
   log_info("serving metrics at http://{}/metrics", server_->address().authority());
 }
 
 Task<> MetricsServer::wait_for_other_address() {
-  while (address_ == site_.config().metrics_listen) co_await site_.reconfigured.wait();
+  while (address_ == settings_.config().metrics_listen) co_await settings_.changed.wait();
 }
 
 Task<> MetricsServer::run() {
@@ -176,7 +175,7 @@ Task<> MetricsServer::answer(Exchange* exchange) const {
   const std::string& path = exchange->request().path;
   const DaemonHealth health = examine_();
   Reply reply{.status = 404, .body = "there are /metrics, /healthz and /readyz\n"};
-  if (path == "/metrics") reply = {.body = render_metrics(site_, health)};
+  if (path == "/metrics") reply = {.body = render_metrics(health, measure_())};
   if (path == "/readyz") reply = readiness(health);
   if (path == "/healthz")
     reply = health.stuck_runner.empty() ? Reply{.body = "alive\n"}

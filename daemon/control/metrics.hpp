@@ -2,7 +2,7 @@
 
 #include "base/net/http_server.hpp"
 #include "daemon/control/status.hpp"
-#include "daemon/site.hpp"
+#include "daemon/jobs/job_totals.hpp"
 
 namespace harrier::daemon {
 
@@ -15,14 +15,25 @@ struct DaemonHealth {
   bool last_reload_failed = false;
 };
 
+/// What only the metrics tell of.
+struct HostUsage {
+  std::vector<DeviceStatus> devices;
+  std::size_t driver_faults = 0;
+  TotalsByPool job_totals;
+  /// Of the state folder's disk, in bytes.
+  std::optional<std::uint64_t> free_space;
+  std::uint64_t min_free_space = 0;
+};
+
 /// In Prometheus' text format.
-std::string render_metrics(const Site& site, const DaemonHealth& health);
+std::string render_metrics(const DaemonHealth& health, const HostUsage& usage);
 
 /// Serves /metrics, /healthz and /readyz at `metrics.listen`, and follows that setting.
 class MetricsServer {
  public:
-  /// Listens at once. Throws Error.
-  MetricsServer(Site* site, std::function<DaemonHealth()> examine);
+  /// Listens at once. Throws Error. `settings` must outlive it.
+  MetricsServer(Loop loop, const Settings* settings, std::function<DaemonHealth()> examine,
+                std::function<HostUsage()> measure);
   /// Until it is cancelled.
   Task<> run();
 
@@ -31,8 +42,10 @@ class MetricsServer {
   Task<> wait_for_other_address();
   Task<> answer(Exchange* exchange) const;
 
-  Site& site_;
+  Loop loop_;
+  const Settings& settings_;
   std::function<DaemonHealth()> examine_;
+  std::function<HostUsage()> measure_;
   std::string address_;
   std::optional<HttpServer> server_;
 };

@@ -27,4 +27,6 @@ struct JobTotals {
   double total_seconds = 0;
 };
 
+using TotalsByPool = std::map<std::string, JobTotals>;
+
 }  // namespace harrier::daemon

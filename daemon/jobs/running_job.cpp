@@ -16,23 +16,18 @@ void relay_worker_log(const std::string& runner_name, const fs::path& file) {
 
 }  // namespace
 
-RunningJob::RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, link::Assignment assignment)
-    : site_(site), place_(std::move(place)), awaits_start_(true) {
-  for (ResourceManager* manager : site_->managers()) manager->prepare_job(place_, assignment);
-  JobRecord record{.ticket = std::move(ticket), .started_at = WallClock::now(), .log_copy = assignment.log_copy};
-  worker_ = WorkerHandle::start(site_->loop(), place_.folder, std::move(record), assignment, site_->environment());
-  for (ResourceManager* manager : site_->managers()) manager->begin_job(place_);
-}
-
-RunningJob::RunningJob(Site* site, JobPlace place, JobRecord record)
-    : site_(site),
+RunningJob::RunningJob(std::unique_ptr<WorkerHandle> worker, JobPlace place, std::vector<ResourceManager*> managers,
+                       TotalsByPool* totals)
+    : worker_(std::move(worker)),
       place_(std::move(place)),
-      worker_(WorkerHandle::adopt(site->loop(), place_.folder, std::move(record))) {
-  place_.is_adopted = true;
-  for (ResourceManager* manager : site_->managers()) manager->begin_job(place_);
+      managers_(std::move(managers)),
+      totals_(*totals),
+      awaits_start_(!place_.is_adopted) {
+  for (ResourceManager* manager : managers_) manager->begin_job(place_);
 }
 
 Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* session) {
+  const Loop loop = co_await current_loop;
   const std::string& name = place_.runner_name;
   if (std::exchange(awaits_start_, false)) {
     try {
@@ -42,7 +37,7 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
     }
     worker_->send({.kind = link::WorkerOrder::Kind::start});
   }
-  TaskGroup locking(site_->loop());
+  TaskGroup locking(loop);
   if (record().ticket.is_legacy) {
     lock_.emplace(std::bind_front(&protocol::Session::renew_request, session, record().ticket));
     locking.spawn(keep_lock());
@@ -53,8 +48,7 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
   const bool lost = is_file(place_.folder.job_record_file());
   // An adopted worker that ended before it was reached has said nothing.
   const std::string result = lost ? "lost" : worker_->conclusion().empty() ? "unknown" : worker_->conclusion();
-  site_->job_totals[place_.pool.name].add(result,
-                                          std::chrono::duration_cast<Duration>(WallClock::now() - record().started_at));
+  totals_[place_.pool.name].add(result, std::chrono::duration_cast<Duration>(WallClock::now() - record().started_at));
   if (!lost) {
     log_info("{}: the job '{}' ended: {}", name, record().ticket.display_name, result);
     co_await finish_request(session, worker_->conclusion());
@@ -65,7 +59,7 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
   const std::string how = !code         ? "ended while the daemon was away, perhaps in a reboot"
                           : *code > 128 ? fmt::format("was killed by signal {}", *code - 128)
                                         : fmt::format("exited with code {}", *code);
-  TaskGroup both(site_->loop());
+  TaskGroup both(loop);
   both.spawn(fail_job(std::move(connection), name, record(),
                       fmt::format("The runner's worker process {} before the job was complete.", how)));
   both.spawn(release(true));
@@ -76,18 +70,18 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
 
 void RunningJob::check_lock() {
   if (lock_) return lock_->check();
-  send({.kind = link::WorkerOrder::Kind::check_lock});
+  worker_->send({.kind = link::WorkerOrder::Kind::check_lock});
 }
 
 Task<> RunningJob::keep_lock() {
   const std::string reason = co_await lock_->keep();
   log_info("{}: the server has no such job any more: {}", place_.runner_name, reason);
-  send({.kind = link::WorkerOrder::Kind::lock_lost});
+  worker_->send({.kind = link::WorkerOrder::Kind::lock_lost});
 }
 
 Task<> RunningJob::announce_lock() {
   co_await lock_->held.wait();
-  send({.kind = link::WorkerOrder::Kind::lock_held});
+  worker_->send({.kind = link::WorkerOrder::Kind::lock_held});
 }
 
 Task<> RunningJob::finish_request(protocol::Session* session, std::string conclusion) {
@@ -101,8 +95,7 @@ Task<> RunningJob::finish_request(protocol::Session* session, std::string conclu
 }
 
 Task<> RunningJob::release(bool lost) {
-  const std::array managers = site_->managers();
-  for (ResourceManager* manager : managers) {
+  for (ResourceManager* manager : managers_) {
     try {
       co_await manager->end_job(place_, lost);
     } catch (const Error& error) {

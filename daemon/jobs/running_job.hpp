@@ -1,27 +1,32 @@
 #pragma once
 
+#include "daemon/jobs/job_launcher.hpp"
+#include "daemon/jobs/job_totals.hpp"
 #include "daemon/jobs/worker_handle.hpp"
-#include "daemon/site.hpp"
+#include "daemon/resources/resource_manager.hpp"
 #include "protocol/job/job_lock.hpp"
 
 namespace harrier::daemon {
 
-/// One job, from the daemon's side: its worker, and what the managers have set aside for it.
-class RunningJob {
+/// One job, from the daemon's side: its worker, and what the resource managers have set aside for it.
+///
+/// Adoption promises that every job is reported exactly once, whenever a daemon stops or dies. It rests on the job's
+/// record, which is written before there is a worker, and removed only after the server has the result: by the worker,
+/// or here once the job has been failed for it. So a record with no worker behind its socket means a lost job, and no
+/// record means nothing to do. To write it later, or remove it sooner, would lose the jobs that a crash falls between.
+/// A new worker does nothing until it is told to start, or its daemon is gone. That gives the daemon time to move it
+/// out of the service's cgroup, before it has children that would stay behind there. The worker may be of an earlier
+/// release than the daemon, so the record and the orders may only grow.
+class RunningJob final : public Job {
  public:
-  /// Has the managers complete the assignment, and starts a worker. Throws Error.
-  RunningJob(Site* site, JobPlace place, protocol::JobTicket ticket, link::Assignment assignment);
-  /// Adopts the job that an earlier daemon recorded.
-  RunningJob(Site* site, JobPlace place, JobRecord record);
+  /// Tells the managers that the job has begun. They and `totals` must outlive it.
+  RunningJob(std::unique_ptr<WorkerHandle> worker, JobPlace place, std::vector<ResourceManager*> managers,
+             TotalsByPool* totals);
 
-  const JobRecord& record() const { return worker_->job(); }
-  void send(const link::WorkerOrder& order) { worker_->send(order); }
-
-  /// Waits for the worker's end, fails the job if the worker has not reported it, and has the managers clean up.
-  /// The session keeps the lock of a job in the legacy protocol.
-  Task<> see_out(protocol::Connection connection, protocol::Session* session);
-  /// Asks the server now whether it still wants the job.
-  void check_lock();
+  const JobRecord& record() const override { return worker_->job(); }
+  void cancel(Duration grace) override { worker_->send({.kind = link::WorkerOrder::Kind::cancel, .grace = grace}); }
+  void check_lock() override;
+  Task<> see_out(protocol::Connection connection, protocol::Session* session) override;
 
  private:
   Task<> keep_lock();
@@ -29,11 +34,12 @@ class RunningJob {
   Task<> finish_request(protocol::Session* session, std::string conclusion);
   Task<> release(bool lost);
 
-  Site* site_;
-  JobPlace place_;
   std::unique_ptr<WorkerHandle> worker_;
+  JobPlace place_;
+  std::vector<ResourceManager*> managers_;
+  TotalsByPool& totals_;
   std::optional<protocol::JobLock> lock_;
-  bool awaits_start_ = false;
+  bool awaits_start_;
 };
 
 }  // namespace harrier::daemon

@@ -17,7 +17,7 @@ struct WaitingPool {
   Duration patience{};
 };
 
-/// What the host has now, asked about waiting_pools by their places.
+/// What the host has now, asked about the waiting pools by their indexes.
 struct Supply {
   int devices = 0;
   std::function<bool(std::size_t)> fits;
@@ -25,14 +25,14 @@ struct Supply {
 };
 
 struct Admission {
-  /// The waiting whose job starts now; `waiting.size()` if none does.
+  /// The pool whose job starts now; `waiting.size()` if none does.
   std::size_t next = 0;
   /// Those for which devices are being gathered.
   std::vector<std::size_t> held_for;
 };
 
-/// The largest job that fits goes first, which packs best. But a waiting that is overdue goes before all, and nothing
-/// that it competes with starts until it has. Updates the waiting_pools for the job that it picks.
+/// The largest job that fits goes first, which packs best. But a pool that is overdue goes before all, and nothing
+/// that it competes with starts until it has. Updates the waiting pools for the job that it picks.
 Admission admit(const std::vector<WaitingPool*>& waiting, const Supply& supply, SteadyClock::time_point now);
 
 }  // namespace harrier::daemon

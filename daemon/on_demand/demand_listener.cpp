@@ -8,9 +8,9 @@ using namespace std::chrono_literals;
 using protocol::ScaleSetClient;
 using protocol::ServiceError;
 
-DemandListener::DemandListener(Site* site, std::string pool, Handlers handlers)
-    : site_(site), pool_(std::move(pool)), handlers_(std::move(handlers)) {
-  for (ScaleSetRecord& record : site->state().scale_sets()) {
+DemandListener::DemandListener(const StateFolder* state, Intake* intake, std::string pool, Handlers handlers)
+    : state_folder_(*state), intake_(*intake), pool_(std::move(pool)), handlers_(std::move(handlers)) {
+  for (ScaleSetRecord& record : state_folder_.scale_sets()) {
     if (iequals(record.pool, pool_)) record_ = std::move(record);
   }
 }
@@ -61,10 +61,10 @@ Task<> DemandListener::open(const ScaleSetClient* client, protocol::ScaleSetSpec
   const std::int64_t id = co_await client->ensure_set(spec);
   if (record_.id != id) co_await remove_set(*client);
   record_ = {.pool = pool_, .url = client->url(), .id = id, .session = record_.session};
-  site_->state().save_scale_set(record_);
+  state_folder_.save_scale_set(record_);
   const protocol::Demand demand = co_await session_.emplace(*client, id).open();
   record_.session = session_->id();
-  site_->state().save_scale_set(record_);
+  state_folder_.save_scale_set(record_);
   is_open_ = true;
   log_info("the pool {}: listening for jobs as the scale set {}", pool_, spec.name);
   handlers_.on_demand(demand);
@@ -82,7 +82,7 @@ Task<> DemandListener::poll_once() {
 }
 
 Task<> DemandListener::wait_for_other_capacity(int capacity) {
-  while (handlers_.capacity() == capacity) co_await site_->intake_changed.wait();
+  while (handlers_.capacity() == capacity) co_await intake_.changed.wait();
 }
 
 /// Also the session of an earlier daemon, which would be in the way until it expires.
@@ -93,7 +93,7 @@ Task<> DemandListener::close(const ScaleSetClient* client) {
     const bool is_closed = co_await with_timeout(client->close_session(record_.id, record_.session), 3s);
     if (!is_closed) co_return;
     record_.session.clear();
-    site_->state().save_scale_set(record_);
+    state_folder_.save_scale_set(record_);
   } catch (const Error& error) {
     log_debug("the pool {}: {}", pool_, error.what());
   }
@@ -109,7 +109,7 @@ Task<> DemandListener::remove_set(ScaleSetClient client) {
     log_warning("the old scale set of the pool {} stays at {}: {}", pool_, record_.url, error.what());
   }
   record_ = {};
-  site_->state().forget_scale_set(pool_);
+  state_folder_.forget_scale_set(pool_);
 }
 
 }  // namespace harrier::daemon

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/control/status.hpp"
-#include "daemon/site.hpp"
+#include "daemon/resources/intake.hpp"
 #include "protocol/runner/scale_set_client.hpp"
 
 namespace harrier::daemon {
@@ -10,13 +10,13 @@ namespace harrier::daemon {
 class DemandListener {
  public:
   struct Handlers {
-    /// The most jobs that the set should have at once. It is asked again when the site's intake changes.
+    /// The most jobs that the set should have at once. It is asked again when the intake changes.
     std::function<int()> capacity;
     std::function<void(const protocol::Demand&)> on_demand;
   };
 
-  /// `site` must outlive it.
-  DemandListener(Site* site, std::string pool, Handlers handlers);
+  /// The pointers must outlive it.
+  DemandListener(const StateFolder* state, Intake* intake, std::string pool, Handlers handlers);
 
   /// Until it is cancelled.
   Task<> listen(protocol::ScaleSetClient client, protocol::ScaleSetSpec spec);
@@ -36,7 +36,8 @@ class DemandListener {
   Task<> close(const protocol::ScaleSetClient* client);
   Duration note_failure(const protocol::ServiceError& error);
 
-  Site* site_;
+  const StateFolder& state_folder_;
+  Intake& intake_;
   std::string pool_;
   Handlers handlers_;
   ScaleSetRecord record_;

@@ -4,19 +4,40 @@
 
 namespace harrier::daemon {
 
+Dispatcher::Dispatcher(const Loop& loop, const StateFolder* state, const Settings* settings, Intake* intake,
+                       Connections* connections, DeviceManager* devices, MakeRunner make_runner)
+    : loop_(loop),
+      state_(*state),
+      settings_(*settings),
+      intake_(*intake),
+      connections_(*connections),
+      devices_(*devices),
+      make_runner_(std::move(make_runner)),
+      slurm_(settings),
+      tasks_(loop) {}
+
+std::unique_ptr<RunnerLauncher> Dispatcher::make_launcher(const config::Pool& pool, const JitRecord& record) {
+  if (pool.slurm)
+    return make_slurm_launcher(&slurm_, *pool.slurm, connections_.versions().reported_by({}), settings_.ca_pem({}));
+  return make_local_launcher(&state_, &settings_, &devices_, make_runner_, pool, record);
+}
+
 void Dispatcher::update(std::optional<protocol::ScaleSetClient> client) {
-  parts_.client = std::move(client);
+  client_ = std::move(client);
   std::vector<std::string> names;
-  for (const config::Pool& pool : parts_.site->config().pools) {
+  for (const config::Pool& pool : settings_.config().pools) {
     if (pool.on_demand) names.push_back(pool.name);
   }
-  for (const JitRecord& record : parts_.site->state().jit_records()) names.push_back(record.pool);
-  for (const ScaleSetRecord& record : parts_.site->state().scale_sets()) names.push_back(record.pool);
+  for (const JitRecord& record : state_.jit_records()) names.push_back(record.pool);
+  for (const ScaleSetRecord& record : state_.scale_sets()) names.push_back(record.pool);
   for (auto& [key, pool] : pools_) pool.update();
   for (const std::string& name : names) {
-    if (pools_.try_emplace(to_lower(name), &parts_, name).second) tasks_.spawn(serve(to_lower(name)));
+    if (pools_.contains(to_lower(name))) continue;
+    pools_.try_emplace(to_lower(name), loop_, &state_, &settings_, &intake_, &connections_, &client_,
+                       std::bind_front(&Dispatcher::make_launcher, this), &wishes_, name);
+    tasks_.spawn(serve(to_lower(name)));
   }
-  parts_.changed.notify_all();
+  wishes_.notify_all();
 }
 
 Task<> Dispatcher::serve(std::string key) {
@@ -31,8 +52,8 @@ Task<> Dispatcher::run() {
 
 Task<> Dispatcher::follow_intake() {
   for (;;) {
-    parts_.changed.notify_all();
-    co_await parts_.site->intake_changed.wait();
+    wishes_.notify_all();
+    co_await intake_.changed.wait();
   }
 }
 
@@ -41,12 +62,11 @@ Task<> Dispatcher::keep_dispatching() {
     while (start_next()) co_await yield_now();
     // Patience and the pause after a failure run out with no word.
     const bool has_demand = std::ranges::any_of(pools(), [](const PoolStatus& pool) { return pool.assigned_jobs > 0; });
-    co_await parts_.changed.wait_for(std::chrono::seconds(has_demand ? 1 : 3600));
+    co_await wishes_.wait_for(std::chrono::seconds(has_demand ? 1 : 3600));
   }
 }
 
 bool Dispatcher::start_next() {
-  Site& site = *parts_.site;
   std::vector<OnDemandPool*> wanting;
   std::vector<WaitingPool*> waiting_pools;
   for (auto& [key, pool] : pools_) {
@@ -54,12 +74,12 @@ bool Dispatcher::start_next() {
     wanting.push_back(&pool);
     waiting_pools.push_back(&pool.waiting);
   }
-  const Supply supply{.devices = site.devices.count(),
-                      .fits = [&](std::size_t at) { return site.capacity_for(wanting[at]->settings()).jobs > 0; },
+  const Supply supply{.devices = devices_.count(),
+                      .fits = [&](std::size_t at) { return intake_.capacity_for(wanting[at]->settings()).jobs > 0; },
                       .compete =
                           [&](std::size_t left, std::size_t right) {
-                            return site.devices.compete(wanting[left]->settings().devices,
-                                                        wanting[right]->settings().devices);
+                            return devices_.compete(wanting[left]->settings().devices,
+                                                    wanting[right]->settings().devices);
                           }};
   const Admission admission = admit(waiting_pools, supply, SteadyClock::now());
   if (admission.next < wanting.size()) {
@@ -68,7 +88,7 @@ bool Dispatcher::start_next() {
   }
   std::map<std::string, devices::Request> held;
   for (const std::size_t at : admission.held_for) held[wanting[at]->settings().name] = wanting[at]->settings().devices;
-  site.devices.gather_for(std::move(held));
+  devices_.gather_for(std::move(held));
   return false;
 }
 

@@ -1,16 +1,18 @@
 #pragma once
 
 #include "daemon/on_demand/on_demand_pool.hpp"
+#include "daemon/on_demand/slurm.hpp"
 
 namespace harrier::daemon {
 
 /// Serves the on-demand pools, and decides whose job gets the devices that come free.
 class Dispatcher {
  public:
-  /// `site` must outlive it.
-  explicit Dispatcher(Site* site) : parts_{site}, tasks_(site->loop()) {}
+  /// The pointers must outlive it.
+  Dispatcher(const Loop& loop, const StateFolder* state, const Settings* settings, Intake* intake,
+             Connections* connections, DeviceManager* devices, MakeRunner make_runner);
 
-  /// Takes in the site's configuration. `client` may be empty only if that has no on-demand pool.
+  /// Takes in the configuration. `client` may be empty only if that has no on-demand pool.
   void update(std::optional<protocol::ScaleSetClient> client);
   /// Until it is cancelled.
   Task<> run();
@@ -24,8 +26,19 @@ class Dispatcher {
   Task<> follow_intake();
   Task<> keep_dispatching();
   bool start_next();
+  std::unique_ptr<RunnerLauncher> make_launcher(const config::Pool& pool, const JitRecord& record);
 
-  OnDemandParts parts_;
+  Loop loop_;
+  const StateFolder& state_;
+  const Settings& settings_;
+  Intake& intake_;
+  Connections& connections_;
+  DeviceManager& devices_;
+  MakeRunner make_runner_;
+  Slurm slurm_;
+  std::optional<protocol::ScaleSetClient> client_;
+  /// A pool may want another runner.
+  Notifier wishes_;
   /// By name, in lower case.
   std::map<std::string, OnDemandPool> pools_;
   TaskGroup tasks_;

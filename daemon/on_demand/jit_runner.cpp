@@ -10,9 +10,9 @@ namespace harrier::daemon {
 using namespace std::chrono_literals;
 using protocol::ServiceError;
 
-JitRunner::JitRunner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record,
+JitRunner::JitRunner(const StateFolder* state, const std::optional<protocol::ScaleSetClient>* client, JitRecord record,
                      std::unique_ptr<RunnerLauncher> launcher, Duration idle_limit)
-    : site_(site),
+    : state_(state),
       client_(client),
       record_(std::move(record)),
       launcher_(std::move(launcher)),
@@ -50,7 +50,7 @@ std::string JitRunner::why_unused() const {
 }
 
 Task<> JitRunner::start(std::int64_t set) {
-  const RunnerFolder folder = site_->state().jit_runner(record_.name);
+  const RunnerFolder folder = state_->jit_runner(record_.name);
   // First, so that whatever the server makes can be found again.
   folder.save_jit_record(record_);
   const protocol::ScaleSetClient client = client_->value();
@@ -101,7 +101,7 @@ Task<> JitRunner::clean_up() {
   }
   try {
     co_await launcher_->clear(record_);
-    const RunnerFolder folder = site_->state().jit_runner(record_.name);
+    const RunnerFolder folder = state_->jit_runner(record_.name);
     remove_tree(folder.path());
     if (may_be_left_) folder.save_jit_record(record_);
   } catch (const Error& error) {
@@ -111,33 +111,37 @@ Task<> JitRunner::clean_up() {
 
 namespace {
 
-Task<> check_in_new_runner(Site* site, const protocol::ScaleSetClient* client, std::int64_t set, JitRecord* record) {
-  const RunnerFolder folder = site->state().jit_runner(record->name);
+Task<> check_in_new_runner(const StateFolder* state, Connections* connections, const protocol::ScaleSetClient* client,
+                           std::int64_t set, JitRecord* record) {
+  const RunnerFolder folder = state->jit_runner(record->name);
   folder.save_jit_record(*record);
   const protocol::JitRunner made = co_await client->create_runner(set, record->name);
   record->id = made.id;
   StoredRunner runner{.registration = protocol::parse_jit_config(made.config)};
   runner.registration.github_url = client->url();
-  RunnerSession session(site->connection(runner), runner.registration, folder);
+  RunnerSession session(connections->for_runner(runner), runner.registration, folder);
   co_await session.check_in();
 }
 
-Task<> remove_tried_runner(Site* site, const protocol::ScaleSetClient* client, const JitRecord* record) {
+Task<> remove_tried_runner(const StateFolder* state, const protocol::ScaleSetClient* client, const JitRecord* record) {
   try {
     if (record->id != 0) co_await with_timeout(client->remove_runner(record->id, record->name), 3s);
   } catch (const ServiceError& error) {
     log_warning("{}; it stays registered, and offline", error.what());
   }
-  remove_tree(site->state().jit_runner(record->name).path());
+  remove_tree(state->jit_runner(record->name).path());
 }
 
 }  // namespace
 
-Task<> try_out_runner(Site* site, protocol::ScaleSetClient client, std::int64_t set, JitRecord record) {
-  co_await finally(check_in_new_runner(site, &client, set, &record), remove_tried_runner(site, &client, &record));
+Task<> try_out_runner(const StateFolder* state, Connections* connections, protocol::ScaleSetClient client,
+                      std::int64_t set, JitRecord record) {
+  co_await finally(check_in_new_runner(state, connections, &client, set, &record),
+                   remove_tried_runner(state, &client, &record));
 }
 
-Task<> remove_left_runner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record) {
+Task<> remove_left_runner(const StateFolder* state, const std::optional<protocol::ScaleSetClient>* client,
+                          JitRecord record) {
   protocol::Backoff backoff({.first_wait = 1min, .longest_wait = 10min, .patience = 1h});
   for (std::optional<Duration> wait = backoff.next_wait(); wait;) {
     co_await sleep_for(*std::exchange(wait, std::nullopt));
@@ -151,7 +155,7 @@ Task<> remove_left_runner(Site* site, const std::optional<protocol::ScaleSetClie
       if (!wait) log_warning("{}; it stays registered, and offline", error.what());
     }
   }
-  remove_tree(site->state().jit_runner(record.name).path());
+  remove_tree(state->jit_runner(record.name).path());
 }
 
 void JitRunner::set_surplus(bool surplus) {

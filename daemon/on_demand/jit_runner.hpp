@@ -9,7 +9,7 @@ namespace harrier::daemon {
 class JitRunner {
  public:
   /// The pointers must outlive it. `*client` is empty while the daemon has no token.
-  JitRunner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record,
+  JitRunner(const StateFolder* state, const std::optional<protocol::ScaleSetClient>* client, JitRecord record,
             std::unique_ptr<RunnerLauncher> launcher, Duration idle_limit);
 
   /// Creates it in the scale set; with a `set` of zero, goes on with one that an earlier daemon made.
@@ -39,7 +39,7 @@ class JitRunner {
   Task<> clean_up();
   std::string why_unused() const;
 
-  Site* site_;
+  const StateFolder* state_;
   const std::optional<protocol::ScaleSetClient>* client_;
   JitRecord record_;
   std::unique_ptr<RunnerLauncher> launcher_;
@@ -54,9 +54,11 @@ class JitRunner {
 };
 
 /// Makes a runner in the set, has it check in, and removes it. Throws the ServiceError that it meets.
-Task<> try_out_runner(Site* site, protocol::ScaleSetClient client, std::int64_t set, JitRecord record);
+Task<> try_out_runner(const StateFolder* state, Connections* connections, protocol::ScaleSetClient client,
+                      std::int64_t set, JitRecord record);
 
 /// Tries for an hour to remove it from the server, and then removes its record.
-Task<> remove_left_runner(Site* site, const std::optional<protocol::ScaleSetClient>* client, JitRecord record);
+Task<> remove_left_runner(const StateFolder* state, const std::optional<protocol::ScaleSetClient>* client,
+                          JitRecord record);
 
 }  // namespace harrier::daemon

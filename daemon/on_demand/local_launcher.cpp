@@ -7,16 +7,22 @@ namespace {
 
 class LocalLauncher final : public RunnerLauncher {
  public:
-  LocalLauncher(Site* site, const config::Pool& pool, const JitRecord& record)
-      : site_(*site), folder_(site->state().jit_runner(record.name)), pool_(pool) {
-    site_.devices.reserve(folder_.path(), pool.devices);
+  LocalLauncher(const StateFolder* state, const Settings* settings, DeviceManager* devices, MakeRunner make_runner,
+                const config::Pool& pool, const JitRecord& record)
+      : state_(*state),
+        settings_(*settings),
+        devices_(*devices),
+        make_runner_(std::move(make_runner)),
+        folder_(state->jit_runner(record.name)),
+        pool_(pool) {
+    devices_.reserve(folder_.path(), pool.devices);
   }
-  ~LocalLauncher() override { site_.devices.release(folder_.path()); }
+  ~LocalLauncher() override { devices_.release(folder_.path()); }
 
   Task<> start(std::string jit_config, JitRecord* record) override {
     StoredRunner runner{
         .registration = protocol::parse_jit_config(jit_config), .pool = record->pool, .devices = pool_.devices.count};
-    if (runner.registration.github_url.empty()) runner.registration.github_url = site_.config().github.url;
+    if (runner.registration.github_url.empty()) runner.registration.github_url = settings_.config().github.url;
     folder_.save_runner(runner);
     co_return;
   }
@@ -24,19 +30,18 @@ class LocalLauncher final : public RunnerLauncher {
   Task<> run(JitRecord record) override {
     const std::optional<StoredRunner> stored = folder_.load_runner();
     if (!stored) co_return;
-    runner_.emplace(&site_, *stored,
-                    RunnerOptions{.folder = folder_,
-                                  .work_folder = site_.state().work_folder(record.slot),
-                                  .is_lasting = true,
-                                  .slot = record.slot,
-                                  .give_up_in = {RunnerState::version_refused}});
+    runner_ = make_runner_(*stored, {.jobs = {.folder = folder_,
+                                              .work_folder = state_.work_folder(record.slot),
+                                              .is_lasting = true,
+                                              .slot = record.slot},
+                                     .give_up_in = {RunnerState::version_refused}});
     co_await runner_->run();
     if (const RunnerStatus last = runner_->status(); last.state == RunnerState::version_refused)
       throw protocol::ServiceError(protocol::ServiceError::Kind::version_refused, last.reason);
   }
 
   Task<> clear(JitRecord record) override {
-    if (pool_.ephemeral) co_await discard_folder(site_.state().work_folder(record.slot));
+    if (pool_.ephemeral) co_await discard_folder(state_.work_folder(record.slot));
   }
 
   std::optional<SteadyClock::time_point> ready_since() const override { return made_at_; }
@@ -46,17 +51,22 @@ class LocalLauncher final : public RunnerLauncher {
   }
 
  private:
-  Site& site_;
+  const StateFolder& state_;
+  const Settings& settings_;
+  DeviceManager& devices_;
+  MakeRunner make_runner_;
   RunnerFolder folder_;
   config::Pool pool_;
   SteadyClock::time_point made_at_ = SteadyClock::now();
-  std::optional<Runner> runner_;
+  std::unique_ptr<Runner> runner_;
 };
 
 }  // namespace
 
-std::unique_ptr<RunnerLauncher> make_local_launcher(Site* site, const config::Pool& pool, const JitRecord& record) {
-  return std::make_unique<LocalLauncher>(site, pool, record);
+std::unique_ptr<RunnerLauncher> make_local_launcher(const StateFolder* state, const Settings* settings,
+                                                    DeviceManager* devices, MakeRunner make_runner,
+                                                    const config::Pool& pool, const JitRecord& record) {
+  return std::make_unique<LocalLauncher>(state, settings, devices, std::move(make_runner), pool, record);
 }
 
 }  // namespace harrier::daemon

@@ -5,26 +5,18 @@
 #include "daemon/on_demand/admission.hpp"
 #include "daemon/on_demand/demand_listener.hpp"
 #include "daemon/on_demand/jit_runner.hpp"
-#include "daemon/on_demand/slurm.hpp"
 #include "daemon/runners/runner_failure.hpp"
 
 namespace harrier::daemon {
 
-/// What the on-demand pools of one daemon share.
-struct OnDemandParts {
-  Site* site;
-  Slurm slurm{site};
-  /// Empty without an access token or an App.
-  std::optional<protocol::ScaleSetClient> client;
-  /// A pool may want another runner.
-  Notifier changed;
-};
-
 /// One scale set, and the runners that it has been given.
 class OnDemandPool {
  public:
-  /// `parts` must outlive it. It goes on with the runners that an earlier daemon left.
-  OnDemandPool(OnDemandParts* parts, std::string name);
+  /// The pointers must outlive it. `*client` is empty without an access token or an App, and `*wishes` is notified when
+  /// the pool may want another runner. It goes on with the runners that an earlier daemon left.
+  OnDemandPool(const Loop& loop, const StateFolder* state, const Settings* settings, Intake* intake,
+               Connections* connections, const std::optional<protocol::ScaleSetClient>* client,
+               MakeLauncher make_launcher, Notifier* wishes, std::string name);
 
   /// Until it is cancelled, or has left the configuration and its last runner has ended.
   Task<> run();
@@ -35,7 +27,7 @@ class OnDemandPool {
   bool wants_a_runner();
   void start_runner();
 
-  const config::Pool& settings() const { return settings_; }
+  const config::Pool& settings() const { return pool_; }
   PoolStatus status() const;
   std::vector<RunnerStatus> runners() const;
 
@@ -54,9 +46,15 @@ class OnDemandPool {
   int shortfall() const;
   protocol::ScaleSetSpec spec() const;
 
-  OnDemandParts& parts_;
-  Site& site_;
-  config::Pool settings_;
+  const StateFolder& state_;
+  const Settings& settings_;
+  Intake& intake_;
+  Connections& connections_;
+  const std::optional<protocol::ScaleSetClient>& client_;
+  MakeLauncher make_launcher_;
+  Notifier& wishes_;
+  /// As the configuration last had it.
+  config::Pool pool_;
   bool is_configured_ = false;
   DemandListener listener_;
   int assigned_jobs_ = 0;

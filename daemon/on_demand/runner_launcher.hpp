@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/control/status.hpp"
-#include "daemon/site.hpp"
+#include "daemon/runners/runner.hpp"
 
 namespace harrier::daemon {
 
@@ -25,7 +25,12 @@ class RunnerLauncher {
   virtual RunnerStatus status() const = 0;
 };
 
-/// It has the pool's devices reserved for as long as it exists. `site` must outlive it.
-std::unique_ptr<RunnerLauncher> make_local_launcher(Site* site, const config::Pool& pool, const JitRecord& record);
+/// With a `slurm` in the pool's settings, for a Slurm job; else for this daemon.
+using MakeLauncher = std::function<std::unique_ptr<RunnerLauncher>(const config::Pool&, const JitRecord&)>;
+
+/// It has the pool's devices reserved for as long as it exists. The pointers must outlive it.
+std::unique_ptr<RunnerLauncher> make_local_launcher(const StateFolder* state, const Settings* settings,
+                                                    DeviceManager* devices, MakeRunner make_runner,
+                                                    const config::Pool& pool, const JitRecord& record);
 
 }  // namespace harrier::daemon

@@ -18,11 +18,14 @@ std::string shell_word(std::string_view text) {
 
 class SlurmLauncher final : public RunnerLauncher {
  public:
-  SlurmLauncher(Site* site, Slurm* slurm, config::SlurmSettings settings)
-      : site_(*site), slurm_(*slurm), settings_(std::move(settings)) {}
+  SlurmLauncher(Slurm* slurm, config::SlurmSettings settings, std::string runner_version, std::string ca_pem)
+      : slurm_(*slurm),
+        settings_(std::move(settings)),
+        runner_version_(std::move(runner_version)),
+        ca_pem_(std::move(ca_pem)) {}
 
   Task<> start(std::string jit_config, JitRecord* record) override {
-    std::string script = batch_script(settings_, site_.versions.reported_by({}), site_.ca_pem({}), jit_config);
+    std::string script = batch_script(settings_, runner_version_, ca_pem_, jit_config);
     record->slurm_job = co_await slurm_.submit(settings_, std::move(script));
   }
 
@@ -56,9 +59,10 @@ class SlurmLauncher final : public RunnerLauncher {
   }
 
  private:
-  Site& site_;
   Slurm& slurm_;
   config::SlurmSettings settings_;
+  std::string runner_version_;
+  std::string ca_pem_;
   std::optional<SteadyClock::time_point> ready_since_;
   std::string reason_;
 };
@@ -67,13 +71,14 @@ class SlurmLauncher final : public RunnerLauncher {
 
 Task<std::string> Slurm::run(std::vector<std::string> arguments, std::string input, StringMap variables) const {
   const std::string name = arguments.front();
-  const std::optional<fs::path> program = find_trusted_program(name, value_or_empty(site_.environment(), "PATH"));
+  const StringMap& environment = settings_.environment().for_harrier;
+  const std::optional<fs::path> program = find_trusted_program(name, value_or_empty(environment, "PATH"));
   if (!program)
     throw Error(
         "{} is not on the PATH, or is where others than root can change it; install Slurm's client, or add its folder "
         "to .path",
         name);
-  variables.insert(site_.environment().begin(), site_.environment().end());
+  variables.insert(environment.begin(), environment.end());
   ProcessSpec spec{.program = *program, .arguments = std::move(arguments), .environment = std::move(variables)};
   Task<std::optional<CommandOutput>> running = run_command_within(std::move(spec), 2min, std::move(input));
   const std::optional<CommandOutput> output = co_await std::move(running);
@@ -149,8 +154,9 @@ std::string batch_script(const config::SlurmSettings& settings, const std::strin
   return script + fmt::format("{0} <<'{1}'\n{2}\n{1}\n", command, end, jit_config);
 }
 
-std::unique_ptr<RunnerLauncher> make_slurm_launcher(Site* site, Slurm* slurm, config::SlurmSettings settings) {
-  return std::make_unique<SlurmLauncher>(site, slurm, std::move(settings));
+std::unique_ptr<RunnerLauncher> make_slurm_launcher(Slurm* slurm, config::SlurmSettings settings,
+                                                    std::string runner_version, std::string ca_pem) {
+  return std::make_unique<SlurmLauncher>(slurm, std::move(settings), std::move(runner_version), std::move(ca_pem));
 }
 
 }  // namespace harrier::daemon

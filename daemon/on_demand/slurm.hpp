@@ -13,8 +13,8 @@ class Slurm {
     std::string reason;
   };
 
-  /// `site` must outlive it.
-  explicit Slurm(Site* site) : site_(*site) {}
+  /// `settings` must outlive it.
+  explicit Slurm(const Settings* settings) : settings_(*settings) {}
 
   /// Returns the job's id.
   Task<std::string> submit(config::SlurmSettings settings, std::string script);
@@ -25,7 +25,7 @@ class Slurm {
  private:
   Task<std::string> run(std::vector<std::string> arguments, std::string input = {}, StringMap variables = {}) const;
 
-  Site& site_;
+  const Settings& settings_;
   Mutex asking_;
   SteadyClock::time_point asked_at_;
   std::map<std::string, JobState> queue_;
@@ -35,7 +35,8 @@ class Slurm {
 std::string batch_script(const config::SlurmSettings& settings, const std::string& runner_version,
                          const std::string& ca_pem, const std::string& jit_config);
 
-/// Both must outlive it.
-std::unique_ptr<RunnerLauncher> make_slurm_launcher(Site* site, Slurm* slurm, config::SlurmSettings settings);
+/// `slurm` must outlive it. The runner on the node is given the version and the CA.
+std::unique_ptr<RunnerLauncher> make_slurm_launcher(Slurm* slurm, config::SlurmSettings settings,
+                                                    std::string runner_version, std::string ca_pem);
 
 }  // namespace harrier::daemon

@@ -4,7 +4,6 @@
 
 #include "base/log.hpp"
 #include "daemon/resources/hardware.hpp"
-#include "daemon/site.hpp"
 #include "devices/health/probe.hpp"
 #include "devices/leases/claim.hpp"
 #include "devices/leases/lease.hpp"
@@ -14,11 +13,13 @@ namespace harrier::daemon {
 using devices::Device;
 using devices::DeviceState;
 
-DeviceManager::DeviceManager(Site* site) : site_(*site), tasks_(site->loop()) {}
+DeviceManager::DeviceManager(const Loop& loop, const StateFolder* state, const Settings* settings,
+                             OnCapacityChange on_change)
+    : loop_(loop), state_(*state), settings_(*settings), on_change_(std::move(on_change)), tasks_(loop) {}
 
 Task<> DeviceManager::examine(config::Config* config) {
-  config->has_runners_with_devices = std::ranges::any_of(
-      site_.state().readable_runners(), [](const StoredRunner& runner) { return runner.devices != 0; });
+  config->has_runners_with_devices =
+      std::ranges::any_of(state_.readable_runners(), [](const StoredRunner& runner) { return runner.devices != 0; });
   devices::Inventory inventory;
   if (manages_devices(*config)) inventory = co_await devices::discover(config->hardware);
   fit_pools_to_hardware(*config, inventory);
@@ -26,7 +27,7 @@ Task<> DeviceManager::examine(config::Config* config) {
   inspector_ = !manages_devices(*config)
                    ? nullptr
                    : std::make_shared<const devices::Inspector>(
-                         config->hardware, inventory, devices::Ledger(config->hardware, site_.state().device_marks()));
+                         config->hardware, inventory, devices::Ledger(config->hardware, state_.device_marks()));
   refresh();
 }
 
@@ -39,12 +40,12 @@ Task<> DeviceManager::run() {
 
 Task<> DeviceManager::follow_ledger() {
   for (;;) {
-    while (!inspector_) co_await site_.reconfigured.wait();
+    while (!inspector_) co_await settings_.changed.wait();
     const SharedInspector watched = inspector_;
-    devices::LedgerWatch watch(site_.loop(), watched->ledger());
+    devices::LedgerWatch watch(loop_, watched->ledger());
     while (watched == inspector_) {
       refresh();
-      co_await race(watch.changed(), site_.reconfigured.wait());
+      co_await race(watch.changed(), settings_.changed.wait());
     }
   }
 }
@@ -66,7 +67,7 @@ void DeviceManager::refresh() {
     if (is_due && !is_a_jobs) start_check(device);
   }
   promises_.follow(standings_);
-  site_.reconsider_intake();
+  on_change_();
 }
 
 void DeviceManager::start_check(const Device& device) {
@@ -96,13 +97,13 @@ Task<> DeviceManager::check(SharedInspector inspector, Device device, devices::H
 
 Task<> DeviceManager::make_rounds() {
   for (;;) {
-    co_await site_.reconfigured.wait_for(site_.config().hardware.health.interval);
+    co_await settings_.changed.wait_for(settings_.config().hardware.health.interval);
     if (!inspector_) continue;
     const auto is_unknown = [](const Device& device) { return !device.fault.empty(); };
     if (!driver_faults().empty() || std::ranges::any_of(inspector_->inventory().devices, is_unknown))
       co_await rediscover();
     if (!inspector_) continue;
-    TaskGroup looks(site_.loop());
+    TaskGroup looks(loop_);
     for (const Device& device : inspector_->inventory().devices) {
       if (standings_[device.id].state == DeviceState::quarantined) {
         start_check(device);
@@ -134,7 +135,7 @@ Task<> DeviceManager::rediscover() {
   refresh();
   if (!is_mended) co_return;
   log_info("the driver works again");
-  site_.hardware_changed.notify_all();
+  hardware_changed.notify_all();
 }
 
 Capacity DeviceManager::capacity_for(const config::Pool& pool) const {
@@ -184,7 +185,7 @@ Capacity DeviceManager::capacity_for(const config::Pool& pool) const {
 void DeviceManager::prepare_job(const JobPlace& job, link::Assignment& assignment) const {
   if (!inspector_) return;
   assignment.devices =
-      devices::Claim{inspector_->settings(), inspector_->inventory(), job.pool.devices, site_.state().device_marks()};
+      devices::Claim{inspector_->settings(), inspector_->inventory(), job.pool.devices, state_.device_marks()};
 }
 
 void DeviceManager::begin_job(const JobPlace& job) {
@@ -211,14 +212,14 @@ void DeviceManager::reserve(const fs::path& owner, const devices::Request& reque
 }
 
 void DeviceManager::release(const fs::path& owner) {
-  if (promises_.release(owner)) site_.reconsider_intake();
+  if (promises_.release(owner)) on_change_();
 }
 
 void DeviceManager::gather_for(std::map<std::string, devices::Request> pools) {
   const bool is_same = std::ranges::equal(
       pools, gathering_for_, [](const auto& left, const auto& right) { return left.first == right.first; });
   gathering_for_ = std::move(pools);
-  if (!is_same) site_.reconsider_intake();
+  if (!is_same) on_change_();
 }
 
 bool DeviceManager::compete(const devices::Request& left, const devices::Request& right) const {

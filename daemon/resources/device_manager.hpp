@@ -18,7 +18,8 @@ struct DeviceStatus {
 /// Says how many jobs the free devices could serve, and checks those that no worker has handed over.
 class DeviceManager final : public ResourceManager {
  public:
-  explicit DeviceManager(Site* site);
+  /// The pointers must outlive it.
+  DeviceManager(const Loop& loop, const StateFolder* state, const Settings* settings, OnCapacityChange on_change);
 
   /// Finds the hardware, and fits the pools to it. Throws UsageError, and then changes nothing of its own.
   Task<> examine(config::Config* config);
@@ -44,6 +45,9 @@ class DeviceManager final : public ResourceManager {
   /// Also ends a quarantine.
   void resume(const std::string& name);
 
+  /// A driver works again, so the pools' labels may be out of date.
+  Notifier hardware_changed;
+
  private:
   using SharedInspector = std::shared_ptr<const devices::Inspector>;
 
@@ -56,7 +60,10 @@ class DeviceManager final : public ResourceManager {
   Task<> look_at(SharedInspector inspector, devices::Device device);
   Task<> rediscover();
 
-  Site& site_;
+  Loop loop_;
+  const StateFolder& state_;
+  const Settings& settings_;
+  OnCapacityChange on_change_;
   /// Null while the configuration leaves accelerators alone.
   SharedInspector inspector_;
   Standings standings_;

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "daemon/site.hpp"
+#include "daemon/resources/resource_manager.hpp"
 #include "daemon/state/discard.hpp"
 
 namespace harrier::daemon {
@@ -26,7 +26,8 @@ void trim_store(const fs::path& store, std::uint64_t limit, const std::set<fs::p
 /// Keeps workspaces, the action store and logs within their limits, and the disk above its floor.
 class DiskManager final : public ResourceManager {
  public:
-  explicit DiskManager(Site* site) : site_(*site), state_(site->state()) {}
+  DiskManager(const StateFolder* state, const Settings* settings, OnCapacityChange on_change)
+      : state_(*state), settings_(*settings), on_change_(std::move(on_change)) {}
 
   Task<> run() override {
     // The jobs of an earlier daemon are adopted first.
@@ -41,8 +42,8 @@ class DiskManager final : public ResourceManager {
       } catch (const Error& error) {
         log_warning("{}", error.what());
       }
-      if (std::exchange(was_low_, is_low()) != was_low_) site_.reconsider_intake();
-      co_await with_timeout(site_.reconfigured.wait(), was_low_ ? 2s : 15s);
+      if (std::exchange(was_low_, is_low()) != was_low_) on_change_();
+      co_await with_timeout(settings_.changed.wait(), was_low_ ? 2s : 15s);
     }
   }
 
@@ -86,11 +87,11 @@ class DiskManager final : public ResourceManager {
     if (!is_low()) co_return;
     co_await tidy();
     was_low_ = is_low();
-    site_.reconsider_intake();
+    on_change_();
   }
 
  private:
-  const config::DiskLimits& limits() const { return site_.config().disks; }
+  const config::DiskLimits& limits() const { return settings_.config().disks; }
   bool is_low() const { return free_space(state_.path()).value_or(limits().min_free) < limits().min_free; }
 
   std::vector<fs::path> named_caches() const {
@@ -136,8 +137,9 @@ class DiskManager final : public ResourceManager {
     }
   }
 
-  Site& site_;
   const StateFolder& state_;
+  const Settings& settings_;
+  OnCapacityChange on_change_;
   /// The work folder of each runner that has a job, and the folder of its logs.
   std::map<fs::path, fs::path> busy_;
   bool has_grown_ = true;
@@ -147,8 +149,9 @@ class DiskManager final : public ResourceManager {
 
 }  // namespace
 
-std::unique_ptr<ResourceManager> make_disk_manager(Site* site) {
-  return std::make_unique<DiskManager>(site);
+std::unique_ptr<ResourceManager> make_disk_manager(const StateFolder* state, const Settings* settings,
+                                                   OnCapacityChange on_change) {
+  return std::make_unique<DiskManager>(state, settings, std::move(on_change));
 }
 
 }  // namespace harrier::daemon

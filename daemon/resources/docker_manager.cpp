@@ -1,6 +1,6 @@
 #include "base/log.hpp"
 #include "container/engine/job_engine.hpp"
-#include "daemon/site.hpp"
+#include "daemon/resources/resource_manager.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -16,12 +16,13 @@ bool has_living_worker(const StringMap& labels) {
 /// Watches the engines that pools require, and removes what lost jobs have left with them.
 class DockerManager final : public ResourceManager {
  public:
-  explicit DockerManager(Site* site) : site_(*site) {}
+  DockerManager(const StateFolder* state, const Settings* settings, OnCapacityChange on_change)
+      : state_(*state), settings_(*settings), on_change_(std::move(on_change)) {}
 
   Task<> run() override {
     for (;;) {
       std::map<std::string, bool> is_required;
-      for (const config::Pool* pool : site_.config().all_pools()) {
+      for (const config::Pool* pool : settings_.config().all_pools()) {
         if (pool->docker.enabled) is_required[pool->docker.host] |= pool->docker.required;
       }
       bool needs_watching = false;
@@ -29,7 +30,7 @@ class DockerManager final : public ResourceManager {
         if (required || !swept_.contains(host)) co_await visit(host);
         needs_watching = needs_watching || required;
       }
-      co_await site_.reconfigured.wait_for(needs_watching ? Duration(2s) : Duration(30s));
+      co_await settings_.changed.wait_for(needs_watching ? Duration(2s) : Duration(30s));
     }
   }
 
@@ -42,7 +43,7 @@ class DockerManager final : public ResourceManager {
 
   void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
     assignment.docker = {job.pool.docker,
-                         {{std::string(container::state_label), site_.state().path()},
+                         {{std::string(container::state_label), state_.path()},
                           {std::string(container::runner_label), job.folder.path()}}};
   }
 
@@ -57,7 +58,7 @@ class DockerManager final : public ResourceManager {
   Task<> visit(std::string host, fs::path ended = {}) {
     std::string trouble;
     try {
-      container::Engine engine(container::find_engine_socket(host, site_.environment()));
+      container::Engine engine(container::find_engine_socket(host, settings_.environment().for_harrier));
       co_await engine.greet();
       if (!ended.empty() || !swept_.contains(host)) co_await sweep(&engine, host, ended);
     } catch (const container::EngineDown& error) {
@@ -67,7 +68,7 @@ class DockerManager final : public ResourceManager {
     }
     if (troubles_.contains(host) && troubles_[host] == trouble) co_return;
     troubles_[host] = trouble;
-    site_.reconsider_intake();
+    on_change_();
   }
 
   Task<> sweep(container::Engine* engine, std::string host, fs::path ended) {
@@ -75,12 +76,14 @@ class DockerManager final : public ResourceManager {
       return value_or_empty(labels, container::runner_label) != ended && has_living_worker(labels);
     };
     const std::size_t count = co_await engine->remove_labelled(
-        fmt::format("{}={}", container::state_label, site_.state().path().string()), std::move(is_spared));
+        fmt::format("{}={}", container::state_label, state_.path().string()), std::move(is_spared));
     if (count != 0) log_info("removed {} container(s), network(s) or volume(s) of lost jobs", count);
     swept_.insert(host);
   }
 
-  Site& site_;
+  const StateFolder& state_;
+  const Settings& settings_;
+  OnCapacityChange on_change_;
   /// By `docker.host`; empty for an engine that answers.
   StringMap troubles_;
   std::set<std::string> swept_;
@@ -88,8 +91,9 @@ class DockerManager final : public ResourceManager {
 
 }  // namespace
 
-std::unique_ptr<ResourceManager> make_docker_manager(Site* site) {
-  return std::make_unique<DockerManager>(site);
+std::unique_ptr<ResourceManager> make_docker_manager(const StateFolder* state, const Settings* settings,
+                                                     OnCapacityChange on_change) {
+  return std::make_unique<DockerManager>(state, settings, std::move(on_change));
 }
 
 }  // namespace harrier::daemon

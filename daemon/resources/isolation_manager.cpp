@@ -1,4 +1,4 @@
-#include "daemon/site.hpp"
+#include "daemon/resources/resource_manager.hpp"
 #include "executors/linux/sandbox/cleanup_record.hpp"
 
 namespace harrier::daemon {
@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 /// Clears the cgroups and temporary folders that workers could not.
 class IsolationManager final : public ResourceManager {
  public:
-  explicit IsolationManager(Site* site) : records_(site->state().cleanup_records()) {}
+  explicit IsolationManager(const StateFolder* state) : records_(state->cleanup_records()) {}
 
   Task<> run() override {
     for (;;) {
@@ -33,8 +33,8 @@ class IsolationManager final : public ResourceManager {
 
 }  // namespace
 
-std::unique_ptr<ResourceManager> make_isolation_manager(Site* site) {
-  return std::make_unique<IsolationManager>(site);
+std::unique_ptr<ResourceManager> make_isolation_manager(const StateFolder* state) {
+  return std::make_unique<IsolationManager>(state);
 }
 
 }  // namespace harrier::daemon

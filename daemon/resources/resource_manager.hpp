@@ -1,15 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <memory>
 
 #include "base/async/async.hpp"
-#include "config/config.hpp"
-#include "daemon/state/state_folder.hpp"
+#include "daemon/state/settings.hpp"
 
 namespace harrier::daemon {
-
-class Site;
 
 /// Where one job runs.
 struct JobPlace {
@@ -33,8 +31,10 @@ struct Capacity {
   Cause cause = Cause::in_use;
 };
 
-/// Looks after one kind of the host's resources for the daemon. It reads the settings from `Site::config()`, which a
-/// reload replaces, and calls `Site::reconsider_intake()` when capacity_for() may have changed.
+/// Called by a manager when its capacity_for() may have changed.
+using OnCapacityChange = std::function<void()>;
+
+/// Looks after one kind of the host's resources for the daemon.
 class ResourceManager {
  public:
   virtual ~ResourceManager() = default;
@@ -54,9 +54,11 @@ class ResourceManager {
   virtual Task<> end_job(JobPlace job, bool lost) = 0;
 };
 
-/// `site` must outlive them.
-std::unique_ptr<ResourceManager> make_isolation_manager(Site* site);
-std::unique_ptr<ResourceManager> make_docker_manager(Site* site);
-std::unique_ptr<ResourceManager> make_disk_manager(Site* site);
+/// The pointers must outlive them.
+std::unique_ptr<ResourceManager> make_isolation_manager(const StateFolder* state);
+std::unique_ptr<ResourceManager> make_docker_manager(const StateFolder* state, const Settings* settings,
+                                                     OnCapacityChange on_change);
+std::unique_ptr<ResourceManager> make_disk_manager(const StateFolder* state, const Settings* settings,
+                                                   OnCapacityChange on_change);
 
 }  // namespace harrier::daemon

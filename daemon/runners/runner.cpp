@@ -2,20 +2,13 @@
 
 #include <algorithm>
 
-#include <sys/stat.h>
-
 #include "base/log.hpp"
 #include "base/text/json.hpp"
-#include "daemon/jobs/lost_job.hpp"
-#include "executors/linux/sandbox/ownership.hpp"
-#include "executors/node_programs.hpp"
-#include "protocol/job/job_ticket.hpp"
 
 namespace harrier::daemon {
 namespace {
 
 using namespace std::chrono_literals;
-using link::WorkerOrder;
 using protocol::ServiceError;
 
 // A stop must take seconds, whatever the server does.
@@ -31,13 +24,16 @@ constexpr Duration check_in_retry = 10min;
 
 }  // namespace
 
-Runner::Runner(Site* site, StoredRunner stored, RunnerOptions options)
-    : site_(site),
+Runner::Runner(const Loop& loop, Connections* connections, Intake* intake, std::unique_ptr<JobLauncher> launcher,
+               StoredRunner stored, RunnerOptions options)
+    : versions_(connections->versions()),
+      intake_(*intake),
+      launcher_(std::move(launcher)),
       stored_(std::move(stored)),
       options_(std::move(options)),
-      connection_(site->connection(stored_)),
-      session_(connection_, stored_.registration, options_.folder),
-      tasks_(site->loop()) {}
+      connection_(connections->for_runner(stored_)),
+      session_(connection_, stored_.registration, options_.jobs.folder),
+      tasks_(loop) {}
 
 RunnerStatus Runner::status() const {
   RunnerStatus status = status_of(stored_);
@@ -51,157 +47,129 @@ RunnerStatus Runner::status() const {
 }
 
 Task<> Runner::run() {
-  options_.folder.create();
-  restore();
+  options_.jobs.folder.create();
+  session_.restore();
+  if (session_.is_open()) state_ = RunnerState::idle;
+  adopt_job();
   Task<> serving = finally(tasks_.run(serve()), wind_down());
   co_await std::move(serving);
 }
 
+void Runner::retire() {
+  retired_.set();
+  reconsider_place();
+  changed_.notify_all();
+}
+
 Task<> Runner::serve() {
-  co_await prepare_work_folder();
+  co_await launcher_->prepare();
   tasks_.spawn(follow_intake());
   tasks_.spawn(follow_version());
-  if (site_->versions.follows_latest(stored_)) co_await has_looked_up_.wait_for(first_look_up_limit);
-  co_await listen();
-}
-
-Task<> Runner::prepare_work_folder() {
-  user_ = site_->users.common();
-  if (options_.is_lasting) user_ = co_await site_->users.for_runner(local_name());
-  struct stat folder{};
-  if (job_ || !user_ || ::stat(options_.work_folder.c_str(), &folder) != 0 || folder.st_uid == user_->uid) co_return;
-  Task<> giving = run_blocking(
-      [this](const std::stop_token&) { executors::give_tree(options_.work_folder.c_str(), user_->uid, user_->gid); });
-  co_await std::move(giving);
-}
-
-void Runner::retire() {
-  is_retiring_ = true;
-  reconsider();
-  changed_.notify_all();
-}
-
-Task<> Runner::follow_intake() {
-  for (;;) {
-    co_await site_->intake_changed.wait();
-    reconsider();
+  if (versions_.follows_latest(stored_)) co_await has_looked_up_.wait_for(first_look_up_limit);
+  while (!is_finished()) {
+    phase_ = RunnerPhase::deciding;
+    reconsider_place();
+    phase_began_ = SteadyClock::now();
+    std::optional<RunnerFailure> failure = co_await go_through(next_phase(situation()));
+    last_failure_took_ = failure ? elapsed_since(phase_began_) : Duration();
+    if (failure) co_await recover(std::move(*failure));
   }
 }
 
-Task<> Runner::follow_version() {
-  for (std::string version = connection_.runner_version();;) {
-    co_await site_->versions.follow(stored_);
-    has_looked_up_.set();
-    if (std::exchange(version, connection_.runner_version()) != connection_.runner_version()) changed_.notify_all();
-    co_await site_->versions.changed.wait();
+Task<> Runner::wind_down() {
+  retired_.set();
+  reconsider_place();
+  phase_ = RunnerPhase::finished;
+  if (job_ && options_.cancel_job_on_stop) {
+    job_->cancel(grace_on_stop);
+    co_await with_timeout(see_job_out(), grace_on_stop + 10s);
+  }
+  // The session of a job that runs on stays open: closing it might make the server give the job up.
+  if (job_) {
+    log_info("{}: the job '{}' runs on", name(), job_->record().ticket.display_name);
+  } else if (session_.is_open() && !options_.jobs.embedded) {
+    co_await session_.close();
   }
 }
 
-void Runner::reconsider() {
-  const bool was_offered = offered_among_ != nullptr;
-  if (was_offered) --*std::exchange(offered_among_, nullptr);
-  if (!job_ && !is_retiring_ && !is_in_trouble_) {
-    const config::Pool pool = site_->pool_of(stored_);
-    const Capacity& capacity = site_->capacity_for(pool);
-    const bool is_reserved = !options_.slot.empty();
-    if (int& offered = is_reserved ? offered_alone_ : site_->offered_runners(stored_);
-        is_reserved || offered < capacity.jobs) {
-      ++*(offered_among_ = &offered);
-    } else {
-      set_state(state_without(capacity), capacity.reason);
+RunnerSituation Runner::situation() const {
+  using Session = RunnerSituation::Session;
+  const bool is_used_up = stored_.registration.ephemeral && (has_run_a_job() || state_ == RunnerState::removed);
+  return {.is_retiring = retired_.is_set(),
+          .is_spent = is_used_up || std::ranges::count(options_.give_up_in, state_) != 0,
+          .has_job = job_ != nullptr,
+          .has_offer = offer_.has_value(),
+          .has_place = has_place(),
+          .check_in_is_due = SteadyClock::now() >= next_check_in_,
+          .session = !session_.is_open()      ? Session::closed
+                     : session_.is_outdated() ? Session::outdated
+                                              : Session::open};
+}
+
+Task<std::optional<RunnerFailure>> Runner::go_through(RunnerPhase phase) {
+  std::optional<RunnerFailure> failure;
+  phase_ = phase;
+  try {
+    switch (phase) {
+      case RunnerPhase::standing_aside: co_await stand_aside(); break;
+      case RunnerPhase::checking_in: co_await check_in(); break;
+      case RunnerPhase::renewing: co_await session_.close(); break;
+      case RunnerPhase::opening: co_await open_session(); break;
+      case RunnerPhase::polling: co_await poll(); break;
+      case RunnerPhase::taking: co_await take_offer(); break;
+      case RunnerPhase::deciding:
+      case RunnerPhase::leaving:
+      case RunnerPhase::recovering:
+      case RunnerPhase::finished: break;
     }
+  } catch (const ServiceError& error) {
+    failure = judge(error);
+  } catch (const std::exception& error) {
+    if (is_cancellation(std::current_exception())) throw;
+    failure = RunnerFailure{RunnerState::faulty, error.what(), backoffs_.failures.next_wait()};
   }
-  if (was_offered == (offered_among_ != nullptr)) return;
-  changed_.notify_all();
-  // Another of its pool may take its place.
-  if (was_offered && !job_) site_->intake_changed.notify_all();
+  co_return failure;
+}
+
+/// Nothing if the runner can go on at once.
+std::optional<RunnerFailure> Runner::judge(const ServiceError& error) {
+  if (phase_ == RunnerPhase::leaving) {
+    if (error.kind == ServiceError::Kind::session_expired) session_.forget();
+    return std::nullopt;
+  }
+  if (session_.calls()->fall_back()) return std::nullopt;
+  if (error.kind == ServiceError::Kind::version_refused) {
+    // The refusal may be of a version that has changed since.
+    if (session_.is_outdated() && !job_) return std::nullopt;
+    versions_.note_refusal(stored_);
+  }
+  return judge_failure(error, connection_.runner_version(), backoffs_);
 }
 
 Task<> Runner::stand_aside() {
   if (session_.is_open()) {
     co_await session_.close();
     next_check_in_ = SteadyClock::now() + check_in_interval;
-  } else if (SteadyClock::now() >= next_check_in_) {
-    next_check_in_ = SteadyClock::now() + check_in_retry;
-    co_await session_.check_in();
-    next_check_in_ = SteadyClock::now() + check_in_interval;
   }
-  if (offered_among_ == nullptr && !is_finished()) co_await changed_.wait_for(1min);
+  if (!has_place() && !is_finished()) co_await changed_.wait_for(1min);
 }
 
-void Runner::restore() {
-  session_.restore();
-  if (session_.is_open()) state_ = RunnerState::idle;
-  // Without the file the runner still works: the server lets a job's lock expire.
-  try {
-    if (std::optional<JobRecord> job = options_.folder.load_job()) {
-      log_info("{}: adopting the job '{}'", name(), job->ticket.display_name);
-      job_ = std::make_unique<RunningJob>(site_, place(), std::move(*job));
-      tasks_.spawn(see_job_out());
-    }
-  } catch (const Error& error) {
-    log_warning("{}: {}; the job that it records cannot be reported", name(), set_aside_if_damaged(error));
-  }
+Task<> Runner::check_in() {
+  next_check_in_ = SteadyClock::now() + check_in_retry;
+  co_await session_.check_in();
+  next_check_in_ = SteadyClock::now() + check_in_interval;
 }
 
-bool Runner::is_finished() const {
-  const std::vector<RunnerState>& fatal = options_.give_up_in;
-  return !job_ && ((is_retiring_ && !waiting_offer_) || std::count(fatal.begin(), fatal.end(), state_) != 0 ||
-                   (stored_.registration.ephemeral && (has_run_a_job_ || state_ == RunnerState::removed)));
+Task<> Runner::open_session() {
+  co_await session_.open();
+  ++sessions_opened_;
+  note_listening();
 }
 
-Task<> Runner::listen() {
-  while (!is_finished()) {
-    std::optional<RunnerFailure> trouble;
-    const SteadyClock::time_point start = last_turn_ = SteadyClock::now();
-    is_leaving_ = false;
-    try {
-      co_await listen_once();
-    } catch (const ServiceError& error) {
-      if (is_leaving_) {
-        if (error.kind == ServiceError::Kind::session_expired) session_.forget();
-        continue;
-      }
-      if (session_.calls()->fall_back()) continue;
-      const bool is_version = error.kind == ServiceError::Kind::version_refused;
-      // The refusal may be of a version that has changed since.
-      if (is_version && session_.is_outdated() && !job_) continue;
-      if (is_version) site_->versions.note_refusal(stored_);
-      trouble = judge_failure(error, connection_.runner_version(), backoffs_);
-    } catch (const std::exception& error) {
-      if (is_cancellation(std::current_exception())) throw;
-      trouble = RunnerFailure{RunnerState::faulty, error.what(), backoffs_.failures.next_wait()};
-    }
-    last_poll_timed_out_ = trouble && elapsed_since(start) >= 30s;
-    if (trouble) co_await recover(std::move(*trouble));
-  }
-}
-
-Task<> Runner::listen_once() {
-  is_in_trouble_ = false;
-  reconsider();
-  if (!job_ && !waiting_offer_ && offered_among_ == nullptr) {
-    co_await stand_aside();
-    co_return;
-  }
-  if (!job_ && !waiting_offer_ && session_.is_outdated()) co_await session_.close();
-  if (!session_.is_open()) {
-    co_await session_.open();
-    has_listened_ = true;
-    note_listening();
-  }
+Task<> Runner::poll() {
   const bool busy = job_ != nullptr;
-  if (!busy && waiting_offer_) {
-    Task<> taking = with_grace(take(*std::exchange(waiting_offer_, std::nullopt)), take_grace);
-    co_await std::move(taking);
-    // An offer that cannot be taken may come again at once.
-    if (!job_ && hasty_polls_ > hasty_polls_allowed) co_await pause(1s);
-    co_return;
-  }
-  const SteadyClock::time_point start = SteadyClock::now();
-  std::optional<std::optional<protocol::Message>> reply;
-  // The server learns that the runner is free only from a new poll.
   const std::shared_ptr<protocol::Session> calls = session_.calls();
+  std::optional<std::optional<protocol::Message>> reply;
   Task<bool> polling = race(store_result(calls->poll(busy), &reply), watch_poll(busy));
   co_await std::move(polling);
   if (!reply) co_return;
@@ -209,78 +177,41 @@ Task<> Runner::listen_once() {
   note_listening();
   if (reply->has_value()) co_await handle(std::move(**reply));
   // A server that repeats itself at once, for ever, must not be asked at full speed.
-  hasty_polls_ = elapsed_since(start) < 500ms ? hasty_polls_ + 1 : 0;
+  hasty_polls_ = elapsed_since(phase_began_) < 500ms ? hasty_polls_ + 1 : 0;
   if (hasty_polls_ > hasty_polls_allowed) co_await pause(1s);
 }
 
+/// Its end breaks the poll off.
 Task<> Runner::watch_poll(bool busy) {
-  const bool changed = co_await with_timeout(wait_for_change(busy), 2s);
-  // Failures mostly come at once, so a poll that the server is holding means that the trouble is over.
-  if (!changed && !last_poll_timed_out_) note_listening();
-  co_await wait_for_change(busy);
-  if (busy) co_return;
-  // It has lost its capacity, or needs a new session. The poll stays open while the session closes, since a job may be
-  // on its way.
-  is_leaving_ = true;
+  const bool is_stale = co_await with_timeout(wait_until_poll_is_stale(busy), 2s);
+  // Failures mostly come at once, so a poll that the server is holding means that they are over.
+  if (!is_stale && last_failure_took_ < 30s) note_listening();
+  co_await wait_until_poll_is_stale(busy);
+  if (!busy) co_await leave();
+}
+
+/// The server learns that a runner is free only from a new poll.
+Task<> Runner::wait_until_poll_is_stale(bool busy) {
+  while (busy ? job_ != nullptr : has_place() && !session_.is_outdated()) co_await changed_.wait();
+}
+
+Task<> Runner::leave() {
+  phase_ = RunnerPhase::leaving;
   co_await session_.close();
   co_await sleep_for(last_offer_grace);
-}
-
-Task<> Runner::wait_for_change(bool busy) {
-  while (busy ? job_ != nullptr : offered_among_ != nullptr && !session_.is_outdated()) co_await changed_.wait();
-}
-
-void Runner::note_listening() {
-  if (job_ || offered_among_ != nullptr) set_state(RunnerState::idle);
-}
-
-Task<> Runner::pause(Duration wait) {
-  // A job's end cuts the wait short, since an ephemeral runner is then done.
-  if (is_finished() || (waiting_offer_ && !job_ && state_ == RunnerState::idle)) co_return;
-  co_await changed_.wait_for(wait);
-}
-
-Task<> Runner::recover(RunnerFailure trouble) {
-  // The server forgets an ephemeral runner with its job's end, a moment before the worker exits.
-  const bool expected = stored_.registration.ephemeral && job_ && trouble.drop_session;
-  if (!expected) set_state(trouble.state, std::move(trouble.reason));
-  // A refusal with no name may be a proxy's, and closing the session might make the server give the job up.
-  const bool is_needed = job_ && trouble.state == RunnerState::refused;
-  if (trouble.drop_session && session_.is_open() && !is_needed) {
-    co_await session_.close();
-    session_.forget();
-  }
-  is_in_trouble_ = true;
-  reconsider();
-  co_await pause(trouble.wait);
-}
-
-void Runner::set_state(RunnerState state, std::string reason) {
-  const bool is_routine = (!options_.slot.empty() && (state == RunnerState::idle || state == RunnerState::removed)) ||
-                          state == RunnerState::waiting ||
-                          (state == RunnerState::idle && state_ == RunnerState::waiting && has_run_a_job_);
-  const bool is_fault = state != RunnerState::idle && state != RunnerState::connecting && state != RunnerState::drained;
-  if (state != state_) {
-    write_log(is_routine ? LogLevel::debug
-              : is_fault ? LogLevel::error
-                         : LogLevel::info,
-              name() + ": " + (state == RunnerState::idle ? "listening for jobs" : reason));
-  }
-  state_ = state;
-  reason_ = std::move(reason);
 }
 
 Task<> Runner::handle(protocol::Message message) {
   if (auto* offer = std::get_if<protocol::JobOffer>(&message)) {
     if (job_ && iequals(offer->request_id, job_->record().ticket.job_id)) co_return;
     // The official runner kills its job here. This one asks the server whether that job is really over.
-    if (job_ && !waiting_offer_) job_->check_lock();
-    waiting_offer_ = std::move(*offer);
+    if (job_ && !offer_) job_->check_lock();
+    offer_ = std::move(*offer);
   } else if (const auto* cancellation = std::get_if<protocol::JobCancellation>(&message)) {
-    if (!job_ || job_cancelled_ || !iequals(cancellation->job_id, job_->record().ticket.job_id)) co_return;
+    if (!job_ || !iequals(cancellation->job_id, job_->record().ticket.job_id)) co_return;
+    if (iequals(std::exchange(cancelled_job_id_, cancellation->job_id), cancellation->job_id)) co_return;
     log_info("{}: cancelling the job '{}'", name(), job_->record().ticket.display_name);
-    job_cancelled_ = true;
-    job_->send({.kind = WorkerOrder::Kind::cancel, .grace = std::max<Duration>(cancellation->timeout, 60s) - 15s});
+    job_->cancel(std::max<Duration>(cancellation->timeout, 60s) - 15s);
   } else if (const auto* shutdown = std::get_if<protocol::ShutdownRequest>(&message)) {
     throw ServiceError(ServiceError::Kind::runner_gone,
                        "the server asked this runner to shut down (" + shutdown->reason + ")");
@@ -291,7 +222,14 @@ Task<> Runner::handle(protocol::Message message) {
   }
 }
 
-Task<> Runner::take(protocol::JobOffer offer) {
+Task<> Runner::take_offer() {
+  Task<> taking = with_grace(acquire(std::exchange(offer_, std::nullopt).value()), take_grace);
+  co_await std::move(taking);
+  // An offer that cannot be taken may come again at once.
+  if (!job_ && hasty_polls_ > hasty_polls_allowed) co_await pause(1s);
+}
+
+Task<> Runner::acquire(protocol::JobOffer offer) {
   const std::shared_ptr<protocol::Session> calls = session_.calls();
   std::string message;
   try {
@@ -299,7 +237,7 @@ Task<> Runner::take(protocol::JobOffer offer) {
   } catch (const ServiceError& error) {
     if (stored_.registration.ephemeral && error.kind == ServiceError::Kind::runner_gone) {
       log_info("{}: {}", name(), error.what());
-      has_run_a_job_ = true;
+      ++jobs_ended_;
       co_return;
     }
     const bool withdrawn = error.kind == ServiceError::Kind::not_found || error.kind == ServiceError::Kind::conflict;
@@ -308,46 +246,54 @@ Task<> Runner::take(protocol::JobOffer offer) {
     co_return;
   }
   const protocol::JobTicket ticket = protocol::read_job_ticket(parse_json(message, "the job message"));
+  log_info("{}: running the job '{}' of {}", name(), ticket.display_name, ticket.repository);
   std::string failure;
   try {
-    start_worker(ticket, std::move(message));
+    begin(launcher_->start(connection_, ticket, std::move(message)));
   } catch (const Error& error) {
     failure = fmt::format("The runner could not start this job: {}.", error.what());
   }
-  if (failure.empty()) co_return;
-  JobRecord unstarted{.ticket = ticket};
-  co_await fail_job(connection_, name(), std::move(unstarted), std::move(failure));
-  remove_tree(options_.folder.job_record_file());
+  if (!failure.empty()) co_await launcher_->fail(connection_, ticket, failure);
 }
 
-void Runner::start_worker(protocol::JobTicket ticket, std::string job_message) {
-  make_directories(options_.work_folder, 0700);
-  if (user_) give_to_user(options_.work_folder, *user_);
-  link::Assignment assignment{.runner_name = name(),
-                              .runner_version = connection_.runner_version(),
-                              .user_agent_suffix = connection_.user_agent_suffix,
-                              .github_url = stored_.registration.github_url,
-                              .ca_pem = site_->ca_pem(stored_),
-                              .work_folder = options_.work_folder,
-                              .spool_folder = options_.folder.path(),
-                              .action_store = site_->state().action_store(),
-                              .tool_layers = site_->state().tool_layers(),
-                              .job_record = options_.folder.job_record_file(),
-                              .ends_with_daemon = options_.embedded,
-                              .settings = site_->config().jobs,
-                              .environment = site_->steps_environment(),
-                              .setup_info = site_->setup_info(),
-                              .job_message = std::move(job_message)};
-  if (options_.is_lasting)
-    assignment.log_copy = site_->state().job_logs(local_name()) / (format_time(WallClock::now()) + ".log");
-  assignment.settings.node.merge(executors::nodes_in(site_->state().installed_nodes()));
-  assignment.settings.user = user_ ? user_->name : "";
-  assignment.settings.groups_of = user_ ? site_->users.common()->name : "";
-  log_info("{}: running the job '{}' of {}", name(), ticket.display_name, ticket.repository);
-  job_ = std::make_unique<RunningJob>(site_, place(), std::move(ticket), std::move(assignment));
-  job_cancelled_ = false;
+Task<> Runner::recover(RunnerFailure failure) {
+  // The server forgets an ephemeral runner with its job's end, a moment before the worker exits.
+  const bool expected = stored_.registration.ephemeral && job_ && failure.drop_session;
+  if (!expected) show(failure.state, std::move(failure.reason));
+  // A refusal with no name may be a proxy's, and closing the session might make the server give the job up.
+  const bool is_needed = job_ && failure.state == RunnerState::refused;
+  if (failure.drop_session && session_.is_open() && !is_needed) {
+    co_await session_.close();
+    session_.forget();
+  }
+  phase_ = RunnerPhase::recovering;
+  reconsider_place();
+  co_await pause(failure.wait);
+}
+
+Task<> Runner::pause(Duration wait) {
+  // A job's end cuts the wait short, since an ephemeral runner is then done.
+  if (is_finished() || (offer_ && !job_ && state_ == RunnerState::idle)) co_return;
+  co_await changed_.wait_for(wait);
+}
+
+void Runner::adopt_job() {
+  // Without its record the runner still works: the server lets a job's lock expire.
+  try {
+    std::unique_ptr<Job> job = launcher_->adopt();
+    if (!job) return;
+    log_info("{}: adopting the job '{}'", name(), job->record().ticket.display_name);
+    begin(std::move(job));
+  } catch (const Error& error) {
+    log_warning("{}: {}; the job that it records cannot be reported", name(), set_aside_if_damaged(error));
+  }
+}
+
+void Runner::begin(std::unique_ptr<Job> job) {
+  job_ = std::move(job);
+  cancelled_job_id_.clear();
   hasty_polls_ = 0;
-  reconsider();
+  reconsider_place();
   tasks_.spawn(see_job_out());
 }
 
@@ -355,24 +301,66 @@ Task<> Runner::see_job_out() {
   const std::shared_ptr<protocol::Session> calls = session_.calls();
   co_await job_->see_out(connection_, calls.get());
   job_.reset();
-  has_run_a_job_ = true;
-  reconsider();
+  ++jobs_ended_;
+  reconsider_place();
   changed_.notify_all();
 }
 
-Task<> Runner::wind_down() {
-  is_retiring_ = true;
-  reconsider();
-  if (job_ && options_.cancel_job_on_stop) {
-    job_->send({.kind = WorkerOrder::Kind::cancel, .grace = grace_on_stop});
-    co_await with_timeout(see_job_out(), grace_on_stop + 10s);
+Task<> Runner::follow_intake() {
+  for (;;) {
+    co_await intake_.changed.wait();
+    reconsider_place();
   }
-  // The session of a job that runs on stays open: closing it might make the server give the job up.
-  if (job_) {
-    log_info("{}: the job '{}' runs on", name(), job_->record().ticket.display_name);
-  } else if (session_.is_open() && !options_.embedded) {
-    co_await session_.close();
+}
+
+Task<> Runner::follow_version() {
+  for (std::string version = connection_.runner_version();;) {
+    co_await versions_.follow(stored_);
+    has_looked_up_.set();
+    if (std::exchange(version, connection_.runner_version()) != connection_.runner_version()) changed_.notify_all();
+    co_await versions_.changed.wait();
   }
+}
+
+bool Runner::has_place() const {
+  return options_.jobs.slot.empty() ? place_ != nullptr : !job_ && !retired_.is_set();
+}
+
+void Runner::reconsider_place() {
+  if (!options_.jobs.slot.empty()) return;
+  const bool had_place = has_place();
+  place_.reset();
+  if (!job_ && !retired_.is_set() && phase_ != RunnerPhase::recovering) {
+    place_ = intake_.take_place(stored_);
+    if (!place_) {
+      const Capacity& capacity = intake_.capacity_for(stored_);
+      show(state_without(capacity), capacity.reason);
+    }
+  }
+  if (had_place == has_place()) return;
+  changed_.notify_all();
+  // Another of its pool may take it.
+  if (had_place && !job_) intake_.changed.notify_all();
+}
+
+void Runner::note_listening() {
+  if (job_ || has_place()) show(RunnerState::idle);
+}
+
+void Runner::show(RunnerState state, std::string reason) {
+  const bool is_routine =
+      (!options_.jobs.slot.empty() && (state == RunnerState::idle || state == RunnerState::removed)) ||
+      state == RunnerState::waiting ||
+      (state == RunnerState::idle && state_ == RunnerState::waiting && has_run_a_job());
+  const bool is_fault = state != RunnerState::idle && state != RunnerState::connecting && state != RunnerState::drained;
+  if (state != state_) {
+    write_log(is_routine ? LogLevel::debug
+              : is_fault ? LogLevel::error
+                         : LogLevel::info,
+              name() + ": " + (state == RunnerState::idle ? "listening for jobs" : reason));
+  }
+  state_ = state;
+  reason_ = std::move(reason);
 }
 
 }  // namespace harrier::daemon

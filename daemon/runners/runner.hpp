@@ -5,24 +5,19 @@
 #include <optional>
 
 #include "daemon/control/status.hpp"
-#include "daemon/jobs/running_job.hpp"
+#include "daemon/jobs/job_launcher.hpp"
+#include "daemon/resources/intake.hpp"
+#include "daemon/runners/connections.hpp"
 #include "daemon/runners/runner_failure.hpp"
+#include "daemon/runners/runner_phase.hpp"
 #include "daemon/runners/runner_session.hpp"
-#include "daemon/site.hpp"
 
 namespace harrier::daemon {
 
 struct RunnerOptions {
-  RunnerFolder folder;
-  fs::path work_folder;
+  JobOptions jobs;
   /// Whether stopping the runner cancels its job. Otherwise the job runs on, for the next daemon to adopt.
   bool cancel_job_on_stop = false;
-  /// Whether the server lives in this process, and so ends with it.
-  bool embedded = false;
-  /// Whether it lasts long enough to be worth a job user of its own, and copies of its jobs' logs.
-  bool is_lasting = false;
-  /// For a runner of an on-demand pool, whose devices are reserved: the name that its user and logs go by.
-  std::string slot;
   /// The states in which run() returns, once no job runs, instead of trying again.
   std::vector<RunnerState> give_up_in;
 };
@@ -30,8 +25,9 @@ struct RunnerOptions {
 /// One registration: its session, and the one job that it runs at a time.
 class Runner {
  public:
-  /// `site` must outlive it.
-  Runner(Site* site, StoredRunner stored, RunnerOptions options);
+  /// The pointers must outlive it.
+  Runner(const Loop& loop, Connections* connections, Intake* intake, std::unique_ptr<JobLauncher> launcher,
+         StoredRunner stored, RunnerOptions options);
 
   /// Serves until it is cancelled, it gives up, or an ephemeral runner has done its job.
   Task<> run();
@@ -39,74 +35,87 @@ class Runner {
   void retire();
 
   RunnerStatus status() const;
+  RunnerPhase phase() const { return phase_; }
   bool is(const StoredRunner& stored) const { return stored.registration.client_id == stored_.registration.client_id; }
-  /// Whether its loop has not turned for longer than any of its waits may take.
-  bool is_stuck() const { return elapsed_since(last_turn_) > std::chrono::minutes(30); }
-  bool has_listened() const { return has_listened_; }
-  bool has_run_a_job() const { return has_run_a_job_; }
+  /// Whether it has been in one phase for longer than any of its waits may take.
+  bool is_stuck() const { return elapsed_since(phase_began_) > std::chrono::minutes(30); }
+  bool has_listened() const { return sessions_opened_ != 0; }
+  bool has_run_a_job() const { return jobs_ended_ != 0; }
 
  private:
-  void restore();
-  Task<> listen();
-  Task<> listen_once();
-  Task<> recover(RunnerFailure trouble);
-  Task<> pause(Duration wait);
-  Task<> watch_poll(bool busy);
-  Task<> wait_for_change(bool busy);
+  Task<> serve();
+  Task<> wind_down();
+  RunnerSituation situation() const;
+  bool is_finished() const { return next_phase(situation()) == RunnerPhase::finished; }
+  Task<std::optional<RunnerFailure>> go_through(RunnerPhase phase);
+  std::optional<RunnerFailure> judge(const protocol::ServiceError& error);
+
+  // The phases.
   Task<> stand_aside();
+  Task<> check_in();
+  Task<> open_session();
+  Task<> poll();
+  Task<> leave();
+  Task<> take_offer();
+  Task<> recover(RunnerFailure failure);
+
+  Task<> watch_poll(bool busy);
+  Task<> wait_until_poll_is_stale(bool busy);
+  Task<> handle(protocol::Message message);
+  Task<> acquire(protocol::JobOffer offer);
+  Task<> pause(Duration wait);
+
+  void adopt_job();
+  void begin(std::unique_ptr<Job> job);
+  Task<> see_job_out();
+
   Task<> follow_intake();
   Task<> follow_version();
-  void reconsider();
+  void reconsider_place();
+  bool has_place() const;
   void note_listening();
-  Task<> serve();
-  Task<> prepare_work_folder();
-  Task<> handle(protocol::Message message);
-  Task<> take(protocol::JobOffer offer);
-  void start_worker(protocol::JobTicket ticket, std::string job_message);
-  Task<> see_job_out();
-  JobPlace place() const { return {local_name(), site_->pool_of(stored_), options_.folder, options_.work_folder}; }
-  Task<> wind_down();
-  void set_state(RunnerState state, std::string reason = {});
-  bool is_finished() const;
-  const std::string& local_name() const { return options_.slot.empty() ? name() : options_.slot; }
+  void show(RunnerState state, std::string reason = {});
   const std::string& name() const { return stored_.registration.name; }
 
-  Site* site_;
+  RunnerVersions& versions_;
+  Intake& intake_;
+  std::unique_ptr<JobLauncher> launcher_;
   StoredRunner stored_;
   RunnerOptions options_;
   protocol::Connection connection_;
   RunnerSession session_;
-  bool has_listened_ = false;
-  Backoffs backoffs_;
-  int hasty_polls_ = 0;
-  bool last_poll_timed_out_ = false;
+
+  RunnerPhase phase_ = RunnerPhase::deciding;
+  SteadyClock::time_point phase_began_ = SteadyClock::now();
+  Event retired_;
+  /// While it is idle and offered to the server. A runner of an on-demand pool needs none.
+  Intake::Place place_;
+  /// One that has come and is not taken yet, as when a job still ran.
+  std::optional<protocol::JobOffer> offer_;
+  std::unique_ptr<Job> job_;
+  /// The server repeats a cancellation, which must not start the job's grace anew.
+  std::string cancelled_job_id_;
+
+  /// What operators are shown.
   RunnerState state_ = RunnerState::connecting;
   std::string reason_;
+  int sessions_opened_ = 0;
+  int jobs_ended_ = 0;
 
-  SteadyClock::time_point last_turn_ = SteadyClock::now();
+  Backoffs backoffs_;
+  /// Zero unless the last phase failed.
+  Duration last_failure_took_{};
+  int hasty_polls_ = 0;
   /// Soon at first, since it is not known how long the runner was offline before this daemon.
   SteadyClock::time_point next_check_in_ = SteadyClock::now() + std::chrono::minutes(5);
 
-  /// While it is one of the idle runners that its pool has capacity for: the count of those.
-  int* offered_among_ = nullptr;
-  /// What it counts itself among if it needs no capacity.
-  int offered_alone_ = 0;
-  bool is_in_trouble_ = false;
-  bool is_retiring_ = false;
-  /// It has closed its session under an open poll.
-  bool is_leaving_ = false;
-
-  std::optional<User> user_;
-  std::unique_ptr<RunningJob> job_;
-  bool job_cancelled_ = false;
-  bool has_run_a_job_ = false;
-  /// An offer that came while a job ran.
-  std::optional<protocol::JobOffer> waiting_offer_;
-  /// Its job has started or ended, it has gained or lost its capacity, or it reports another version.
+  /// Its job has started or ended, it has gained or lost its place, or it reports another version.
   Notifier changed_;
   /// For the newest release, if it follows that.
   Event has_looked_up_;
   TaskGroup tasks_;
 };
+
+using MakeRunner = std::function<std::unique_ptr<Runner>(StoredRunner, RunnerOptions)>;
 
 }  // namespace harrier::daemon

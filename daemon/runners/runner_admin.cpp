@@ -63,22 +63,28 @@ Task<RsaKey> generate_key() {
   co_return key.value();
 }
 
-RunnerAdmin::RunnerAdmin(Site* site, std::string_view url, protocol::AdminToken token, std::string ca_pem)
-    : site_(site), url_(protocol::GitHubUrl::parse(url)), token_(std::move(token)), ca_pem_(std::move(ca_pem)) {}
+RunnerAdmin::RunnerAdmin(const StateFolder* state, const Settings* settings, Connections* connections,
+                         std::string_view url, protocol::AdminToken token, std::string ca_pem)
+    : state_(*state),
+      settings_(*settings),
+      connections_(*connections),
+      url_(protocol::GitHubUrl::parse(url)),
+      token_(std::move(token)),
+      ca_pem_(std::move(ca_pem)) {}
 
 Task<StoredRunner> RunnerAdmin::register_runner(WantedRunner wanted, std::optional<RsaKey> key) {
   StoredRunner runner{.pool = wanted.pool,
                       .ca_pem = ca_pem_,
-                      .runner_version = site_->config().github.runner_version,
+                      .runner_version = settings_.config().github.runner_version,
                       .group = wanted.request.group,
                       .devices = wanted.devices};
   runner.registration.github_url = url_.text;
   const std::optional<protocol::AdminToken> token = token_;
-  co_await site_->versions.follow(runner, token);
+  co_await connections_.versions().follow(runner, token);
   // The tenant token behind a registrar is short-lived.
   if (!registrar_ || elapsed_since(connected_at_) > 5min) {
     Task<std::unique_ptr<Registrar>> connecting =
-        Registrar::connect(site_->connection(runner), url_, token_, Registrar::Purpose::add);
+        Registrar::connect(connections_.for_runner(runner), url_, token_, Registrar::Purpose::add);
     registrar_ = co_await std::move(connecting);
     connected_at_ = SteadyClock::now();
   }
@@ -88,7 +94,7 @@ Task<StoredRunner> RunnerAdmin::register_runner(WantedRunner wanted, std::option
 }
 
 Task<StoredRunner> RunnerAdmin::register_and_save(WantedRunner wanted) {
-  const RunnerFolder folder = site_->state().runner(wanted.request.name);
+  const RunnerFolder folder = state_.runner(wanted.request.name);
   // First, so that a state folder that cannot be written leaves nothing behind on the server.
   folder.create();
   Task<StoredRunner> registering = register_runner(std::move(wanted));
@@ -99,22 +105,22 @@ Task<StoredRunner> RunnerAdmin::register_and_save(WantedRunner wanted) {
 
 Task<> RunnerAdmin::remove(StoredRunner runner) {
   try {
-    co_await withdraw(site_, runner, token_);
+    co_await withdraw(&state_, &connections_, runner, token_);
   } catch (const protocol::ServiceError& error) {
     if (iequals(runner.registration.github_url, url())) throw;
     log_warning("{} stays registered at {}: {}", runner.registration.name, runner.registration.github_url,
                 error.what());
   }
-  co_await forget(&site_->state(), runner.registration.name);
+  co_await forget(&state_, runner.registration.name);
 }
 
-Task<> withdraw(Site* site, StoredRunner runner, protocol::AdminToken token) {
+Task<> withdraw(const StateFolder* state, Connections* connections, StoredRunner runner, protocol::AdminToken token) {
   Task<std::unique_ptr<Registrar>> connecting = Registrar::connect(
-      site->connection(runner), protocol::GitHubUrl::parse(runner.registration.github_url), std::move(token),
+      connections->for_runner(runner), protocol::GitHubUrl::parse(runner.registration.github_url), std::move(token),
       runner.registration.admin_flow ? Registrar::Purpose::remove_by_admin_flow : Registrar::Purpose::remove);
   const std::unique_ptr<Registrar> registrar = co_await std::move(connecting);
   co_await registrar->remove(runner.registration);
-  co_await forget(&site->state(), runner.registration.name);
+  co_await forget(state, runner.registration.name);
 }
 
 Task<> forget(const StateFolder* state, std::string runner_name) {

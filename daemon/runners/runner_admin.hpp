@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/site.hpp"
+#include "daemon/runners/connections.hpp"
 #include "protocol/runner/registrar.hpp"
 #include "protocol/runner/scale_set_client.hpp"
 
@@ -31,8 +31,9 @@ std::vector<WantedRunner> runners_of(const config::Pool& pool);
 /// Registers runners at one URL under one token, one at a time.
 class RunnerAdmin {
  public:
-  /// `site` must outlive it. `ca_pem` is kept with each runner.
-  RunnerAdmin(Site* site, std::string_view url, protocol::AdminToken token, std::string ca_pem = {});
+  /// The pointers must outlive it. `ca_pem`, and the configured runner version, are kept with each runner.
+  RunnerAdmin(const StateFolder* state, const Settings* settings, Connections* connections, std::string_view url,
+              protocol::AdminToken token, std::string ca_pem = {});
 
   /// With a new key, unless one is given.
   Task<StoredRunner> register_runner(WantedRunner wanted, std::optional<RsaKey> key = std::nullopt);
@@ -41,11 +42,13 @@ class RunnerAdmin {
   /// As withdraw(). One that is registered elsewhere, where the token may not serve, is forgotten in any case.
   Task<> remove(StoredRunner runner);
 
-  protocol::ScaleSetClient scale_sets() const { return {site_->connection({}), url_, token_}; }
+  protocol::ScaleSetClient scale_sets() const { return {connections_.for_runner({}), url_, token_}; }
   const std::string& url() const { return url_.text; }
 
  private:
-  Site* site_;
+  const StateFolder& state_;
+  const Settings& settings_;
+  Connections& connections_;
   protocol::GitHubUrl url_;
   protocol::AdminToken token_;
   std::string ca_pem_;
@@ -56,7 +59,7 @@ class RunnerAdmin {
 Task<RsaKey> generate_key();
 
 /// Removes the runner from its server, then its files and work folder.
-Task<> withdraw(Site* site, StoredRunner runner, protocol::AdminToken token);
+Task<> withdraw(const StateFolder* state, Connections* connections, StoredRunner runner, protocol::AdminToken token);
 /// Removes the runner's files and work folder alone.
 Task<> forget(const StateFolder* state, std::string runner_name);
 

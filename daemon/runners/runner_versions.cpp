@@ -16,8 +16,8 @@ std::string choose_runner_version(std::string_view configured, std::string_view 
   return protocol::newer_version(protocol::default_runner_version, protocol::is_version_number(wanted) ? wanted : "");
 }
 
-RunnerVersions::RunnerVersions(const StateFolder* state, ClientFor client_for)
-    : state_(state), client_for_(std::move(client_for)) {
+RunnerVersions::RunnerVersions(const StateFolder* state, const Settings* settings, ClientFor client_for)
+    : state_(state), settings_(*settings), client_for_(std::move(client_for)) {
   try {
     newest_ = state_->load_newest_releases();
   } catch (const Error& error) {
@@ -25,13 +25,8 @@ RunnerVersions::RunnerVersions(const StateFolder* state, ClientFor client_for)
   }
 }
 
-void RunnerVersions::choose(const config::GitHubSettings& github) {
-  github_ = github;
-  changed.notify_all();
-}
-
 std::string RunnerVersions::url_of(const StoredRunner& runner) const {
-  const std::string& url = runner.registration.github_url.empty() ? github_.url : runner.registration.github_url;
+  const std::string& url = runner.registration.github_url.empty() ? github().url : runner.registration.github_url;
   try {
     return to_lower(protocol::GitHubUrl::parse(url).text);
   } catch (const UsageError&) {
@@ -41,12 +36,12 @@ std::string RunnerVersions::url_of(const StoredRunner& runner) const {
 }
 
 bool RunnerVersions::follows_latest(const StoredRunner& runner) const {
-  return iequals(github_.runner_version.empty() ? runner.runner_version : github_.runner_version,
+  return iequals(github().runner_version.empty() ? runner.runner_version : github().runner_version,
                  latest_runner_version);
 }
 
 std::string RunnerVersions::reported_by(const StoredRunner& runner) const {
-  return choose_runner_version(github_.runner_version, runner.runner_version,
+  return choose_runner_version(github().runner_version, runner.runner_version,
                                follows_latest(runner) ? value_or_empty(newest_, url_of(runner)) : "");
 }
 
@@ -95,7 +90,7 @@ Task<> RunnerVersions::look_up(Server* server, std::optional<protocol::AdminToke
   Duration wait = 24h;
   try {
     // The configuration's token is for its own server alone.
-    if (!token && url_of({}) == url) token = configured_admin_token(github_);
+    if (!token && url_of({}) == url) token = configured_admin_token(github());
     const protocol::Connection connection{client_for_(server->runner), [before] { return std::string(before); }};
     const std::string newest = co_await protocol::look_up_newest_release(connection, server->url, std::move(token));
     if (std::exchange(newest_[url], newest) != newest) state_->save_newest_releases(newest_);

@@ -3,8 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "config/config.hpp"
-#include "daemon/state/state_folder.hpp"
+#include "daemon/state/settings.hpp"
 #include "protocol/runner/registrar.hpp"
 
 namespace harrier::daemon {
@@ -19,10 +18,9 @@ class RunnerVersions {
  public:
   using ClientFor = std::function<HttpClient*(const StoredRunner&)>;
 
-  /// `state` must outlive it.
-  RunnerVersions(const StateFolder* state, ClientFor client_for);
+  /// The pointers must outlive it.
+  RunnerVersions(const StateFolder* state, const Settings* settings, ClientFor client_for);
 
-  void choose(const config::GitHubSettings& github);
   /// An empty StoredRunner stands for those that the configuration's server will get.
   std::string reported_by(const StoredRunner& runner) const;
   bool follows_latest(const StoredRunner& runner) const;
@@ -35,7 +33,7 @@ class RunnerVersions {
   /// Until it is cancelled.
   Task<> run();
 
-  /// What some runner reports may have changed.
+  /// Notify it after a reload too: what some runner reports may have changed.
   Notifier changed;
 
  private:
@@ -50,12 +48,13 @@ class RunnerVersions {
     protocol::Backoff failures{{.first_wait = std::chrono::seconds(5), .longest_wait = std::chrono::hours(1)}};
   };
 
+  const config::GitHubSettings& github() const { return settings_.config().github; }
   std::string url_of(const StoredRunner& runner) const;
   Task<> look_up(Server* server, std::optional<protocol::AdminToken> token);
 
   const StateFolder* state_;
+  const Settings& settings_;
   ClientFor client_for_;
-  config::GitHubSettings github_;
   /// Both by the URL that runners are registered at, in lower case.
   StringMap newest_;
   std::map<std::string, Server> servers_;

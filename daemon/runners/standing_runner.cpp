@@ -40,7 +40,7 @@ void StandingRunner::load() {
 /// A daemon with no pools in its file serves whatever is stored.
 bool StandingRunner::is_unwanted() const {
   return stored_ && !wanted_ && !stored_->pool.empty() && !stored_->imported &&
-         (!site_->config().pools.empty() || was_wanted_);
+         (!settings_.config().pools.empty() || was_wanted_);
 }
 
 bool StandingRunner::differs_from_pool() const {
@@ -49,7 +49,7 @@ bool StandingRunner::differs_from_pool() const {
   const protocol::RunnerRequest& wants = wanted_->request;
   std::vector<std::string> labels = wants.labels;
   if (wants.default_labels) std::ranges::copy(protocol::default_labels(), std::back_inserter(labels));
-  const std::string& url = site_->config().github.url;
+  const std::string& url = settings_.config().github.url;
   return (!wanted_->lacks_its_hardware && comparable(labels) != comparable(has.labels)) ||
          wants.ephemeral != has.ephemeral || !iequals(wants.group, stored_->group) ||
          (!url.empty() && !iequals(protocol::GitHubUrl::parse(url).text, has.github_url));
@@ -62,7 +62,7 @@ void StandingRunner::update(std::optional<WantedRunner> wanted) {
   if (!stored_ && wanted_ && (status_.state != RunnerState::faulty || registry_->admin)) {
     status_ = {.name = wanted_->request.name,
                .pool = wanted_->pool,
-               .url = site_->config().github.url,
+               .url = settings_.config().github.url,
                .labels = wanted_->request.labels,
                .state = RunnerState::unregistered};
     if (!registry_->admin)
@@ -99,10 +99,10 @@ Task<> StandingRunner::serve() {
 Task<> StandingRunner::run_runner() {
   const StoredRunner stored = stored_.value();
   const std::string& name = stored.registration.name;
-  RunnerOptions options{.folder = folder_, .work_folder = site_->state().work_folder(name), .is_lasting = true};
+  RunnerOptions options{.jobs = {.folder = folder_, .work_folder = state_.work_folder(name), .is_lasting = true}};
   if (wanted_ && registry_->admin) options.give_up_in = {RunnerState::removed};
   has_had_a_runner_ = true;
-  runner_ = std::make_unique<Runner>(site_, stored, std::move(options));
+  runner_ = make_runner_(stored, std::move(options));
   if (is_unwanted() || (differs_from_pool() && registry_->admin)) runner_->retire();
   std::string failure;
   try {
@@ -116,7 +116,7 @@ Task<> StandingRunner::run_runner() {
   if (is_spent && stored_ && ended->is(*stored_)) {
     stored_.reset();
     status_.state = RunnerState::unregistered;
-    if (stored.registration.ephemeral) co_await forget(&site_->state(), name);
+    if (stored.registration.ephemeral) co_await forget(&state_, name);
   }
   if (!failure.empty()) {
     status_.state = RunnerState::faulty;

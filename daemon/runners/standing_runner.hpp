@@ -5,21 +5,27 @@
 
 namespace harrier::daemon {
 
-/// How the daemon registers runners by itself. Its seats share it.
+/// How the daemon registers runners by itself. Its standing runners share it.
 struct Registry {
   /// Null without an access token or an App.
   std::shared_ptr<RunnerAdmin> admin;
   Mutex turn;
-  /// The last failure, which every seat would meet, and so is logged once.
+  /// The last failure, which each of them would meet, and so is logged once.
   std::optional<protocol::ServiceError::Kind> failure;
 };
 
-/// A place for one runner, whether or not it is registered. It keeps the registration as the configuration wants it.
+/// A runner that is to stay, unlike an on-demand one, whether or not it is registered yet. It keeps the registration as
+/// the configuration wants it.
 class StandingRunner {
  public:
   /// The pointers must outlive it.
-  StandingRunner(Site* site, Registry* registry, RunnerFolder folder)
-      : site_(site), registry_(registry), folder_(std::move(folder)) {}
+  StandingRunner(const StateFolder* state, const Settings* settings, Registry* registry, MakeRunner make_runner,
+                 RunnerFolder folder)
+      : state_(*state),
+        settings_(*settings),
+        registry_(registry),
+        make_runner_(std::move(make_runner)),
+        folder_(std::move(folder)) {}
 
   /// Takes in what the configuration and the folder say now. A runner that no longer fits ends after its job.
   void update(std::optional<WantedRunner> wanted);
@@ -40,8 +46,10 @@ class StandingRunner {
   Task<> register_or_remove();
   Task<> try_registry(bool removing);
 
-  Site* site_;
+  const StateFolder& state_;
+  const Settings& settings_;
   Registry* registry_;
+  MakeRunner make_runner_;
   RunnerFolder folder_;
   /// Shown while there is no runner.
   RunnerStatus status_;

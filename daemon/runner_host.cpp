@@ -1,0 +1,68 @@
+#include "daemon/runner_host.hpp"
+
+#include "base/log.hpp"
+#include "daemon/jobs/worker_launcher.hpp"
+
+namespace harrier::daemon {
+namespace {
+
+Task<> keep_running(ResourceManager* manager) {
+  for (;;) {
+    try {
+      co_await manager->run();
+    } catch (const Error& error) {
+      log_error("{}", error.what());
+    }
+    co_await sleep_for(std::chrono::seconds(30));
+  }
+}
+
+StateFolder create_state_folder(const fs::path& path) {
+  StateFolder state(path);
+  make_directories(state.path());
+  return state;
+}
+
+}  // namespace
+
+RunnerHost::RunnerHost(const Loop& loop, const fs::path& state_dir, config::Config config)
+    : state(create_state_folder(state_dir)),
+      settings(Settings::Values::read(std::move(config), state.path())),
+      connections(loop, &state, &settings),
+      devices(loop, &state, &settings, reconsider_intake()),
+      loop_(loop),
+      isolation_(make_isolation_manager(&state)),
+      docker_(make_docker_manager(&state, &settings, reconsider_intake())),
+      disks_(make_disk_manager(&state, &settings, reconsider_intake())),
+      managers_{isolation_.get(), docker_.get(), &devices, disks_.get()},
+      intake(&state, &settings, {managers_.begin(), managers_.end()}) {}
+
+OnCapacityChange RunnerHost::reconsider_intake() {
+  return [this] { intake.reconsider(); };
+}
+
+Task<> RunnerHost::configure(config::Config config) {
+  Settings::Values fresh = Settings::Values::read(std::move(config), state.path());
+  co_await devices.examine(&fresh.config);
+  settings.replace(std::move(fresh));
+  connections.versions().changed.notify_all();
+  intake.reconsider();
+}
+
+Task<> RunnerHost::run() {
+  TaskGroup tasks(loop_);
+  for (ResourceManager* manager : managers_) tasks.spawn(keep_running(manager));
+  tasks.spawn(connections.versions().run());
+  co_await tasks.join();
+}
+
+MakeRunner RunnerHost::runner_maker() {
+  return [this](StoredRunner stored, RunnerOptions options) {
+    auto launcher = std::make_unique<WorkerLauncher>(loop_, &state, &settings, &users, managers_, &job_totals, stored,
+                                                     options.jobs);
+    return std::make_unique<Runner>(loop_, &connections, &intake, std::move(launcher), std::move(stored),
+                                    std::move(options));
+  };
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "daemon/jobs/job_totals.hpp"
+#include "daemon/jobs/job_users.hpp"
+#include "daemon/resources/device_manager.hpp"
+#include "daemon/runners/runner.hpp"
+
+namespace harrier::daemon {
+
+/// Makes the parts that all runners of one process share, and wires them together, once. Only what a command starts
+/// owns one, and passes it to nobody: each other class gets just the parts that it uses.
+class RunnerHost {
+ public:
+  /// The pools know nothing of the hardware until configure().
+  RunnerHost(const Loop& loop, const fs::path& state_dir, config::Config config);
+  RunnerHost(const RunnerHost&) = delete;
+
+  /// Fits the configuration to the hardware, and takes it, with `.env` as it is now. After an Error the old one holds.
+  Task<> configure(config::Config config);
+  /// Runs the resource managers and the look-ups of releases, until it is cancelled.
+  Task<> run();
+  /// For runners whose jobs run in workers.
+  MakeRunner runner_maker();
+
+  const StateFolder state;
+  Settings settings;
+  Connections connections;
+  JobUsers users;
+  TotalsByPool job_totals;
+  DeviceManager devices;
+
+ private:
+  OnCapacityChange reconsider_intake();
+
+  Loop loop_;
+  std::unique_ptr<ResourceManager> isolation_;
+  std::unique_ptr<ResourceManager> docker_;
+  std::unique_ptr<ResourceManager> disks_;
+  /// In the order in which they clean up after a job.
+  std::vector<ResourceManager*> managers_;
+
+ public:
+  Intake intake;
+};
+
+}  // namespace harrier::daemon

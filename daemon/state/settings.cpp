@@ -1,0 +1,42 @@
+#include "daemon/state/settings.hpp"
+
+#include "base/text/unicode.hpp"
+
+namespace harrier::daemon {
+
+Settings::Values Settings::Values::read(config::Config config, const fs::path& state_folder) {
+  Environment environment = Environment::read(state_folder);
+  const auto fill = [&environment](fs::path& setting, std::string_view variable) {
+    if (setting.empty()) setting = value_or_empty(environment.for_steps, variable);
+  };
+  fill(config.jobs.started_hook, "ACTIONS_RUNNER_HOOK_JOB_STARTED");
+  fill(config.jobs.completed_hook, "ACTIONS_RUNNER_HOOK_JOB_COMPLETED");
+  for (const char* variable :
+       {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"})
+    fill(config.jobs.shared_tool_cache, variable);
+  std::string ca_pem = config::read_ca_file(config.github.ca_file);
+  const std::string setup_info =
+      read_file_if_present(state_folder / ".setup_info", config::max_config_bytes).value_or("");
+  return {std::move(config), std::move(ca_pem), std::move(environment), decode_text_file(setup_info)};
+}
+
+void Settings::replace(Values values) {
+  values_ = std::move(values);
+  changed.notify_all();
+}
+
+std::string Settings::ca_pem(const StoredRunner& runner) const {
+  return contains(values_.ca_pem, runner.ca_pem) ? values_.ca_pem : values_.ca_pem + runner.ca_pem;
+}
+
+config::Pool Settings::pool_of(const StoredRunner& runner) const {
+  for (const config::Pool& pool : config().pools) {
+    if (iequals(pool.name, runner.pool)) return pool;
+  }
+  config::Pool pool = config().default_pool;
+  pool.name = runner.pool;
+  if (runner.devices != 0) pool.devices.count = runner.devices;
+  return pool;
+}
+
+}  // namespace harrier::daemon

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/async/async.hpp"
+#include "config/config.hpp"
+#include "daemon/state/environment.hpp"
+#include "daemon/state/state_folder.hpp"
+
+namespace harrier::daemon {
+
+/// The configuration in force, with the files that belong to it. A reload replaces all at once, so hold no reference
+/// into it across a co_await.
+class Settings {
+ public:
+  struct Values {
+    /// Reads the CA, and the state folder's `.env`, `.path` and `.setup_info`. Throws Error.
+    static Values read(config::Config config, const fs::path& state_folder);
+
+    config::Config config;
+    std::string ca_pem;
+    Environment environment;
+    std::string setup_info;
+  };
+
+  explicit Settings(Values values) : values_(std::move(values)) {}
+  void replace(Values values);
+
+  const config::Config& config() const { return values_.config; }
+  const Environment& environment() const { return values_.environment; }
+  const std::string& setup_info() const { return values_.setup_info; }
+  /// The configured CA and the runner's own.
+  std::string ca_pem(const StoredRunner& runner) const;
+  /// The settings for the runner's next job.
+  config::Pool pool_of(const StoredRunner& runner) const;
+
+  /// To wait for it changes nothing.
+  mutable Notifier changed;
+
+ private:
+  Values values_;
+};
+
+}  // namespace harrier::daemon
