@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include "cli/commands.hpp"
+#include "cli/reference.hpp"
 
 int main(int argc, char** argv) {
   using namespace harrier::cli;
@@ -22,5 +25,10 @@ int main(int argc, char** argv) {
       {"hub", "Serve runners as GitHub does, with no account and no network", make_hub_command(), false});
   commands.push_back({"worker", "", make_worker_command()});
   commands.push_back({"probe", "", make_probe_command()});
+  // For `./dev reference`. It describes the commands, and is not one of them, so no mistyped name is taken for it.
+  if (argc == 2 && std::string_view(argv[1]) == "reference") {
+    fmt::print("{}", reference_page(commands));
+    return 0;
+  }
   return run_command_line(std::move(commands), argc, argv);
 }

@@ -44,7 +44,7 @@ std::optional<std::string> fault_in_variable(std::string_view name) {
 }
 
 GitHubSettings read_github(const Section& github) {
-  github.allow({"url", "token_file", "app_id", "app_key_file", "ca_file", "runner_version"});
+  github.allow_keys_of("github");
   // An App is known by its number or by its client id.
   const bool has_number = github.has("app_id") && github.find("app_id")->is_integer();
   GitHubSettings settings{
@@ -63,7 +63,7 @@ GitHubSettings read_github(const Section& github) {
 }
 
 DiskLimits read_disks(const Section& disk) {
-  disk.allow({"min_free", "workspace_limit", "actions_limit", "logs_limit"});
+  disk.allow_keys_of("disk");
   const DiskLimits defaults;
   return {.min_free = disk.size("min_free", defaults.min_free),
           .workspace = disk.size("workspace_limit", defaults.workspace),
@@ -74,11 +74,11 @@ DiskLimits read_disks(const Section& disk) {
 std::vector<NamedCache> read_caches(const Section& pool) {
   std::vector<NamedCache> caches;
   for (const Section& section : pool.sections("cache")) {
-    section.allow({"name", "variable", "container_path", "limit"});
+    section.allow_keys_of("pool.cache");
     NamedCache cache{.name = to_lower(section.text("name", fault_in_cache_name)),
                      .variable = section.text("variable", fault_in_variable),
                      .container_path = section.text("container_path"),
-                     .limit = section.size("limit", 0)};
+                     .limit = section.size("limit", NamedCache().limit)};
     if (cache.name.empty()) section.refuse("name", "this cache has no name; add name = \"...\"");
     if (section.has("container_path") && !cache.container_path.is_absolute())
       section.refuse("container_path", "'container_path' must start with /");
@@ -90,13 +90,12 @@ std::vector<NamedCache> read_caches(const Section& pool) {
 }
 
 link::JobSettings read_jobs(const Section& jobs, const Section& node) {
-  jobs.allow({"user", "tool_cache", "started_hook", "completed_hook", "allow_daemons", "user_per_runner", "devices",
-              "select", "cache"});
+  jobs.allow_keys_of("jobs");
   link::JobSettings settings{.user = jobs.text("user"),
                              .shared_tool_cache = jobs.path("tool_cache"),
                              .started_hook = jobs.path("started_hook"),
                              .completed_hook = jobs.path("completed_hook"),
-                             .allow_daemons = jobs.boolean("allow_daemons", false)};
+                             .allow_daemons = jobs.boolean("allow_daemons", link::JobSettings().allow_daemons)};
   for (const auto& [key, value] : node.table()) {
     const std::int64_t major = parse_integer(key.str()).value_or(0);
     if (major < 1 || major > 999) {
@@ -109,14 +108,13 @@ link::JobSettings read_jobs(const Section& jobs, const Section& node) {
 }
 
 Pool read_pool(const Section& section, const Pool& defaults, const std::vector<Pool>& earlier) {
-  section.allow({"name", "labels", "runners", "default_labels", "ephemeral", "runner_group", "devices", "select",
-                 "isolation", "docker", "cache", "hardware_labels", "on_demand", "scale_set", "idle_limit", "patience",
-                 "slurm"});
+  section.allow_keys_of("pool");
+  const Pool usual;
   Pool pool{.name = section.text("name", fault_in_name),
             .labels = section.texts("labels", fault_in_label),
-            .runners = section.integer("runners", 1, 0, max_runners_in_pool),
-            .default_labels = section.boolean("default_labels", true),
-            .ephemeral = section.boolean("ephemeral", false),
+            .runners = section.integer("runners", usual.runners, 0, max_runners_in_pool),
+            .default_labels = section.boolean("default_labels", usual.default_labels),
+            .ephemeral = section.boolean("ephemeral", usual.ephemeral),
             .runner_group = section.text("runner_group"),
             .devices = read_device_request(section),
             .confinement = read_confinement(section.section("isolation"), defaults.confinement),
@@ -183,11 +181,10 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
   } catch (const toml::parse_error& error) {
     top.refuse(error.source(), fmt::format("this is not valid TOML ({})", error.description()));
   }
-  top.allow(
-      {"github", "jobs", "node", "pool", "docker", "isolation", "device", "discovery", "health", "disk", "metrics"});
+  top.allow_keys_of("");
   const Section jobs = top.section("jobs");
   const Section metrics = top.section("metrics");
-  metrics.allow({"listen"});
+  metrics.allow_keys_of("metrics");
   Config config{.github = read_github(top.section("github")),
                 .jobs = read_jobs(jobs, top.section("node")),
                 .user_per_runner =

@@ -9,7 +9,7 @@ std::optional<std::string> fault_in_device_name(std::string_view name) {
 }
 
 devices::Device read_declared_device(const Section& section, const std::vector<devices::Device>& earlier) {
-  section.allow({"name", "nodes", "vendor", "model", "memory", "labels", "numa_node", "env", "probe", "reset"});
+  section.allow_keys_of("device");
   devices::Device device{.name = section.text("name", fault_in_device_name),
                          .vendor_name = section.has("vendor") ? to_lower(section.text("vendor")) : "other",
                          .model = section.text("model"),
@@ -35,8 +35,7 @@ devices::Device read_declared_device(const Section& section, const std::vector<d
 }
 
 devices::HealthSettings read_health(const Section& health) {
-  health.allow({"timeout", "settle", "interval", "reset_timeout", "wait_limit", "idle_memory", "ignore_processes",
-                "probe", "reset"});
+  health.allow_keys_of("health");
   const devices::HealthSettings usual;
   devices::HealthSettings settings{
       .timeout = health.duration("timeout", usual.timeout),
@@ -58,7 +57,7 @@ devices::HealthSettings read_health(const Section& health) {
 
 devices::HostSettings read_hardware(const Section& top) {
   const Section discovery = top.section("discovery");
-  discovery.allow({"root", "nvml_library", "lock_folder"});
+  discovery.allow_keys_of("discovery");
   const std::string library = discovery.text("nvml_library");
   devices::HostSettings settings{
       .nvml_library = contains(library, "/") ? discovery.path("nvml_library").string() : library,
@@ -78,14 +77,15 @@ devices::HostSettings read_hardware(const Section& top) {
 
 devices::Request read_device_request(const Section& pool) {
   const Section select = pool.section("select");
-  select.allow({"vendor", "model", "memory", "names"});
+  select.allow_keys_of("pool.select");
   const bool wants_all = pool.has("devices") && iequals(pool.find("devices")->value_or(std::string_view()), "all");
-  devices::Request request{
-      .count = wants_all ? devices::Request::all : pool.integer("devices", 0, 0, max_devices_in_lease),
-      .vendor = select.text("vendor"),
-      .model = select.text("model"),
-      .least_memory = select.size("memory", 0),
-      .names = select.texts("names")};
+  devices::Request request{.count = wants_all
+                                        ? devices::Request::all
+                                        : pool.integer("devices", devices::Request().count, 0, max_devices_in_lease),
+                           .vendor = select.text("vendor"),
+                           .model = select.text("model"),
+                           .least_memory = select.size("memory", 0),
+                           .names = select.texts("names")};
   if (request.count == 0 && pool.has("select"))
     pool.refuse("select", "'select' needs a number of devices; add devices = 1");
   return request;

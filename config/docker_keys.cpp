@@ -22,9 +22,7 @@ std::optional<std::string> fault_in_docker_host(std::string_view host) {
 }  // namespace
 
 container::Settings read_docker(const Section& docker, container::Settings inherited) {
-  docker.allow({"enabled", "host", "required", "default_image", "rewrite", "pull", "pull_stall", "health_timeout",
-                "allow_privileged", "allow_host_mounts", "step_access", "step_helper", "nvidia", "mtu", "node",
-                "hooks"});
+  docker.allow_keys_of("docker");
   container::Settings settings = std::move(inherited);
   for (const auto& [key, value] : {std::pair("enabled", &settings.enabled),
                                    {"required", &settings.required},

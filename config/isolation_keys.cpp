@@ -4,7 +4,7 @@ namespace harrier::config {
 
 executors::Confinement read_confinement(const Section& isolation, executors::Confinement inherited) {
   constexpr std::uint64_t least_memory = 8 << 20;
-  isolation.allow({"private_tmp", "shared_paths", "memory", "cpus", "processes"});
+  isolation.allow_keys_of("isolation");
   executors::Confinement limits{
       .private_tmp = isolation.boolean("private_tmp", inherited.private_tmp),
       .shared_paths = isolation.has("shared_paths") ? isolation.paths("shared_paths") : inherited.shared_paths,

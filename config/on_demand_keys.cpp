@@ -9,7 +9,7 @@ std::optional<std::string> fault_in_sbatch_option(std::string_view option) {
 }
 
 SlurmSettings read_slurm(const Section& slurm) {
-  slurm.allow({"partition", "gres", "time", "user", "options", "program", "config", "log_folder"});
+  slurm.allow_keys_of("pool.slurm");
   return {.partition = slurm.text("partition"),
           .gres = slurm.text("gres"),
           .time = slurm.text("time"),

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "config/keys.hpp"
 
 namespace harrier::config {
 namespace {
@@ -20,7 +21,8 @@ std::optional<double> parse_quantity(std::string_view text, const IgnoreCaseMap<
 
 }  // namespace
 
-void Section::allow(const std::vector<std::string>& known) const {
+void Section::allow_keys_of(std::string_view table) const {
+  const std::vector<std::string> known = key_names_of(table);
   for (const auto& [key, value] : table_) {
     const auto is_key = [&key = key](const std::string& name) { return iequals(name, key.str()); };
     if (std::none_of(known.begin(), known.end(), is_key)) {

@@ -18,8 +18,8 @@ class Section {
 
   Section(const toml::table& table, fs::path file) : table_(table), file_(std::move(file)) {}
 
-  /// Refuses any other key.
-  void allow(const std::vector<std::string>& known) const;
+  /// Refuses any key that this table of config/keys.cpp lacks.
+  void allow_keys_of(std::string_view table) const;
   const toml::node* find(std::string_view name) const;
   bool has(std::string_view name) const { return find(name) != nullptr; }
 

@@ -1,0 +1,325 @@
+#include "config/keys.hpp"
+
+#include <algorithm>
+
+#include "config/config.hpp"
+#include "protocol/runner/runner_version.hpp"
+
+namespace harrier::config {
+namespace {
+
+// Defaults are printed from the settings that the reader starts with, in the form that the file takes.
+
+std::string shown_text(std::string_view text) {
+  return fmt::format("`\"{}\"`", text);
+}
+
+std::string shown_switch(bool is_on) {
+  return fmt::format("`{}`", is_on);
+}
+
+std::string shown_size(std::uint64_t bytes) {
+  if (bytes == 0) return "none";
+  std::string_view units = "BKMGT";
+  for (; bytes % 1024 == 0 && units.size() > 1; bytes /= 1024) units.remove_prefix(1);
+  return shown_text(fmt::format("{}{}", bytes, units.front()));
+}
+
+std::string shown_time(Duration time) {
+  for (const auto& [unit, length] : {std::pair("h", 3'600'000), {"m", 60'000}, {"s", 1000}}) {
+    if (time.count() % length == 0) return shown_text(fmt::format("{}{}", time.count() / length, unit));
+  }
+  return shown_text(fmt::format("{}ms", time.count()));
+}
+
+std::string shown_count(double count) {
+  return count == 0 ? "none" : fmt::format("`{}`", count);
+}
+
+std::string whole_number(int least, int most) {
+  return fmt::format("whole number from {} to {}", least, most);
+}
+
+Key devices_key(std::string meaning) {
+  return {"devices", whole_number(0, max_devices_in_lease) + ", or `\"all\"`", shown_count(devices::Request().count),
+          std::move(meaning)};
+}
+
+Table top_table() {
+  return {"",
+          "The file is made of these tables, and each may be left out. One that can be repeated has double brackets.",
+          "[github]\nurl = \"https://github.com/acme\"\n\n[[pool]]\nname = \"gpu\"",
+          {{"github", "table", "none", "[The server, and how to log in there](#github)."},
+           {"jobs", "table", "none", "[What holds for every job](#jobs)."},
+           {"node", "table", "none", "[Your own Node programs](#node)."},
+           {"pool", "list of tables", "none", "[Runners of one kind](#pool)."},
+           {"docker", "table", "none", "[How jobs use containers](#docker)."},
+           {"isolation", "table", "none", "[Limits on each job](#isolation)."},
+           {"device", "list of tables", "none", "[A device that Harrier does not find by itself](#device)."},
+           {"discovery", "table", "none", "[Where Harrier looks for devices](#discovery)."},
+           {"health", "table", "none", "[How devices are checked](#health)."},
+           {"disk", "table", "none", "[How much of the disk Harrier may fill](#disk)."},
+           {"metrics", "table", "none", "[Where metrics are served](#metrics)."}}};
+}
+
+Table github_table() {
+  return {
+      "github",
+      "With an access token or a GitHub App, the daemon [registers its pools by itself](configuration.md#github).",
+      "[github]\nurl = \"https://github.com/acme\"\ntoken_file = \"/etc/harrier/pat\"\nrunner_version = \"latest\"",
+      {{"url", "text", "none", "A repository, an organisation or `/enterprises/NAME`, as a browser shows it."},
+       {"token_file", "path", "none",
+        "A file that holds a personal access token which may administer self-hosted runners there."},
+       {"app_id", "text, or a number", "none",
+        "In place of a token, the id or client id of a GitHub App that is installed on the repository or "
+        "organisation with that right."},
+       {"app_key_file", "path", "none", "The App's `.pem` key."},
+       {"ca_file", "path", "none",
+        "A private certificate authority, in PEM form. It is trusted beside the system's, also by Node and git in "
+        "steps."},
+       {"runner_version", "text", shown_text(protocol::default_runner_version),
+        "The [version that is reported to GitHub](protocol.md#the-runner-version): three numbers, or `\"latest\"`. It "
+        "wins over a `--runner-version` that was given to `register`."}}};
+}
+
+Table pool_table() {
+  const Pool usual;
+  return {
+      "pool",
+      "A [pool](concepts.md#pool) is a number of runners of one kind.",
+      "[[pool]]\nname = \"gpu\"\nlabels = [\"gpu-runner\"]\nrunners = 8\ndevices = 1",
+      {{"name", "text", "required", "The pool's name. Its runners are named `HOST-NAME-1`, `HOST-NAME-2` and so on."},
+       {"labels", "list of texts", "none", "What a job's `runs-on` can ask for."},
+       {"runners", whole_number(0, max_runners_in_pool), shown_count(usual.runners),
+        "How many jobs run at once. An on-demand pool with devices has by default as many as those allow."},
+       {"default_labels", "true or false", shown_switch(usual.default_labels),
+        "Adds the labels `self-hosted`, `Linux` and the architecture (`X64`, `ARM64` or `RISCV64`)."},
+       {"ephemeral", "true or false", shown_switch(usual.ephemeral),
+        "Gives every job a new registration and an empty work folder. It needs a token or an App."},
+       {"runner_group", "text", "the default group", "The runner group on GitHub."},
+       devices_key("How many devices are [leased](accelerators.md#leases) to each job."),
+       {"select", "table", "any device", "[Which devices those may be](#poolselect)."},
+       {"isolation", "table", "as `[isolation]`", "Keys of [`[isolation]`](#isolation), for this pool alone."},
+       {"docker", "table", "as `[docker]`", "Keys of [`[docker]`](#docker), for this pool alone."},
+       {"cache", "list of tables", "none", "[Folders that last from job to job](#poolcache)."},
+       {"hardware_labels", "true or false", "as `default_labels`",
+        "Adds [the labels of the pool's devices and of the CPU](accelerators.md#discovery-and-labels). A Slurm pool "
+        "never has them."},
+       {"on_demand", "true or false", "`true` only with `slurm`",
+        "[Makes a runner for each job that waits](fleets.md#on-demand-pools). It needs a token or an App, and the "
+        "keys below need it."},
+       {"scale_set", "text", "as its runners, with no number",
+        "The name of the pool's scale set, which is also one of its labels."},
+       {"idle_limit", "time", shown_time(usual.demand.idle_limit),
+        "A runner that gets no job in this time gives back its registration and its devices."},
+       {"patience", "time", shown_time(usual.demand.patience), "How long a job lets others go first."},
+       {"slurm", "table", "none", "[Runs the pool's jobs on a Slurm cluster](#poolslurm)."}}};
+}
+
+Table select_table() {
+  return {"pool.select",
+          "A device must match every key that is set. `[jobs.select]` has the same keys.",
+          "[[pool]]\nname = \"big\"\ndevices = 4\nselect = { vendor = \"nvidia\", model = \"h100\", memory = \"80G\" }",
+          {{"vendor", "text", "any", "`\"nvidia\"`, `\"amd\"`, `\"google\"`, or the vendor of a `[[device]]`."},
+           {"model", "text", "any", "Whole words of the model's name, or one of the device's labels."},
+           {"memory", "size", "any", "The least memory, as the card is sold."},
+           {"names", "list of texts", "any", "The names or ids of devices, as `harrier devices` shows them."}}};
+}
+
+Table cache_table() {
+  return {
+      "pool.cache",
+      "A [named cache](operating.md#caches) is a folder that a pool's jobs find as an earlier one left it. "
+      "`[[jobs.cache]]` has the same keys.",
+      "[[pool]]\nname = \"build\"\n\n[[pool.cache]]\nname = \"ccache\"\nvariable = \"CCACHE_DIR\"",
+      {{"name", "text", "required", "The cache's name. Steps find the folder in `HARRIER_CACHE_NAME`."},
+       {"variable", "text", "none", "A second variable that names the folder."},
+       {"container_path", "text", "as on the host", "The folder's absolute path in containers."},
+       {"limit", "size", shown_size(NamedCache().limit), "The folder is emptied after a job that leaves it larger."}}};
+}
+
+Table slurm_table() {
+  return {"pool.slurm",
+          "A [Slurm pool](fleets.md#slurm) submits one Slurm job for each job that waits. It cannot have `devices`, "
+          "`isolation`, `docker` or `cache`, which belong in the nodes' own file.",
+          "[[pool]]\nname = \"cluster\"\nrunners = 20\nslurm = { partition = \"ci\", gres = \"gpu:h100:1\" }",
+          {{"partition", "text", "Slurm's", "The partition, as `sbatch` takes it."},
+           {"gres", "text", "Slurm's", "The GPUs to ask for, as `sbatch` takes them."},
+           {"time", "text", "Slurm's", "The time limit, as `sbatch` takes it. A job that outlasts it is killed."},
+           {"user", "text", "the daemon's", "Whose Slurm jobs they are. Only a daemon that is root can name another."},
+           {"options", "list of texts", "none", "More options for `sbatch`, in their long form."},
+           {"program", "path", "the daemon's own path", "Where Harrier is on the nodes."},
+           {"config", "path", fmt::format("`{}`, if it exists", default_config_file),
+            "The nodes' configuration, for `[jobs]`, `[docker]`, `[health]` and the like."},
+           {"log_folder", "path", "none", "Where the nodes write `harrier-JOB.log`."}}};
+}
+
+Table jobs_table() {
+  return {
+      "jobs",
+      "The last three keys are for runners that belong to no pool. The others hold for every job.",
+      "[jobs]\ntool_cache = \"/opt/hostedtoolcache\"\nstarted_hook = \"/etc/harrier/before-job.sh\"",
+      {{"user", "text", "`harrier-job` if it exists, else `nobody`", "Who steps run as, when the daemon is root."},
+       {"tool_cache", "path", "`RUNNER_TOOL_CACHE` or `AGENT_TOOLSDIRECTORY`",
+        "A [tool cache that you have filled](configuration.md#the-tool-cache)."},
+       {"started_hook", "path", "`ACTIONS_RUNNER_HOOK_JOB_STARTED`", "A script that runs as a step before each job."},
+       {"completed_hook", "path", "`ACTIONS_RUNNER_HOOK_JOB_COMPLETED`",
+        "A script that runs as a step after each job."},
+       {"allow_daemons", "true or false", shown_switch(link::JobSettings().allow_daemons),
+        "Lets a process that changed its `RUNNER_TRACKING_ID` outlive its job."},
+       {"user_per_runner", "true or false", "`true` if the user is `harrier-job`",
+        "Gives each runner [a user of its own](isolation.md)."},
+       devices_key("As in a [pool](#pool)."),
+       {"select", "table", "any device", "As [in a pool](#poolselect)."},
+       {"cache", "list of tables", "none", "As [in a pool](#poolcache)."}}};
+}
+
+Table node_table() {
+  return {
+      "node",
+      "Each key is a major version of Node, from 1 to 999.",
+      "[node]\n24 = \"/opt/node24/bin/node\"",
+      {{"MAJOR", "path", "[searched for](configuration.md#node)", "The program that runs actions of that version."}}};
+}
+
+Table isolation_table() {
+  const executors::Confinement usual;
+  return {"isolation",
+          "These are the [limits on each job](isolation.md#limits). A pool can set its own.",
+          "[isolation]\nmemory = \"64G\"\ncpus = 7.5",
+          {{"private_tmp", "true or false", shown_switch(usual.private_tmp),
+            "Gives each job a `/tmp` and a `/dev/shm` of its own, when the daemon is root."},
+           {"shared_paths", "list of paths", "none", "Entries of `/tmp` or `/dev/shm` that jobs share with the host."},
+           {"memory", "size", shown_size(usual.memory),
+            "The most memory, with no swap; 8M at least. A step that passes it is killed, and its log says why."},
+           {"cpus", "number from 0 to 100000", shown_count(usual.cpus),
+            "The share of processor time, in cores; 0.01 at least."},
+           {"processes", whole_number(0, 1 << 22), shown_count(usual.processes), "The most processes and threads."}}};
+}
+
+Table docker_table() {
+  const container::Settings usual;
+  return {
+      "docker",
+      "These say [how jobs use containers](docker.md). A pool can set its own.",
+      "[docker]\nallow_privileged = false\nrewrite = { \"python:3.12\" = \"mirror.example/python:3.12\" }",
+      {{"enabled", "true or false", shown_switch(usual.enabled),
+        "Whether jobs may use the engine, [which lets them become root](isolation.md)."},
+       {"host", "text", "`DOCKER_HOST`, else the usual sockets", "The engine's socket, as `unix:///path`."},
+       {"required", "true or false", shown_switch(usual.required), "The pool takes no jobs while the engine is down."},
+       {"default_image", "text", "none", "The image for jobs that have no `container:`."},
+       {"rewrite", "table", "none", "[Images to use in place of others](docker.md#images), as `\"FROM\" = \"TO\"`."},
+       {"pull", "text", shown_text(container::pull_policy_names().at(static_cast<std::size_t>(usual.pull))),
+        fmt::format("[When an image is pulled](docker.md#images): `{}`.",
+                    join(container::pull_policy_names(), "`, `"))},
+       {"pull_stall", "time", shown_time(usual.pull_stall),
+        "A pull with no progress for this long starts again, three times in all."},
+       {"health_timeout", "time", shown_time(usual.health_timeout), "How long a service may take to become healthy."},
+       {"allow_privileged", "true or false", shown_switch(usual.allow_privileged),
+        "`false` refuses `--privileged`, `--cap-add`, `--security-opt`, the host's namespaces apart from IPC, and "
+        "devices that are not accelerators."},
+       {"allow_host_mounts", "true or false", shown_switch(usual.allow_host_mounts),
+        "`false` refuses mounts of the host's folders, apart from a step's mounts of the job's own."},
+       {"step_access", "true or false", shown_switch(usual.step_access),
+        "Whether [a step may run `docker` itself](docker.md#a-steps-own-docker)."},
+       {"step_helper", "true or false", shown_switch(usual.step_helper),
+        "Whether [Harrier's helper](docker.md#steps-in-a-job-container) starts the steps in a job container."},
+       {"nvidia", "text", shown_text(usual.nvidia),
+        "[How NVIDIA GPUs get into containers](accelerators.md#in-containers): `auto`, `cdi`, `request`, `nodes`."},
+       {"mtu", whole_number(576, 65'520), "that of the default route", "The largest packet on a job's network."},
+       {"node", "list of paths", "none", "More Node programs for containers, such as one for another architecture."},
+       {"hooks", "path", "`ACTIONS_RUNNER_CONTAINER_HOOKS`",
+        "A [script that is called in place of the engine](docker.md#container-hooks)."}}};
+}
+
+Table device_table() {
+  return {"device",
+          "This [declares a device](accelerators.md#other-devices) that is no NVIDIA GPU, AMD GPU or TPU.",
+          "[[device]]\nname = \"card0\"\nnodes = [\"/dev/tenstorrent/0\"]\nenv = { TT_VISIBLE_DEVICES = \"0\" }",
+          {{"name", "text", "required", "The device's name, with no comma or space."},
+           {"nodes", "list of paths", "none", "The files in `/dev` that a job needs, with the device's own first."},
+           {"vendor", "text", "`other`", "What `select.vendor` matches."},
+           {"model", "text", "none", "What `select.model` matches. A lease is of one model."},
+           {"memory", "size", "unknown", "What `select.memory` is compared with."},
+           {"labels", "list of texts", "none", "Labels for the pools that lease it."},
+           {"numa_node", whole_number(0, 1023), "unknown", "Its NUMA node, so that a lease can keep to one."},
+           {"env", "table", "none",
+            "Variables for the job that has it. The values of several devices are joined with commas."},
+           {"probe", "text", "`health.probe`", "This device's own check."},
+           {"reset", "text", "`health.reset`", "This device's own reset command."}}};
+}
+
+Table discovery_table() {
+  return {"discovery",
+          "These are for a daemon that runs in a container, and for tests.",
+          "[discovery]\nlock_folder = \"/host/run/lock/harrier\"",
+          {{"root", "path", shown_text(devices::HostSettings().root.string()),
+            "The folder that holds `sys`, `proc` and `dev`."},
+           {"nvml_library", "text", "`libnvidia-ml.so.1`", "The name or path of NVIDIA's management library."},
+           {"lock_folder", "path", "`run/lock/harrier` under `root`", "Where the locks on devices are kept."}}};
+}
+
+Table health_table() {
+  const devices::HealthSettings usual;
+  return {
+      "health",
+      "These tune [the check of a device after each job](accelerators.md#health).",
+      "[health]\nprobe = \"/etc/harrier/check-gpu.sh\"\ntimeout = \"1m\"",
+      {{"timeout", "time", shown_time(usual.timeout), "The limit for a driver's call or the probe; 100ms at least."},
+       {"settle", "time", shown_time(usual.settle), "How long a device may take to become empty after its job."},
+       {"interval", "time", shown_time(usual.interval),
+        "The time between re-checks of a quarantined device, and between looks at the others; 100ms at least."},
+       {"reset_timeout", "time", shown_time(usual.reset_timeout), "The limit for the reset command."},
+       {"wait_limit", "time", shown_time(usual.wait_limit),
+        "How long a job waits for devices that are quarantined, before it fails."},
+       {"idle_memory", "size", shown_size(usual.idle_memory),
+        "The most memory that an empty device has in use. `0` turns this test off, as it is on Grace chips."},
+       {"ignore_processes", "list of texts", fmt::format("`[\"{}\"]`", join(usual.ignored_processes, "\", \"")),
+        "Programs that may keep a device open."},
+       {"probe", "text", "none",
+        "A shell command that must exit with 0. It runs as the daemon's user, with the device's variables and "
+        "`HARRIER_DEVICE_BUS_ID`."},
+       {"reset", "text", "none", "A command like `probe`, which runs before each re-check of a failed device."}}};
+}
+
+Table disk_table() {
+  const DiskLimits usual;
+  return {"disk",
+          "These say [when Harrier clears up](operating.md#disks). `0` turns a limit off.",
+          "[disk]\nmin_free = \"20G\"\nworkspace_limit = \"100G\"",
+          {{"min_free", "size", shown_size(usual.min_free), "The space to keep free on the state folder's disk."},
+           {"workspace_limit", "size", shown_size(usual.workspace),
+            "A runner's work folder is emptied after a job that leaves it larger."},
+           {"actions_limit", "size", shown_size(usual.actions),
+            "The limit for stored actions. Those that were used longest ago go first."},
+           {"logs_limit", "size", shown_size(usual.logs),
+            "The limit for the copies that `harrier logs` reads. The oldest go first, and one job's copy stops at a "
+            "quarter of it."}}};
+}
+
+Table metrics_table() {
+  return {"metrics",
+          "The daemon can serve [metrics and health routes](operating.md#metrics).",
+          "[metrics]\nlisten = \"127.0.0.1:9252\"",
+          {{"listen", "text", "none", "The address and port. There is no TLS and no login."}}};
+}
+
+}  // namespace
+
+const std::vector<Table>& all_tables() {
+  static const std::vector<Table> tables{top_table(),    github_table(),    pool_table(),   select_table(),
+                                         cache_table(),  slurm_table(),     jobs_table(),   node_table(),
+                                         docker_table(), isolation_table(), device_table(), discovery_table(),
+                                         health_table(), disk_table(),      metrics_table()};
+  return tables;
+}
+
+std::vector<std::string> key_names_of(std::string_view table) {
+  const auto found = std::ranges::find(all_tables(), table, &Table::name);
+  if (found == all_tables().end()) throw std::logic_error(fmt::format("config/keys.cpp has no table '{}'", table));
+  std::vector<std::string> names;
+  for (const Key& key : found->keys) names.push_back(key.name);
+  return names;
+}
+
+}  // namespace harrier::config
