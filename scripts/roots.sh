@@ -4,6 +4,8 @@
 #   node ARCH      Debian 13's Node, with all that it loads
 #   image          What the container image starts from (needs root)
 #   guest          A Debian 13 that boots under systemd-nspawn (needs root)
+#   docker-host    A Debian 12 that does so too, with Docker and none of Harrier's needs (needs root)
+#   build-image    A job's container, with a compiler, git and Python, and no Node (needs root)
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
@@ -41,7 +43,7 @@ make_root() {
     rm -rf --one-file-system "$root.partial"
     mmdebstrap --quiet --keyring=/usr/share/keyrings/debian-archive-keyring.gpg "${@:3}" \
       "$suite" "$root.partial" "deb $source $suite main" >&2 9>&-
-    [[ $name == guest || $name == image ]] || make_links_relative "$root.partial"
+    [[ $* != *--variant=extract* ]] || make_links_relative "$root.partial"
     mv "$root.partial" "$root"
   fi
   echo "$root"
@@ -79,10 +81,22 @@ image() {
 sudo tini unzip xz-utils zstd libarchive13t64 libcurl4t64 libyaml-0-2"
 }
 
+docker_host() {
+  make_root docker-host bookworm --variant=minbase --include="systemd systemd-sysv dbus sudo procps iproute2 \
+ca-certificates wget docker.io"
+}
+
+# Its C library is older than the host's, as in the images that wheels are built in.
+build_image() {
+  make_root build-image bullseye --variant=minbase --include="ca-certificates curl g++ git make python3"
+}
+
 case ${1:-} in
   image) image ;;
+  docker-host) docker_host ;;
+  build-image) build_image ;;
   sysroot) sysroot "${2:-}" ;;
   node) node "${2:-}" ;;
   guest) guest ;;
-  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image" >&2 && exit 2 ;;
+  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image | docker-host | build-image" >&2 && exit 2 ;;
 esac

@@ -1,30 +1,23 @@
-"""The workflows of JAX, zarr and RISE, unedited, with GitHub's own actions. It is not collected by default:
+"""The workflow of RISE, unedited, with GitHub's own actions. It is not collected by default:
 
     HARRIER_STOCK_ACTIONS=FOLDER python3 -m pytest tests/e2e/peer_workflows.py
 
-FOLDER holds releases of the actions, as in checkout@v3/action.yml. The workflows install packages and call outside
-hosts, so they run as a job user with no rights, in a network with no route out, and with stand-ins first on the PATH.
+FOLDER holds releases of the actions, as in checkout@v7/action.yml. The workflow installs packages and calls outside
+hosts, so it runs as a job user with no rights, in a network with no route out, and with stand-ins first on the PATH.
+peer_first_day.py has the workflows of JAX and zarr.
 """
 
 import os
 import shutil
-import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 import docker_images
-from fake_hardware import FakeHost
-from support import assert_in_order, shared, wait_for
+from support import shared
 
 SAYS_ITS_CALL = '#!/bin/sh\necho "stand-in: ${0##*/} $*"\n'
-SUDO = '#!/bin/sh\nexec "${0%/*}/$@"\n'
-PIP = (
-    '#!/bin/sh\nif [ "$*" = "cache dir" ]; then mkdir -p ~/pip && touch ~/pip/wheel && echo ~/pip; '
-    'else echo "stand-in: pip $*"; fi\n'
-)
 BAZEL = """#!/bin/sh
 case $1 in
   run) mkdir -p dist/xprof/convert; touch dist/xprof/convert/reference ;;
@@ -83,7 +76,7 @@ def project(harrier):
 
 def write_programs(harrier, folder, **programs):
     for name, text in programs.items():
-        harrier.write(name.replace("_", "-"), text, harrier.scratch / folder).chmod(0o755)
+        harrier.write(name, text, harrier.scratch / folder).chmod(0o755)
     return harrier.scratch / folder
 
 
@@ -93,55 +86,6 @@ def node_for_all(harrier):
     harrier.scratch.joinpath("node").mkdir()
     shutil.copy(prefix / "bin/node", harrier.scratch / "node")
     return f'[node]\n20 = "{harrier.scratch}/node/node"\n24 = "{harrier.scratch}/node/node"\n'
-
-
-def test_jax_builds_in_its_container_and_is_cancelled_cleanly(harrier, docker, project):
-    actions = project(checkout="v3")
-    image = "us-central1-docker.pkg.dev/tensorflow-sigs/tensorflow/ml-build:702526224"
-    run = harrier.start(
-        "run", ".github/workflows/jax-build.yml", "--actions", actions, "--image", f"{image}={docker.debian}"
-    )
-
-    def sleepers():
-        return subprocess.run(["pgrep", "-fx", "sleep 500"], capture_output=True).stdout.split()
-
-    wait_for(lambda: len(sleepers()) == 2 or run.process.poll() is not None, "both jobs")
-    start = time.monotonic()
-    assert run.stop(signal.SIGINT) == 1
-    print(f"ended {time.monotonic() - start:.1f} s after the cancellation")
-    assert run.output().count("pyproject.toml\n") == 2 and "Run result: cancelled" in run.output()
-    assert "Initializing the repository" in run.output()
-    assert (docker.containers(), docker.networks(), sleepers()) == ([], [], [])
-
-
-def test_zarr_runs_on_a_gpu(harrier, docker, project):
-    hub = harrier.start_hub("--actions", project(checkout="v4", setup_python="v5"))
-    gpus = FakeHost(harrier).add_nvidia()
-    stand_ins = write_programs(
-        harrier, "bin", sudo=SUDO, **dict.fromkeys(["wget", "dpkg", "apt_get", "nvcc"], SAYS_ITS_CALL)
-    )
-    write_programs(harrier, "tools/Python/3.11.9/x64/bin", python=SAYS_ITS_CALL, hatch=SAYS_ITS_CALL, pip=PIP)
-    (harrier.scratch / "tools/Python/3.11.9/x64.complete").touch()
-    config = gpus.config(
-        f'{node_for_all(harrier)}[jobs]\ntool_cache = "tools"\n'
-        '[[pool]]\nname = "gpu"\nlabels = ["gpu-runner"]\ndevices = 1',
-        hub,
-    )
-    harrier.start("serve", "--config", config, env={"PATH": f"{stand_ins}:{gpus.root}/usr/bin:/usr/bin:/bin"})
-    harrier.wait_for_states("idle")
-    first, second = (harrier.call("run", ".github/workflows/zarr-gpu.yml", *hub.run_flags).stdout for _ in range(2))
-    assert_in_order(
-        first,
-        "stand-in: apt-get -y install cuda-toolkit-12-6",
-        "GPU 0: NVIDIA H100 (UUID: GPU-00",
-        "\n/usr/local/cuda/bin:",
-        "\n/usr/local/cuda/extras/CUPTI/lib64:",
-        "Successfully set up CPython (3.11.9)",
-        "stand-in: hatch env run --env gputest.py3.11-2.1-minimal run-coverage",
-        "Cache saved",
-        "Device record",
-    )
-    assert "Cache restored" in second
 
 
 def test_xprof_goes_through_all_five_jobs_twice(harrier, docker, project):
@@ -158,9 +102,7 @@ def test_xprof_goes_through_all_five_jobs_twice(harrier, docker, project):
             docker_images.layer({name: text.encode() for name, text in IN_THE_IMAGE.items()}),
         ],
     )
-    stand_ins = write_programs(
-        harrier, "bin", sudo=SUDO.replace('exec "${0%/*}/$@"', 'echo "stand-in: sudo $*"'), bazel=BAZEL
-    )
+    stand_ins = write_programs(harrier, "bin", sudo=SAYS_ITS_CALL, bazel=BAZEL)
     config = harrier.config(
         f"""{node_for_all(harrier)}
         [docker]

@@ -1,4 +1,4 @@
-"""A Debian 13 that boots under systemd-nspawn, with no network but its own loopback."""
+"""A Debian that boots under systemd-nspawn, with no network but its own loopback."""
 
 import contextlib
 import os
@@ -24,12 +24,12 @@ MASKED = [
     "fstrim.timer",
 ]
 
-# nspawn needs a tree of cgroups of the second version alone.
+# nspawn needs a tree of cgroups of the second version alone. Docker's containers need the keyring.
 BOOT = """
 mount -t tmpfs none /run
 mount -t cgroup2 none /sys/fs/cgroup
 SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 systemd-nspawn --directory "$1" --boot --register=no --keep-unit --private-network \
-  --console=pipe --link-journal=no --resolv-conf=off --system-call-filter=bpf &
+  --console=pipe --link-journal=no --resolv-conf=off --system-call-filter='bpf @keyring' &
 wait $!
 """
 
@@ -41,10 +41,11 @@ def children_of(pid):
 
 
 class Guest:
-    def __init__(self):
+    def __init__(self, kind="guest"):
+        """`kind` is one of the roots of scripts/roots.sh."""
         self.folder = Path(tempfile.mkdtemp(prefix="harrier-guest-"))
         self.root = self.folder / "root"
-        original = subprocess.check_output([ROOT / "scripts/roots.sh", "guest"], text=True).strip()
+        original = subprocess.check_output([ROOT / "scripts/roots.sh", kind], text=True).strip()
         subprocess.run(["cp", "-a", original, self.root], check=True)
         for unit in MASKED:
             (self.root / "etc/systemd/system" / unit).symlink_to("/dev/null")
