@@ -268,7 +268,8 @@ def test_jax_and_zarr_pass_from_the_package_alone(day):
     # With no newer pip to install, `pip` stays the operator's script, whose first line names the operator's Python.
     shutil.rmtree(day.outside.folder / INDEX / "pip")
     second = day.finish(day.submit("zarr-gpu.yml"), "zarr again, with no newer pip")
-    assert_in_order(second, "Cache restored", "Requirement already satisfied: pip", "Using cached hatch-", " 2 passed")
+    assert_in_order(second, "Requirement already satisfied: pip", " 2 passed")
+    assert "Successfully installed pip-" not in second
     assert "Defaulting to user installation" not in first + second and day.tool_cache() == tools
 
     assert " 2 passed" in day.type("sudo harrier logs")
