@@ -80,6 +80,7 @@ struct ScaleSetRecord {
 /// One runner's private files. Loading a damaged one throws an Error that names it.
 class RunnerFolder {
  public:
+  RunnerFolder() = default;
   explicit RunnerFolder(fs::path path) : path_(std::move(path)) {}
 
   const fs::path& path() const { return path_; }

@@ -17,7 +17,7 @@ if (process.send) {
   const inherited = execFileSync("sh", ["-c", "echo [$LD_LIBRARY_PATH] [$LD_PRELOAD]"], {encoding: "utf8"}).trim();
   const works = [typeof fetch, (1234.5).toLocaleString("de"), require("crypto").randomUUID().length];
   require("dns").lookup("localhost", 4, (error, address) => fork(__filename).on("message", version =>
-    console.log(`node ${version.split(".")[0]} on ${process.arch}: ${again} ${inherited} ${works.join(" ")} ${address}`)));
+    console.log(`node ${version.split(".")[0]} on ${process.arch}:`, again, inherited, works.join(" "), address)));
 }
 """
 

@@ -69,12 +69,16 @@ def test_the_carried_node_runs_from_a_path_with_a_space_and_a_colon(scratch):
 def test_root_runs_nothing_that_is_meant_for_steps(harrier, scratch, meeting, monkeypatch):
     monkeypatch.setattr(support, "BINARY", Path(shutil.copy(BINARY, scratch)))
     note = f"id -un >> {meeting}/users"
-    harrier.write("node", f'#!/bin/sh\n{note}\n[ "$1" = --version ] && echo v24.1.0 || echo "ran with $LD_LIBRARY_PATH"', meeting).chmod(0o755)
+    harrier.write(
+        "node", f'#!/bin/sh\n{note}\n[ "$1" = --version ] && echo v24.1.0 || echo "ran with $LD_LIBRARY_PATH"', meeting
+    ).chmod(0o755)
     # With this in its library path, a worker cannot start.
     (meeting / "libcurl.so.4").write_text("not a library")
     hub = harrier.start_hub(*write_action(harrier))
     harrier.register(hub)
-    harrier.write(".env", f'export LD_LIBRARY_PATH="{meeting}"  # for the steps\nPATH={meeting}:/usr/bin:/bin\n', harrier.state)
+    harrier.write(
+        ".env", f'export LD_LIBRARY_PATH="{meeting}"  # for the steps\nPATH={meeting}:/usr/bin:/bin\n', harrier.state
+    )
     harrier.start("serve")
     job = harrier.submit(hub, "", steps=[{"uses": "acme/js@v1"}])
     assert job.wait() == 0 and f"ran with {meeting}\n" in job.output()
@@ -87,7 +91,11 @@ def test_root_takes_no_credential_helper_from_a_folder_that_jobs_can_write(harri
     harrier.write("docker-credential-evil", f"#!/bin/sh\ntouch {meeting}/ran", meeting).chmod(0o755)
     harrier.write("docker/config.json", '{"credsStore": "evil"}', harrier.scratch)
     (harrier.scratch / "link").symlink_to(meeting)
-    harrier.write(".env", f"DOCKER_CONFIG={harrier.scratch}/docker\nPATH={meeting}:{harrier.scratch}/link:/usr/bin:/bin", harrier.state)
+    harrier.write(
+        ".env",
+        f"DOCKER_CONFIG={harrier.scratch}/docker\nPATH={meeting}:{harrier.scratch}/link:/usr/bin:/bin",
+        harrier.state,
+    )
     output = harrier.call("run", harrier.job_workflow("true", container=docker.busybox)).stdout
     assert "where a job could change it" in output and not (meeting / "ran").exists()
 
@@ -103,7 +111,10 @@ def test_an_installed_node_is_used_updated_and_removed(harrier, scratch):
     publish(scratch / "second", "v24.2.0")
     harrier.call("node", "install", "24", "--from", scratch / "second")
     assert "ran on v24.2.0" in run_action(harrier)
-    assert harrier.call("node", "list").stdout.splitlines()[1].split() == ["v24.2.0", f"{harrier.state}/node/node24/bin/node"]
+    assert harrier.call("node", "list").stdout.splitlines()[1].split() == [
+        "v24.2.0",
+        f"{harrier.state}/node/node24/bin/node",
+    ]
     configured = harrier.write("own", '#!/bin/sh\necho "the configured one"', scratch)
     configured.chmod(0o755)
     assert "the configured one" in run_action(harrier, "--config", harrier.config('[node]\n24 = "own"'))

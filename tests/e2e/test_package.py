@@ -103,7 +103,9 @@ def test_install_restart_upgrade_and_purge(host, packages):
     as_user = "setpriv --reuid nobody --clear-groups env HOME=/tmp/home harrier"
     assert host.run(f"{as_user} status") == "Without root this cannot see the service; run `sudo harrier status`.\n"
     assert "without sudo this cannot see the service" in host.run(f"{as_user} drain 2>&1 || true; rm -rf /tmp/home")
-    assert re.search(r"^ok +node: a JavaScript action ran on Node v24.* \(/usr/lib/harrier/", host.run("harrier doctor"), re.M)
+    assert re.search(
+        r"^ok +node: a JavaScript action ran on Node v24.* \(/usr/lib/harrier/", host.run("harrier doctor"), re.M
+    )
 
     job = host.submit(
         'echo "user $(id -un) in $(cat /proc/self/cgroup)"; n=0\n'
@@ -136,14 +138,16 @@ def test_install_restart_upgrade_and_purge(host, packages):
 
 def test_secrets_users_sudo_and_the_watchdog(host):
     host.start_hub()
-    host.run(f"""install -D -m 600 /srv/hub/hub/token /etc/credstore/github-token
+    host.run(
+        f"""install -D -m 600 /srv/hub/hub/token /etc/credstore/github-token
         echo '%harrier-job ALL=(ALL) NOPASSWD: /usr/bin/id' > /etc/sudoers.d/jobs
         mkdir /etc/systemd/system/harrier.service.d
         printf '[Service]\\nWatchdogSec=3\\n' > /etc/systemd/system/harrier.service.d/quick.conf
         dpkg -i /srv/{host.deb.name}
         printf '[github]\\nurl = "https://127.0.0.1:8470/acme"\\nca_file = "/srv/hub/hub/ca.pem"\\n%b' \\
           '[[pool]]\\nname = "a"\\nrunners = 2' >> /etc/harrier/harrier.toml
-        systemctl reload harrier""")
+        systemctl reload harrier"""
+    )
     wait_for(lambda: host.states() == ["idle", "idle"], "the runners")
     token = (host.guest.root / "srv/hub/hub/token").read_text().strip()
     first = host.submit("echo neighbours-$((6 * 7)) | tee note; until [ -e /srv/go ]; do sleep 0.2; done")

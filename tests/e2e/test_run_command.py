@@ -113,10 +113,12 @@ def test_lines_are_shown_while_their_step_runs(harrier, scratch):
 
 
 def test_a_flood_of_lines_is_shown_whole_and_in_order(harrier):
-    output = harrier.run_steps("""
+    output = harrier.run_steps(
+        """
         - run: seq -f 'n %.0f' 1 150000; printf 'n 150001 %05000d\\n' 7
         - run: seq -f 'n %.0f' 150002 150010
-    """)
+    """
+    )
     lines = [line.split() for line in output.splitlines() if line.startswith("n ")]
     assert [int(line[1]) for line in lines] == list(range(1, 150011))
     assert lines[150000][2] == "7".zfill(5000)
@@ -147,7 +149,8 @@ def test_lines_that_the_feed_drops_are_shown_while_their_step_runs(harrier):
 def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier):
     run = harrier.start(
         "run",
-        harrier.workflow("""
+        harrier.workflow(
+            """
         on: push
         jobs:
           work:
@@ -160,7 +163,8 @@ def test_an_interrupt_cancels_the_run_and_a_second_also_what_always_runs(harrier
             runs-on: self-hosted
             steps:
               - run: echo "tidying-$((6 * 7))"; sleep 300
-    """),
+    """
+        ),
     )
     run.wait_for_output("working-42")
     run.process.send_signal(signal.SIGINT)
@@ -270,7 +274,8 @@ def test_secrets_vars_and_the_event_come_from_files_as_act_takes_them(harrier, s
     step = {
         "env": {"KEY": "${{ secrets.KEY }}", "TOKEN": "${{ secrets.TOKEN }}"},
         "run": """test "$KEY $TOKEN" = "$(printf 'one-%s\\ntwo-%s' line line) fresh"; echo "$KEY"
-            echo "got ${{ vars.SIZE }} $GITHUB_REF $GITHUB_HEAD_REF $GITHUB_BASE_REF ${{ github.event.pull_request.number }}"
+            echo "got ${{ vars.SIZE }} $GITHUB_REF $GITHUB_HEAD_REF $GITHUB_BASE_REF" \\
+              "${{ github.event.pull_request.number }}"
         """,
     }
     workflow = harrier.workflow(json.dumps({"on": "pull_request", "jobs": {"a": {"runs-on": "x", "steps": [step]}}}))
@@ -288,7 +293,9 @@ def test_secrets_vars_and_the_event_come_from_files_as_act_takes_them(harrier, s
 def test_an_event_file_gives_a_dispatch_its_inputs(harrier, scratch):
     (scratch / "event.json").write_text('{"inputs": {"a": "file", "b": "file", "fast": true}}')
     inputs = {"a": {"required": True}, "b": {}, "fast": {"type": "boolean"}}
-    steps = [{"run": "echo got ${{ inputs.a }} ${{ inputs.b }} ${{ inputs.fast == true }} ${{ github.event.inputs.b }}"}]
+    steps = [
+        {"run": "echo got ${{ inputs.a }} ${{ inputs.b }} ${{ inputs.fast == true }} ${{ github.event.inputs.b }}"}
+    ]
     document = {"on": {"workflow_dispatch": {"inputs": inputs}}, "jobs": {"a": {"runs-on": "x", "steps": steps}}}
     flags = ["--event-path", scratch / "event.json", "--input", "b=flag"]
     assert "\ngot file flag true flag\n" in harrier.call("run", harrier.workflow(json.dumps(document)), *flags).stdout

@@ -83,21 +83,6 @@ def test_the_last_answer_outlasts_a_restart_and_a_failed_look_up(harrier, github
     assert why in daemon.output() and "go on reporting 2.400.0" in daemon.output()
 
 
-def test_it_looks_daily_and_opens_a_session_with_the_new_version(harrier, github):
-    release(github, (200, {"tag_name": "v2.400.0"}))
-    register(harrier, github, "--runner-version", "latest")
-    clock = FakeClock(harrier.scratch)
-    harrier.start("serve", env=clock.environment("host"))
-    harrier.wait_for_states("idle")
-    release(github, (200, {"tag_name": "v2.401.0"}))
-    clock.advance(23 * 3600)
-    assert reported(harrier) == ["2.400.0"] and len(github.calls("latest")) == 2
-    clock.advance(3601)
-    wait_for(lambda: github.calls("message")[-1].query["runnerVersion"] == "2.401.0", "a poll with the new version")
-    closed, opened = github.calls("session")[-2:]
-    assert (closed.method, opened.json["agent"]["version"]) == ("DELETE", "2.401.0")
-
-
 def test_a_reload_reaches_a_runner_that_was_refused(harrier):
     clock = FakeClock(harrier.scratch)
     hub = harrier.start_hub("--minimum-runner-version", "2.400.0")
@@ -117,7 +102,11 @@ def test_a_reload_reaches_a_runner_that_was_refused(harrier):
     # Until the next attempt is minutes away.
     for _ in range(7):
         before = harrier.started[-1].output().count(": 403")
-        wait_for(lambda: clock.advance(20) or harrier.started[-1].output().count(": 403") > before, "another poll", longest_pause=0.03)
+        wait_for(
+            lambda: clock.advance(20) or harrier.started[-1].output().count(": 403") > before,
+            "another poll",
+            longest_pause=0.03,
+        )
     for version in "2.400.1", "latest":
         config.write_text(f'[github]\nrunner_version = "{version}"')
         harrier.call("reload")

@@ -1,14 +1,13 @@
 """What must hold wherever a job's steps run."""
 
 import json
-import shutil
 import signal
 import subprocess
 import uuid
 
 import pytest
 
-from support import BINARY, assert_in_order, once, wait_for
+from support import assert_in_order, once, wait_for
 
 PLACES = ["host", "docker", "docker-exec", pytest.param("podman", marks=once)]
 # Without it, as on github.com, an expression in a container gives the host's paths.

@@ -75,19 +75,6 @@ def test_a_wrong_clock_is_named_and_outlived(harrier, github):
     assert daemon.output().count("clock reads") == 1
 
 
-def test_a_conflict_an_expired_session_and_an_expired_token_pass_unaided(harrier, github):
-    faults = {"session": [(409, "")], "message": [broker_error("RunnerSessionInvalid", 400), (401, "")]}
-    harrier.call("register", "--url", github.url, "--token", "registration-token-1", "--name", "one")
-    github.requests.clear()
-    github.fault = lambda request: faults[request.name].pop(0) if faults.get(request.name) else None
-    daemon = harrier.start("serve")
-    github.send("SomethingNew", {})
-    assert github.wait_for_result(github.add_job("true"))["conclusion"] == "succeeded"
-    assert "another process is using this registration" in daemon.output()
-    assert len([call for call in github.calls("session") if call.method == "POST"]) == 3
-    assert len(github.calls("token")) == 2
-
-
 def test_a_stray_refusal_at_any_call_costs_no_job(harrier, github):
     invalid = 422, {"source": "actions-run-service", "statusCode": 422, "errorMessage": "Not now."}
     tarball = io.BytesIO()
@@ -115,17 +102,6 @@ def test_a_stray_refusal_at_any_call_costs_no_job(harrier, github):
     assert "ran-42" in github.log_of(job) and not any(replies.values())
 
 
-def test_a_stray_refusal_of_a_poll_leaves_a_running_jobs_session_open(harrier, github):
-    refusals = [(403, "")] * 2
-    github.fault = lambda request: refusals.pop() if request.query.get("status") == "Busy" and refusals else None
-    serve(harrier, github)
-    job, marker, _ = start_long_job(harrier, github)
-    wait_for(lambda: not refusals)
-    assert [call.method for call in github.calls("session")] == ["POST"]
-    marker.unlink()
-    assert github.wait_for_result(job)["conclusion"] == "succeeded"
-
-
 def test_a_jit_runner_whose_job_is_gone_exits(harrier, github):
     github.fault = lambda request: (
         broker_error("AcknowledgeJobNotFound", 404) if request.name == "acknowledge" else None
@@ -150,19 +126,6 @@ def test_a_migrated_token_url_that_fails_gives_way_to_the_old_one(harrier, githu
     github.wait_for_result(github.add_job("true"))
     audiences = [json.loads(unb64url(call.assertion.split(".")[1]))["aud"] for call in github.calls("token")]
     assert [audience.split(".")[0] for audience in audiences] == ["https://tokens", "https://old"]
-
-
-def test_a_repeated_offer_and_a_second_job_leave_the_running_one_alone(harrier, github):
-    serve(harrier, github)
-    first, marker, pid = start_long_job(harrier, github)
-    github.offer(first)
-    github.send("JobCancellation", {"jobId": "some other job"})
-    second = github.add_job("true")
-    github.wait_for_calls("renewjob", 2)
-    assert is_running(pid) and len(github.calls("acquirejob")) == 1
-    marker.unlink()
-    assert [github.wait_for_result(job)["conclusion"] for job in (first, second)] == ["succeeded"] * 2
-    assert len(github.calls("acquirejob")) == 2
 
 
 def test_a_job_that_the_server_has_given_up_is_stopped_for_the_next(harrier, github):

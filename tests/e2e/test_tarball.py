@@ -51,11 +51,14 @@ def test_doctor_reports_from_the_tarball_on_a_host_with_nothing(harrier, bare_ro
         '[discovery]\nroot = "/host"\nnvml_library = "/libfake_nvml.so"'
     )
     (bare_root / "tmp/doctor.sh").write_text(
-        "export FAKE_NVML=/host/nvml LD_LIBRARY_PATH=/tmp https_proxy=http://u:proxy-secret-2@127.0.0.1:9 KEY=secret-3\n"
+        "export FAKE_NVML=/host/nvml LD_LIBRARY_PATH=/tmp "
+        "https_proxy=http://u:proxy-secret-2@127.0.0.1:9 KEY=secret-3\n"
         'exec "/my tools/harrier-1.0/bin/harrier" doctor --config /tmp/h.toml --report /tmp/report.json'
     )
     command = ["unshare", "-mn", "sh", "-ec", IN_BARE_ROOT, "sh", bare_root, f"su {user} -c 'sh /tmp/doctor.sh'"]
-    done = subprocess.run(command, env={"PATH": "/usr/sbin:/usr/bin:/bin"}, capture_output=True, text=True, timeout=PATIENCE)
+    done = subprocess.run(
+        command, env={"PATH": "/usr/sbin:/usr/bin:/bin"}, capture_output=True, text=True, timeout=PATIENCE
+    )
     assert "Wrote /tmp/report.json" in done.stdout, done.stdout + done.stderr
 
     text = (bare_root / "tmp/report.json").read_text()
@@ -66,16 +69,24 @@ def test_doctor_reports_from_the_tarball_on_a_host_with_nothing(harrier, bare_ro
     assert [device["id"] for device in report["discovery"]["devices"]] == [uuid_of(0), uuid_of(1)]
     assert {"call": "DeviceGetCount_v2", "arguments": ["=02000000"], "code": 0} in report["driver"]["nvml"]
     assert "c 195:3 mode" in report["driver"]["nodes"]["/host/dev/nvidia3"]
-    assert (report["isolation"]["private_tmp"] == "works") == (report["isolation"]["overlay"] == "works") == (user == "root")
+    assert (
+        (report["isolation"]["private_tmp"] == "works")
+        == (report["isolation"]["overlay"] == "works")
+        == (user == "root")
+    )
     assert report["isolation"].get("device_filter", "").startswith("works") == (user == "root")
 
 
 @needs_root
-@pytest.mark.parametrize("fault, words", [("init", "cuInit gave error 802"), ("square", "square of 7"), ("count", "not just its own")])
+@pytest.mark.parametrize(
+    "fault, words", [("init", "cuInit gave error 802"), ("square", "square of 7"), ("count", "not just its own")]
+)
 def test_doctor_notices_a_gpu_that_cuda_cannot_use(harrier, scratch, fault, words):
     shutil.copy(BINARY.parent / "libfake_cuda.so", scratch / "libcuda.so.1")
     config = FakeHost(harrier).add_nvidia(2).config("")
-    done = harrier.call("doctor", "--config", config, env={"LD_LIBRARY_PATH": str(scratch), "FAKE_CUDA": fault}, expect=1)
+    done = harrier.call(
+        "doctor", "--config", config, env={"LD_LIBRARY_PATH": str(scratch), "FAKE_CUDA": fault}, expect=1
+    )
     assert re.search(f"^error +cuda: .*{words}", done.stdout, re.MULTILINE), done.stdout
 
 

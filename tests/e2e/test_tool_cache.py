@@ -46,7 +46,9 @@ def test_each_job_writes_into_its_own_view_and_sees_the_operators_changes(harrie
         jobs = [harrier.submit(hub, WRITES + meet, "a", env={"NOTES": notes}) for _ in range(2)]
         assert [job.wait() for job in jobs] == [0, 0], jobs[0].output()
         assert snapshot(tools) == before and "own copy" not in jobs[0].output()
-    assert len(list(harrier.state.glob("tool-layers/*"))) == 1 and not list(harrier.state.glob("runners/*/tool-changes"))
+    assert len(list(harrier.state.glob("tool-layers/*"))) == 1 and not list(
+        harrier.state.glob("runners/*/tool-changes")
+    )
 
 
 @pytest.mark.parametrize("kind", ["docker", pytest.param("podman", marks=once)])
@@ -56,7 +58,9 @@ def test_a_container_of_any_user_writes_into_them(harrier, scratch, tools, kind,
     tools = tools.rename(scratch / "tools")
     before = snapshot(tools)
     for options in "", "--user 1234":
-        workflow = harrier.job_workflow(WRITES, container={"image": engine.busybox, "options": options}, env={"NOTES": "first"})
+        workflow = harrier.job_workflow(
+            WRITES, container={"image": engine.busybox, "options": options}, env={"NOTES": "first"}
+        )
         harrier.call("run", workflow, env={"RUNNER_TOOL_CACHE": str(tools)})
     assert snapshot(tools) == before and not engine.volumes()
 

@@ -50,7 +50,11 @@ def test_a_429_from_the_resolver_is_not_asked_again(harrier, github):
     register(harrier, github)
     harrier.start("serve")
     github.fault = lambda request: request.name == "actions" and (429, {"message": "slow down"})
-    step = {"type": "action", "id": "1", "reference": {"type": "repository", "repositoryType": "GitHub", "name": "a/b", "ref": "v1"}}
+    step = {
+        "type": "action",
+        "id": "1",
+        "reference": {"type": "repository", "repositoryType": "GitHub", "name": "a/b", "ref": "v1"},
+    }
     variables = {
         "system.github.launch_endpoint": "https://launch.github.localhost/",
         "actions_display_helpful_actions_download_errors": "true",
@@ -69,7 +73,9 @@ class Refresher:
 
     def answer(self, request):
         if request.name == "connectionData":
-            definitions = [{"identifier": id, "relativePath": path, "resourceVersion": 1} for id, path in RESOURCES.items()]
+            definitions = [
+                {"identifier": id, "relativePath": path, "resourceVersion": 1} for id, path in RESOURCES.items()
+            ]
             return 200, {"locationServiceData": {"serviceDefinitions": definitions}}
         if "/refresh/7/" in request.path:
             file = json.loads(base64.b64decode(request.json))
@@ -80,7 +86,12 @@ class Refresher:
     def ask(self, kind, **changes):
         self.changes = changes
         before = len(self.github.calls("updates"))
-        fields = {"runnerQualifiedId": "a/b/c/7", "configType": kind, "serviceType": "pipelines", "configRefreshURL": "x"}
+        fields = {
+            "runnerQualifiedId": "a/b/c/7",
+            "configType": kind,
+            "serviceType": "pipelines",
+            "configRefreshURL": "x",
+        }
         self.github.send("RunnerRefreshConfig", fields)
         return self.github.wait_for_calls("updates", before + 1)[-1].query["updateTrace"]
 

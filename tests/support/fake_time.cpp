@@ -82,6 +82,8 @@ FakeTime::FakeTime() {
 
 FakeTime::~FakeTime() {
   is_faked = false;
+  // So that the test is reported with the time that it really took.
+  clock_offset = 0;
 }
 
 }  // namespace harrier::testing

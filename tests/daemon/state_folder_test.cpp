@@ -1,5 +1,3 @@
-#include "config/config.hpp"
-
 #include "base/text/json.hpp"
 #include "daemon/runners/runner_admin.hpp"
 #include "tests/support/harness.hpp"
@@ -11,57 +9,7 @@ using ::testing::ElementsAre;
 using testing::error_of;
 using ::testing::HasSubstr;
 
-constexpr std::string_view sample = R"([github]
-url = "https://github.com/acme"
-token_file = "pat"
-
-[[pool]]
-name = "gpu"
-labels = ["gpu-runner"]
-runners = 8
-)";
-
-std::string as_utf16(std::string_view ascii) {
-  std::string bytes = "\xFF\xFE";
-  for (const char c : ascii) bytes += {c, '\0'};
-  return bytes;
-}
-
-TEST(config::Config, ReadsTheSameHoweverItWasSaved) {
-  for (const std::string& bytes :
-       {std::string(sample), std::string(utf8_bom) + replace_all(sample, "\n", " \r\n"), as_utf16(sample),
-        replace_all(replace_all(sample, "pool", "Pool"), "labels", "LABELS")}) {
-    const config::Config config = config::parse_config(bytes, "/etc/h/harrier.toml");
-    EXPECT_EQ(config.github.token_file, "/etc/h/pat");
-    ASSERT_EQ(config.pools.size(), 1);
-    EXPECT_EQ(config.pools[0].runners, 8);
-    EXPECT_EQ(config.pool_for({"GPU-runner", "linux"}), config.pools.data());
-    EXPECT_EQ(config.pool_for({"gpu-runner", "tpu"}), nullptr);
-    EXPECT_EQ(config.pool_for({"gpu-runner"}, "other group"), nullptr);
-  }
-}
-
-TEST(config::Config, NamesThePlaceAndTheFix) {
-  const std::vector<std::array<std::string, 3>> cases{
-      {"token_file", "tokenfile", "f:3:1: unknown key 'tokenfile'; the nearest known key is 'token_file'"},
-      {"[[pool]]", "[[pools]]", "f:5:3: unknown key 'pools'; the nearest known key is 'pool'"},
-      {"[[pool]]", "[pool]", "f:5:1: each pool needs double brackets"},
-      {"= 8", "= \"8\"", "f:8:11: 'runners' must be a whole number from 0 to 1000"},
-      {"[\"gpu-runner\"]", "\"gpu-runner\"", "f:7:10: 'labels' must be a list"},
-      {"gpu-runner", "a,b", "f:7:11: the label 'a,b' is not usable"},
-      {"name = \"gpu\"", "", "f:5:1: this pool has no name"},
-      {"\"gpu\"", "gpu", "f:6:8: this is not valid TOML"},
-      {"/acme", "", "f:2:7: 'https://github.com/' is not the URL of a repository"},
-      {"runners = 8", "Name = \"other\"", "is set twice"},
-      {"runners = 8", "[[pool]]\nname = \"GPU\"", "f:9:8: two pools are named 'GPU'"},
-      {"runners = 8", "devices = -1", "f:8:11: 'devices' must be a whole number"}};
-  for (const auto& edit : cases) {
-    EXPECT_THAT(error_of([&] { config::parse_config(replace_all(sample, edit[0], edit[1]), "f"); }),
-                HasSubstr(edit[2]));
-  }
-}
-
-TEST(config::Config, LongPoolNamesStillGiveDistinctRunnerNames) {
+TEST(RunnerNames, StayDistinctThoughThePoolsIsLong) {
   const std::vector<WantedRunner> runners = runners_of({.name = std::string(64, 'p'), .runners = 2});
   EXPECT_EQ(config::fault_in_name(runners[0].request.name), std::nullopt);
   EXPECT_NE(runners[0].request.name, runners[1].request.name);
@@ -96,7 +44,7 @@ TEST(StateFolder, OpensVersion1Files) {
   EXPECT_THAT(folder.load_runner().value().registration.labels, ElementsAre("gpu"));
   folder.save_runner(folder.load_runner().value());
   folder.save_job(folder.load_job().value());
-  registration.update({{"group", ""}, {"devices", 0}, {"imported", false}});
+  registration.update({{"group", ""}, {"devices", 0}, {"imported", false}, {"migrated_address", nullptr}});
   EXPECT_EQ(Json::parse(read_file(file)), registration);
   Json written = job;
   written.update({{"log_copy", ""}, {"results_url", ""}});

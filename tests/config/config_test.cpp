@@ -1,0 +1,61 @@
+#include "config/config.hpp"
+
+#include "tests/support/harness.hpp"
+
+namespace harrier::config {
+namespace {
+
+using testing::error_of;
+using ::testing::HasSubstr;
+
+constexpr std::string_view sample = R"([github]
+url = "https://github.com/acme"
+token_file = "pat"
+
+[[pool]]
+name = "gpu"
+labels = ["gpu-runner"]
+runners = 8
+)";
+
+std::string as_utf16(std::string_view ascii) {
+  std::string bytes = "\xFF\xFE";
+  for (const char c : ascii) bytes += {c, '\0'};
+  return bytes;
+}
+
+TEST(Config, ReadsTheSameHoweverItWasSaved) {
+  for (const std::string& bytes :
+       {std::string(sample), std::string(utf8_bom) + replace_all(sample, "\n", " \r\n"), as_utf16(sample),
+        replace_all(replace_all(sample, "pool", "Pool"), "labels", "LABELS")}) {
+    const Config config = parse_config(bytes, "/etc/h/harrier.toml");
+    EXPECT_EQ(config.github.token_file, "/etc/h/pat");
+    ASSERT_EQ(config.pools.size(), 1);
+    EXPECT_EQ(config.pools[0].runners, 8);
+    EXPECT_EQ(config.pool_for({"GPU-runner", "linux"}), config.pools.data());
+    EXPECT_EQ(config.pool_for({"gpu-runner", "tpu"}), nullptr);
+    EXPECT_EQ(config.pool_for({"gpu-runner"}, "other group"), nullptr);
+  }
+}
+
+TEST(Config, NamesThePlaceAndTheFix) {
+  const std::vector<std::array<std::string, 3>> cases{
+      {"token_file", "tokenfile", "f:3:1: unknown key 'tokenfile'; the nearest known key is 'token_file'"},
+      {"[[pool]]", "[[pools]]", "f:5:3: unknown key 'pools'; the nearest known key is 'pool'"},
+      {"[[pool]]", "[pool]", "f:5:1: each pool needs double brackets"},
+      {"= 8", "= \"8\"", "f:8:11: 'runners' must be a whole number from 0 to 1000"},
+      {"[\"gpu-runner\"]", "\"gpu-runner\"", "f:7:10: 'labels' must be a list"},
+      {"gpu-runner", "a,b", "f:7:11: the label 'a,b' is not usable"},
+      {"name = \"gpu\"", "", "f:5:1: this pool has no name"},
+      {"\"gpu\"", "gpu", "f:6:8: this is not valid TOML"},
+      {"/acme", "", "f:2:7: 'https://github.com/' is not the URL of a repository"},
+      {"runners = 8", "Name = \"other\"", "is set twice"},
+      {"runners = 8", "[[pool]]\nname = \"GPU\"", "f:9:8: two pools are named 'GPU'"},
+      {"runners = 8", "devices = -1", "f:8:11: 'devices' must be a whole number"}};
+  for (const auto& edit : cases) {
+    EXPECT_THAT(error_of([&] { parse_config(replace_all(sample, edit[0], edit[1]), "f"); }), HasSubstr(edit[2]));
+  }
+}
+
+}  // namespace
+}  // namespace harrier::config
