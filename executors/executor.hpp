@@ -36,6 +36,13 @@ class OutputSink {
   virtual void on_output(const Output& output) = 0;
 };
 
+/// The official runner's times: from SIGINT to SIGTERM, from SIGTERM to SIGKILL, and for output after the exit.
+struct Graces {
+  Duration interrupt{7500};
+  Duration terminate{2500};
+  Duration output{5000};
+};
+
 /// Where the processes of one job run.
 class Executor {
  public:

@@ -6,13 +6,11 @@
 #include "base/net/curl_client.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
-#include "protocol/job/job_lock.hpp"
-#include "protocol/job/run_service.hpp"
-#include "protocol/job/timeline_client.hpp"
 #include "worker/actions/action_loader.hpp"
 #include "worker/daemon_link.hpp"
 #include "worker/job/job_runner.hpp"
 #include "worker/job/job_setup.hpp"
+#include "worker/job_reporter.hpp"
 #include "worker/resources/job_isolation.hpp"
 
 namespace harrier::worker {
@@ -34,13 +32,11 @@ class Worker {
         message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
         http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem, .shares_connections = true})),
         connection_{http_.get(), [this] { return assignment_.runner_version; }, assignment_.user_agent_suffix},
-        ticket_(protocol::read_job_ticket(message_json_)),
-        service_(connection_, ticket_),
-        lock_([this] { return service_.renew(); }),
+        reporter_(make_job_reporter(connection_, protocol::read_job_ticket(message_json_), assignment_.runner_name)),
         stop_signals_(loop),
         link_(loop, {.signals = &signals_,
-                     .check_lock = [this] { lock_.check(); },
-                     .on_lock_news = [this](bool held) { held ? lock_.held.set() : give_up(); },
+                     .check_lock = [this] { reporter_->check_lock(); },
+                     .on_lock_news = [this](bool held) { held ? reporter_->lock_held().set() : give_up(); },
                      .on_daemon_gone = [this] { on_daemon_gone(); }}),
         tasks_(loop) {}
 
@@ -53,11 +49,11 @@ class Worker {
  private:
   Task<> work() {
     co_await link_.started.wait();
-    if (!ticket_.is_legacy) tasks_.spawn(keep_lock());
-    co_await race(lock_.held.wait(), unwanted_.wait());
+    tasks_.spawn(keep_lock());
+    co_await race(reporter_->lock_held().wait(), unwanted_.wait());
     JobReport report;
     try {
-      if (lock_.held.is_set()) report = co_await run_and_upload();
+      if (reporter_->lock_held().is_set()) report = co_await run_and_upload();
     } catch (const std::exception& error) {
       if (is_cancellation(std::current_exception())) throw;
       report.conclusion = Conclusion::failed;
@@ -70,8 +66,8 @@ class Worker {
     completing_ = true;
     try {
       const protocol::RetryPolicy policy{.patience = outage_patience};
-      Task<> completing = protocol::complete_job(connection_, ticket_, std::move(report), policy);
-      if (lock_.held.is_set()) co_await race(std::move(completing), wait_until_unwanted());
+      Task<> completing = reporter_->complete(std::move(report), policy);
+      if (reporter_->lock_held().is_set()) co_await race(std::move(completing), wait_until_unwanted());
     } catch (const protocol::ServiceError& error) {
       if (!unwanted_.is_set()) log_warning("{}", error.what());
     }
@@ -85,37 +81,36 @@ class Worker {
     StringMap environment = assignment_.environment;
     environment["RUNNER_TRACKING_ID"] = "github_" + make_uuid();
     register_secrets(message, environment, masker_);
-    if (is_debug_switch_on(message, "ACTIONS_RUNNER_DEBUG")) set_default_log_level(LogLevel::debug);
+    const JobInputs job(&assignment_, &message);
+    if (job.is_debug_switch_on("ACTIONS_RUNNER_DEBUG")) set_default_log_level(LogLevel::debug);
 
-    if (ticket_.results_url.empty() && !ticket_.is_legacy) throw Error("it names no service that takes its logs");
-    protocol::PlanClient plan(connection_, ticket_);
-    const std::unique_ptr<protocol::Results> results =
-        ticket_.is_legacy ? protocol::make_timeline_client(&plan, assignment_.runner_name)
-                          : protocol::make_results_client(connection_, ticket_);
+    const std::unique_ptr<protocol::Results> results = reporter_->open_results();
     LiveFeed feed(http_.get(), value_or_empty(message.endpoint_data, "FeedStreamUrl"),
                   {{"Authorization", "Bearer " + message.ticket.token}, {"User-Agent", connection_.user_agent()}});
-    if (ticket_.is_legacy) feed.fall_back_on(std::bind_front(&protocol::PlanClient::post_feed, &plan));
+    feed.fall_back_on(reporter_->feed_fallback());
     Timeline timeline(results.get(), &feed, &masker_, open_unnamed_file(assignment_.spool_folder));
     LogCopy copy(assignment_.log_copy, assignment_.log_copy_limit);
     timeline.copy_to(&copy);
     if (message.flag("harrier.store_unfed_lines")) timeline.store_unfed_lines();
-    if (is_debug_switch_on(message, "ACTIONS_STEP_DEBUG")) timeline.show_debug_lines();
+    if (job.debugs_steps()) timeline.show_debug_lines();
 
-    const auto isolation = std::make_unique<JobIsolation>(loop_, assignment_, message, environment);
+    const executors::SandboxOptions options = sandbox_options_for(job, environment);
+    const std::unique_ptr<executors::Sandbox> sandbox = executors::make_sandbox(loop_, options);
     const protocol::LaunchClient launch(connection_, &message);
     ActionLoader actions(
-        &launch, ActionStore(&launch, assignment_.action_store,
-                             value_or_empty(environment, "ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE"),
-                             is_switched_on(value_or_empty(environment, "ACTIONS_RUNNER_SYMLINK_CACHED_ACTIONS"))));
-    if (isolation->user()) access_files_as(*isolation->user());
+        &job, &masker_, &launch,
+        ActionStore(&launch, assignment_.action_store,
+                    value_or_empty(environment, "ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE"),
+                    is_switched_on(value_or_empty(environment, "ACTIONS_RUNNER_SYMLINK_CACHED_ACTIONS"))));
+    if (options.user) access_files_as(*options.user);
 
-    const JobState::Services services{&assignment_,           &message, &masker_, &timeline,
-                                      &isolation->executor(), &actions, &signals_};
     JobReport report;
     TaskGroup senders(loop_);
     senders.spawn(timeline.run());
     senders.spawn(copy.run());
-    Task<> running = senders.run(run_and_finish(services, isolation.get(), std::move(environment), &report));
+    Task<JobReport> steps =
+        run_job(&job, std::move(environment), sandbox.get(), &actions, &timeline, &masker_, &signals_);
+    Task<> running = senders.run(run_and_finish(std::move(steps), &job, &timeline, &report));
     co_await std::move(running);
     report.steps = timeline.step_reports();
     for (std::string& loss : timeline.losses()) {
@@ -125,19 +120,18 @@ class Worker {
     co_return report;
   }
 
-  Task<> run_and_finish(JobState::Services services, JobIsolation* isolation, StringMap environment,
-                        JobReport* report) {
-    *report = co_await run_job(services, isolation, std::move(environment));
-    if (is_debug_switch_on(*services.message, "ACTIONS_RUNNER_DEBUG")) {
+  Task<> run_and_finish(Task<JobReport> steps, const JobInputs* job, Timeline* timeline, JobReport* report) {
+    *report = co_await std::move(steps);
+    if (job->is_debug_switch_on("ACTIONS_RUNNER_DEBUG")) {
       const FileAccess own_rights;
       const std::string diagnostics = read_file_if_present(assignment_.spool_folder / "worker.log").value_or("");
-      services.timeline->add_diagnostics(zip_one_file("Worker.log", masker_.mask(diagnostics)));
+      timeline->add_diagnostics(zip_one_file("Worker.log", masker_.mask(diagnostics)));
     }
-    co_await race(services.timeline->finish(outage_patience), wait_until_unwanted());
+    co_await race(timeline->finish(outage_patience), wait_until_unwanted());
   }
 
   Task<> keep_lock() {
-    const std::string reason = co_await lock_.keep();
+    const std::string reason = co_await reporter_->keep_lock();
     // The result may have arrived while its reply is on the way.
     if (!completing_) log_warning("the server has given up the job: {}", reason);
     give_up();
@@ -169,9 +163,7 @@ class Worker {
   Json message_json_;
   std::unique_ptr<HttpClient> http_;
   protocol::Connection connection_;
-  protocol::JobTicket ticket_;
-  protocol::RunService service_;
-  protocol::JobLock lock_;
+  std::unique_ptr<JobReporter> reporter_;
   Masker masker_;
   JobSignals signals_;
   StopSignals stop_signals_;

@@ -1,7 +1,5 @@
 #include "cli/doctor/doctor_findings.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/os/process.hpp"
@@ -12,7 +10,7 @@
 #include "daemon/resources/hardware.hpp"
 #include "daemon/runners/runner_admin.hpp"
 #include "daemon/runners/standing_runner.hpp"
-#include "executors/linux/sandbox/own_cgroups.hpp"
+#include "executors/host.hpp"
 #include "protocol/runner/runner_version.hpp"
 
 namespace harrier::cli {
@@ -167,10 +165,8 @@ std::vector<Finding> examine_job_rights(const ExaminedHost& examined) {
             {"sudo", warning, file.string() + " lets steps use sudo, so whoever can run a job here can become root"});
     }
   }
-  const executors::OwnCgroups cgroups = executors::find_own_cgroups();
-  const bool has_v2 = !cgroups.v2.empty() && ::access(cgroups.v2.c_str(), W_OK) == 0;
-  const bool has_v1 = cgroups.v1.contains("devices") && ::access(cgroups.v1.at("devices").c_str(), W_OK) == 0;
-  findings.push_back(has_v2 || has_v1 ? Finding{"cgroups", ok, has_v2 ? "v2" : "v1"}
+  const std::string cgroups(executors::writable_cgroup_version());
+  findings.push_back(!cgroups.empty() ? Finding{"cgroups", ok, cgroups}
                                       : Finding{"cgroups", warning,
                                                 "none can be written to, so only variables keep a job to its devices",
                                                 "in a container, run it privileged"});

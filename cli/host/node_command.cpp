@@ -6,7 +6,7 @@
 #include "cli/host/this_host.hpp"
 #include "daemon/state/environment.hpp"
 #include "daemon/state/state_folder.hpp"
-#include "executors/linux/process/host_executor.hpp"
+#include "executors/host.hpp"
 #include "executors/node_programs.hpp"
 #include "worker/actions/node_runtime.hpp"
 
@@ -22,7 +22,7 @@ Task<std::optional<executors::NodeVersion>> try_node(fs::path program) {
     const FileAccess as_nobody(*user);
     if (!is_file(program)) co_return std::nullopt;
   }
-  const std::unique_ptr<executors::Executor> host = executors::make_host_executor(loop, {.user = user});
+  const std::unique_ptr<executors::Executor> host = executors::make_host_executor(loop, user);
   const executors::NodeVersion version = co_await executors::ask_node_version(host.get(), std::move(program));
   co_await host->end_job();
   co_return version;

@@ -1,5 +1,5 @@
 #include "daemon/site.hpp"
-#include "executors/linux/sandbox/cleanup_record.hpp"
+#include "executors/host.hpp"
 
 namespace harrier::daemon {
 namespace {

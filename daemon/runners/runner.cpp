@@ -7,7 +7,7 @@
 #include "base/log.hpp"
 #include "base/text/json.hpp"
 #include "daemon/jobs/lost_job.hpp"
-#include "executors/linux/sandbox/ownership.hpp"
+#include "executors/host.hpp"
 #include "executors/node_programs.hpp"
 #include "protocol/job/job_ticket.hpp"
 

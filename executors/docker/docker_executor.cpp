@@ -252,9 +252,9 @@ class DockerExecutor final : public ContainerExecutor {
         complaint = error.what();
       }
       if (complaint.empty()) {
-        const HelperExecutor& running = *helper;
+        const FileOwner user{helper->uid(), helper->gid()};
         steps_ = std::move(helper);
-        co_await options_.on_container_user(running.uid(), running.gid());
+        co_await options_.on_container_user(user);
         co_return;
       }
     }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/os/ids.hpp"
 #include "container/engine/job_engine.hpp"
 #include "executors/container_executor.hpp"
-#include "executors/linux/process/process_tree.hpp"
 
 namespace harrier::executors {
 
@@ -20,7 +20,7 @@ struct DockerOptions {
   /// Hears of every password before it is used.
   std::function<void(std::string_view)> on_secret;
   /// Hears who the job container's steps run as, before the first one.
-  std::function<Task<>(uid_t, gid_t)> on_container_user;
+  std::function<Task<>(FileOwner)> on_container_user;
   Graces graces;
 };
 

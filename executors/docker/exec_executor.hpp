@@ -1,7 +1,7 @@
 #pragma once
 
 #include "container/engine/engine.hpp"
-#include "executors/linux/process/process_tree.hpp"
+#include "executors/executor.hpp"
 
 namespace harrier::executors {
 

@@ -1,6 +1,7 @@
 #include "executors/linux/sandbox/job_cgroup.hpp"
 
 #include "base/error.hpp"
+#include "executors/host.hpp"
 #include "executors/linux/sandbox/cleanup_record.hpp"
 #include "tests/support/harness.hpp"
 

@@ -2,6 +2,7 @@
 
 #include "base/os/host.hpp"
 #include "tests/support/harness.hpp"
+#include "worker/actions/node_runtime.hpp"
 #include "worker/commands/file_commands.hpp"
 #include "worker/commands/hash_files.hpp"
 #include "worker/commands/workflow_commands.hpp"

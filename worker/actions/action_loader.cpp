@@ -27,9 +27,9 @@ fs::path repository_folder(const JobFolders& folders, const ActionReference& ref
 }
 
 /// `$/path` is the repository that the enclosing remote action came from, or else the workflow's own.
-void resolve_self_reference(const JobState& job, StepNode& node) {
+void resolve_self_reference(const JobInputs& job, StepNode& node) {
   ActionReference& reference = node.step.reference;
-  const workflow::Value workflow_source = job.scope().contexts["job"];
+  const workflow::Value workflow_source = job.context("job");
   reference.name = workflow_source["workflow_repository"].string();
   reference.ref = workflow_source["workflow_sha"].string();
   for (const StepNode* outer = node.parent; outer != nullptr; outer = outer->parent) {
@@ -88,23 +88,23 @@ std::vector<StepNode*> ActionLoader::attach(StepNode& node, const fs::path& fold
   return inner;
 }
 
-Task<> ActionLoader::load_remote(JobState* job, std::vector<StepNode*> nodes, StepLog* log) {
+Task<> ActionLoader::load_remote(std::vector<StepNode*> nodes, StepLog* log) {
   // One level of nesting at a time, so that each level costs one call.
   while (!nodes.empty()) {
     std::vector<ActionReference> references;
     for (StepNode* node : nodes) {
       if (node->step.reference.kind == Kind::docker) node->manifest = bare_docker_action(node->reference_text());
-      if (node->step.reference.kind == Kind::self) resolve_self_reference(*job, *node);
+      if (node->step.reference.kind == Kind::self) resolve_self_reference(job_, *node);
       if (node->step.reference.kind == Kind::repository) references.push_back(node->step.reference);
     }
-    co_await fetch(job, std::move(references), log);
+    co_await fetch(std::move(references), log);
     std::vector<StepNode*> inner;
     for (StepNode* node : nodes) {
       const ActionReference& reference = node->step.reference;
       if (reference.kind != Kind::repository) continue;
-      const fs::path repository = repository_folder(job->folders, reference);
+      const fs::path repository = repository_folder(job_.folders, reference);
       const fs::path folder = reference.path.empty() ? repository : repository / reference.path;
-      if (!is_within(folder, job->folders.actions))
+      if (!is_within(folder, job_.folders.actions))
         throw Error("The path of {} leaves its repository.", node->reference_text());
       for (StepNode* child : attach(*node, folder, *log)) inner.push_back(child);
     }
@@ -112,16 +112,16 @@ Task<> ActionLoader::load_remote(JobState* job, std::vector<StepNode*> nodes, St
   }
 }
 
-Task<> ActionLoader::load_local(JobState* job, StepNode* node, StepLog* log) {
-  return load_remote(job, attach(*node, job->folders.workspace / node->step.reference.path, *log), log);
+Task<> ActionLoader::load_local(StepNode* node, StepLog* log) {
+  return load_remote(attach(*node, job_.folders.workspace / node->step.reference.path, *log), log);
 }
 
-Task<> ActionLoader::fetch(JobState* job, std::vector<ActionReference> references, StepLog* log) {
+Task<> ActionLoader::fetch(std::vector<ActionReference> references, StepLog* log) {
   const Loop loop = co_await current_loop;
   const Mutex::Turn turn = co_await fetching_.lock();
   std::set<fs::path> wanted;
   std::erase_if(references, [&](const ActionReference& reference) {
-    const fs::path folder = repository_folder(job->folders, reference);
+    const fs::path folder = repository_folder(job_.folders, reference);
     return installed_.contains(folder) || !wanted.insert(folder).second;
   });
   if (references.empty()) co_return;
@@ -129,9 +129,9 @@ Task<> ActionLoader::fetch(JobState* job, std::vector<ActionReference> reference
   const std::vector<protocol::ResolvedAction> resolved = co_await launch_->resolve(references);
   TaskGroup downloads(loop);
   for (std::size_t i = 0; i < resolved.size(); ++i) {
-    job->masker.add_value(resolved[i].token);
-    if (!resolved[i].token.empty()) job->masker.add_value(protocol::basic_credential(resolved[i].token));
-    downloads.spawn(install(resolved[i], repository_folder(job->folders, references[i]), log));
+    masker_.add_value(resolved[i].token);
+    if (!resolved[i].token.empty()) masker_.add_value(protocol::basic_credential(resolved[i].token));
+    downloads.spawn(install(resolved[i], repository_folder(job_.folders, references[i]), log));
     if (downloads.size() == downloads_at_once || i + 1 == resolved.size()) co_await downloads.join();
   }
   installed_.merge(wanted);

@@ -2,9 +2,11 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "worker/actions/action_store.hpp"
+#include "worker/log/timeline.hpp"
 #include "worker/steps/step_node.hpp"
 
 namespace harrier::worker {
@@ -15,20 +17,23 @@ class ActionLoader {
   static constexpr int max_composite_depth = 9;
   static constexpr std::size_t max_inner_steps = 100'000;
 
-  /// `launch` must outlive it.
-  ActionLoader(const protocol::LaunchClient* launch, ActionStore store) : launch_(launch), store_(std::move(store)) {}
+  /// The pointers must outlive it.
+  ActionLoader(const JobInputs* job, Masker* masker, const protocol::LaunchClient* launch, ActionStore store)
+      : job_(*job), masker_(*masker), launch_(launch), store_(std::move(store)) {}
 
   /// Loads the remote actions of these steps, and of all steps within them. Local ones wait until they run.
-  Task<> load_remote(JobState* job, std::vector<StepNode*> nodes, StepLog* log);
+  Task<> load_remote(std::vector<StepNode*> nodes, StepLog* log);
   /// Reads a local action from the workspace as it is now, and loads the remote actions within it.
-  Task<> load_local(JobState* job, StepNode* node, StepLog* log);
+  Task<> load_local(StepNode* node, StepLog* log);
 
  private:
-  Task<> fetch(JobState* job, std::vector<workflow::ActionReference> references, StepLog* log);
+  Task<> fetch(std::vector<workflow::ActionReference> references, StepLog* log);
   Task<> install(protocol::ResolvedAction action, fs::path destination, StepLog* log) const;
   /// Returns the steps within it.
   std::vector<StepNode*> attach(StepNode& node, const fs::path& folder, StepLog& log);
 
+  const JobInputs& job_;
+  Masker& masker_;
   const protocol::LaunchClient* launch_;
   ActionStore store_;
   /// The folders of the repositories that are in place.

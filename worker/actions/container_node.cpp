@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/os/host.hpp"
-#include "executors/linux/helper/helper_image.hpp"
+#include "executors/helper_image.hpp"
 
 namespace harrier::worker {
 namespace {

@@ -1,9 +1,6 @@
 #include "worker/actions/docker_action.hpp"
 
-#include "worker/job/job_containers.hpp"
 #include "worker/steps/shell.hpp"
-#include "worker/steps/step_kinds.hpp"
-#include "worker/steps/step_process.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -46,39 +43,32 @@ Task<> pull_ahead(executors::ContainerExecutor* executor, ContainerSpec action, 
 
 }  // namespace
 
-Task<bool> run_docker_action(StepRun* run) {
-  JobState& job = run->job;
-  const DockerAction& action = *run->node->runs<DockerAction>();
-  write_action_header(*run);
-  ContainerSpec spec = image_of(*run->node, *job.containers);
+ContainerSpec prepare_docker_action(StepRun& run, const JobContainers& containers) {
+  const JobInputs& job = run.job;
+  const DockerAction& action = *run.node->runs<DockerAction>();
+  ContainerSpec spec = image_of(*run.node, containers);
 
   make_directories(job.folders.container_home, 0777);
-  run->paths = {};
+  run.paths = {};
   for (const auto& [folder, inside] :
        {std::pair(job.folders.temp, "/github/runner_temp"), std::pair(job.folders.container_home, "/github/home"),
         std::pair(job.folders.event_file.parent_path(), "/github/workflow"),
         std::pair(job.folders.command_files, "/github/file_commands"),
         std::pair(job.folders.workspace, "/github/workspace")}) {
     spec.mounts.push_back({folder, inside});
-    run->paths.add(folder, inside);
+    run.paths.add(folder, inside);
   }
   spec.directory = "/github/workspace";
 
-  workflow::Scope scope = run->scope();
-  scope.contexts["inputs"] = run->inputs;
-  set_command(*run, action, scope, spec);
-  spec.environment = run->process_environment(StepRun::ProcessKind::docker_action, input_variables(*run));
+  workflow::Scope scope = run.scope();
+  scope.contexts["inputs"] = run.inputs;
+  set_command(run, action, scope, spec);
+  spec.environment = run.process_environment(StepRun::ProcessKind::docker_action, input_variables(run));
   for (const auto& [name, value] : workflow::evaluate_string_map(action.env, scope))
-    spec.environment.try_emplace(name, run->paths.to_container(value));
+    spec.environment.try_emplace(name, run.paths.to_container(value));
   spec.environment["HOME"] = "/github/home";
-  job.containers->equip(spec, run->paths);
-
-  Task<int> running = run_with_output(run, [run, &spec](executors::OutputSink* sink) {
-    return run->job.containers->executor().run_action(spec, report_to(run->log, sink));
-  });
-  const int exit_code = co_await std::move(running);
-  if (job.on_process_end) job.on_process_end(run->log, exit_code, true);
-  co_return exit_code == 0;
+  containers.equip(spec, run.paths);
+  return spec;
 }
 
 std::string image_step_name(const StepNode& action) {
@@ -87,18 +77,17 @@ std::string image_step_name(const StepNode& action) {
                                    : fmt::format("Pull {}", container::without_scheme(image));
 }
 
-Task<> provide_action_images(StepRun* run, std::vector<const StepNode*> actions) {
+Task<> provide_action_images(JobContainers* containers, StepLog* log, std::vector<const StepNode*> actions) {
   const Loop loop = co_await current_loop;
-  JobContainers& containers = *run->job.containers;
-  const container::Say say = report_to(run->log, nullptr).say;
+  const container::Say say = report_to(*log, nullptr).say;
   std::vector<ContainerSpec> images;
   for (const StepNode* action : actions) {
     if (images.empty() || !names_a_dockerfile(action->runs<DockerAction>()->image))
-      images.push_back(image_of(*action, containers));
+      images.push_back(image_of(*action, *containers));
   }
   TaskGroup pulls(loop);
-  pulls.spawn(containers.executor().provide_image(images.front(), say));
-  for (std::size_t at = 1; at < images.size(); ++at) pulls.spawn(pull_ahead(&containers.executor(), images[at], say));
+  pulls.spawn(containers->executor().provide_image(images.front(), say));
+  for (std::size_t at = 1; at < images.size(); ++at) pulls.spawn(pull_ahead(&containers->executor(), images[at], say));
   co_await pulls.join();
 }
 

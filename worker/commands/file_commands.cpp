@@ -2,30 +2,27 @@
 
 #include <array>
 
-#include <sys/stat.h>
-
 #include "base/crypto/crypto.hpp"
 #include "base/text/unicode.hpp"
-#include "worker/job/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
 
 constexpr std::size_t max_summary_bytes = 1 << 20;
 
-bool takes_subjects(const JobState& job) {
-  return job.message.flag("actions_runner_allow_artifacts_file") ||
-         is_switched_on(job.runner_variable("ACTIONS_RUNNER_ALLOW_ARTIFACTS_FILE"));
+bool takes_subjects(const StepRun& run) {
+  return run.job.message.flag("actions_runner_allow_artifacts_file") ||
+         is_switched_on(run.environment.host_variable("ACTIONS_RUNNER_ALLOW_ARTIFACTS_FILE"));
 }
 
-void read_paths(StepRun& run, const std::string& text) {
+void read_paths(StepRun& run, const std::string& text, ArtifactSubjects&) {
   const std::string unified = replace_all(text, "\r", "\n");
   for (const std::string_view line : split(unified, '\n')) {
     if (!line.empty()) run.path_changes.emplace_back(line);
   }
 }
 
-void read_env(StepRun& run, const std::string& text) {
+void read_env(StepRun& run, const std::string& text, ArtifactSubjects&) {
   read_pairs(text, [&run](std::string_view name, std::string_view value) {
     if (iequals(name, "NODE_OPTIONS"))
       return run.log.error("Can't store NODE_OPTIONS output parameter using '$GITHUB_ENV' command.");
@@ -33,7 +30,7 @@ void read_env(StepRun& run, const std::string& text) {
   });
 }
 
-void read_summary(StepRun& run, const std::string& text) {
+void read_summary(StepRun& run, const std::string& text, ArtifactSubjects&) {
   if (text.size() > max_summary_bytes) {
     return run.log.error(
         fmt::format("$GITHUB_STEP_SUMMARY upload aborted, supports content up to a size of {}k, got {}k.",
@@ -42,34 +39,31 @@ void read_summary(StepRun& run, const std::string& text) {
   run.log.add_summary(run.parent != nullptr ? make_uuid() : run.log.report().id, text);
 }
 
-void read_state(StepRun& run, const std::string& text) {
+void read_state(StepRun& run, const std::string& text, ArtifactSubjects&) {
   read_pairs(text, [&run](std::string_view name, std::string_view value) {
     if (run.node != nullptr) run.node->state.set(name, value);
   });
 }
 
-void read_outputs(StepRun& run, const std::string& text) {
+void read_outputs(StepRun& run, const std::string& text, ArtifactSubjects&) {
   read_pairs(text, [&run](std::string_view name, std::string_view value) { run.outputs.set(name, value); });
 }
 
-void read_subjects(StepRun& run, const std::string& text) {
-  if (!takes_subjects(run.job)) return;
+void read_subjects(StepRun& run, const std::string& text, ArtifactSubjects& subjects) {
+  if (!takes_subjects(run)) return;
   if (text.size() > ArtifactSubjects::max_file_bytes) {
     throw Error("$GITHUB_ARTIFACTS is larger than the limit of {} bytes", ArtifactSubjects::max_file_bytes);
   }
-  const JobContainers& containers = *run.job.containers;
-  const std::size_t added = run.job.subjects.declare(text, run.job.folders.workspace,
-                                                     containers.has_job_container() ? &containers.paths() : nullptr);
+  const std::size_t added = subjects.declare(text, run.job.folders.workspace, run.job_container);
   if (added == 0) return;
-  run.log.write(
-      fmt::format("Captured {} artifact subject(s) from this step (job total: {}).", added, run.job.subjects.size()));
+  run.log.write(fmt::format("Captured {} artifact subject(s) from this step (job total: {}).", added, subjects.size()));
 }
 
 struct CommandFile {
   const char* key;
   const char* prefix;
   /// Null for a file that only the step reads.
-  void (*read)(StepRun&, const std::string&);
+  void (*read)(StepRun&, const std::string&, ArtifactSubjects&);
 };
 
 constexpr std::array<CommandFile, 7> command_files{{{"path", "add_path_", read_paths},
@@ -118,15 +112,17 @@ void read_pairs(std::string_view text, const std::function<void(std::string_view
   }
 }
 
-CommandFiles::CommandFiles(StepRun* run) : run_(*run), suffix_(make_uuid()) {
-  const JobState& job = run_.job;
+CommandFiles::CommandFiles(StepRun* run, ArtifactSubjects* subjects)
+    : run_(*run), subjects_(*subjects), suffix_(make_uuid()) {
+  const JobInputs& job = run_.job;
   // An earlier step may have emptied the temporary folder.
   make_directories(job.folders.command_files);
   for (const CommandFile& file : command_files) {
     const fs::path path = job.folders.command_files / (file.prefix + suffix_);
-    write_file(path, file.read == nullptr && takes_subjects(job) ? job.subjects.to_json() : "");
+    write_file(path, file.read == nullptr && takes_subjects(run_) ? subjects_.to_json() : "");
     // For whichever user a container has. The work folder keeps others out.
-    if (job.containers->has_job_container()) ::chmod(path.c_str(), 0666);
+    std::error_code ignored;
+    if (run_.job_container != nullptr) fs::permissions(path, fs::perms{0666}, ignored);
     run_.github.set(file.key, path.string());
   }
 }
@@ -137,7 +133,7 @@ void CommandFiles::read() const {
     try {
       const std::string bytes =
           read_plain_file_if_present(run_.job.folders.command_files / (file.prefix + suffix_)).value_or("");
-      if (!bytes.empty()) file.read(run_, repair_utf8(decode_text_file(bytes)));
+      if (!bytes.empty()) file.read(run_, repair_utf8(decode_text_file(bytes)), subjects_);
     } catch (const Error& error) {
       run_.log.error(fmt::format("Unable to process file command '{}' successfully.", file.key));
       run_.log.error(error.what());

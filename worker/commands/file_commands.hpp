@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "worker/commands/artifact_subjects.hpp"
 #include "worker/steps/step_run.hpp"
 
 namespace harrier::worker {
@@ -15,12 +16,13 @@ void read_pairs(std::string_view text,
 class CommandFiles {
  public:
   /// Creates them, and names them in the step's `github` context.
-  explicit CommandFiles(StepRun* run);
+  CommandFiles(StepRun* run, ArtifactSubjects* subjects);
   /// Takes in what the step wrote. A fault in one is logged and fails the step; the others are still read.
   void read() const;
 
  private:
   StepRun& run_;
+  ArtifactSubjects& subjects_;
   std::string suffix_;
 };
 

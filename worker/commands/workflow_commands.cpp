@@ -93,7 +93,8 @@ Annotation annotation_of(const WorkflowCommand& command, const fs::path& workspa
   return annotation;
 }
 
-CommandInterpreter::CommandInterpreter(StepRun* run) : run_(*run), echo_(run->job.timeline.shows_debug_lines()) {}
+CommandInterpreter::CommandInterpreter(StepRun* run, Masker* masker, ProblemMatchers* matchers)
+    : run_(*run), masker_(*masker), matchers_(*matchers), echo_(run->job.debugs_steps()) {}
 
 bool CommandInterpreter::is_known(const std::string& name) const {
   if (resume_token_) return name == *resume_token_;
@@ -102,7 +103,7 @@ bool CommandInterpreter::is_known(const std::string& name) const {
 }
 
 bool CommandInterpreter::is_allowed_by(std::string_view variable) const {
-  return is_switched_on(run_.job.runner_variable(variable)) || is_switched_on(run_.env[variable].string());
+  return is_switched_on(run_.environment.host_variable(variable)) || is_switched_on(run_.env[variable].string());
 }
 
 bool CommandInterpreter::interpret(std::string_view line) {
@@ -158,14 +159,14 @@ void CommandInterpreter::stop_commands(const std::string& token) {
         "to true.",
         opt_out);
   }
-  if (token.size() > 6) run_.job.masker.add_value(token);
+  if (token.size() > 6) masker_.add_value(token);
   resume_token_ = lower;
 }
 
 void CommandInterpreter::add_mask(const std::string& value) {
   if (trim(value).empty()) return run_.log.warning("Can't add secret mask for empty string in ##[add-mask] command.");
   if (echo_) run_.log.write("::add-mask::***");
-  run_.job.masker.add_secret(value);
+  masker_.add_secret(value);
 }
 
 void CommandInterpreter::set_value(const WorkflowCommand& command) {
@@ -203,12 +204,12 @@ void CommandInterpreter::change_matchers(const WorkflowCommand& command) {
     return run_.log.warning(adding ? "The add-matcher command needs a file."
                                    : "The remove-matcher command needs an owner or a file, and not both.");
   }
-  if (!owner.empty()) return run_.job.matchers.remove(owner);
+  if (!owner.empty()) return matchers_.remove(owner);
   const fs::path file = run_.job.folders.workspace / run_.paths.to_host(command.data);
   if (!is_file(file)) throw Error("Could not find file '{}'.", file.string());
   std::vector<ProblemMatcher> matchers = parse_problem_matchers(read_file(file));
-  if (adding) return run_.job.matchers.add(std::move(matchers));
-  for (const ProblemMatcher& matcher : matchers) run_.job.matchers.remove(matcher.owner);
+  if (adding) return matchers_.add(std::move(matchers));
+  for (const ProblemMatcher& matcher : matchers) matchers_.remove(matcher.owner);
 }
 
 }  // namespace harrier::worker

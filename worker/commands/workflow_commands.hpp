@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "worker/log/problem_matchers.hpp"
 #include "worker/steps/step_run.hpp"
 
 namespace harrier::worker {
@@ -25,7 +26,7 @@ Annotation annotation_of(const WorkflowCommand& command, const fs::path& workspa
 /// Carries out the commands that one step prints.
 class CommandInterpreter {
  public:
-  explicit CommandInterpreter(StepRun* run);
+  CommandInterpreter(StepRun* run, Masker* masker, ProblemMatchers* matchers);
   /// False if the line is plain output.
   bool interpret(std::string_view line);
 
@@ -40,6 +41,8 @@ class CommandInterpreter {
   void change_matchers(const WorkflowCommand& command);
 
   StepRun& run_;
+  Masker& masker_;
+  ProblemMatchers& matchers_;
   bool echo_;
   /// In lower case.
   std::optional<std::string> resume_token_;

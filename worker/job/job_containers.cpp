@@ -1,18 +1,13 @@
 #include "worker/job/job_containers.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "base/net/proxy.hpp"
 #include "base/os/host.hpp"
 #include "executors/docker/docker_executor.hpp"
 #include "executors/hooks/hooks_executor.hpp"
-#include "executors/linux/sandbox/ownership.hpp"
 #include "protocol/runner/registration.hpp"
 #include "worker/steps/shell.hpp"
-#include "worker/steps/step_kinds.hpp"
-#include "worker/steps/step_process.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -35,9 +30,9 @@ int local_hub_port(const protocol::JobMessage& message) {
   return url && url->host == "127.0.0.1" ? static_cast<int>(parse_integer(url->effective_port()).value_or(0)) : 0;
 }
 
-void add_proxy_variables(const JobState& job, StringMap& environment) {
+void add_proxy_variables(const JobEnvironment& job, StringMap& environment) {
   StringMap proxies;
-  ProxySettings::from_environment(job.runner_environment).export_to(proxies);
+  ProxySettings::from_environment(job.host_variables()).export_to(proxies);
   environment.merge(proxies);
   environment["GITHUB_ACTIONS"] = "true";
   environment.try_emplace("CI", "true");
@@ -49,14 +44,26 @@ executors::Report report_to(StepLog& log, executors::OutputSink* sink) {
   return {[&log](std::string_view line) { log.write(line); }, sink, [&log](std::string_view text) { log.error(text); }};
 }
 
-JobContainers::JobContainers(const Loop& loop, JobState* job)
-    : loop_(loop), job_(*job), hook_(job->engine.settings().hooks) {
+JobContainers::JobContainers(const Loop& loop, const JobInputs* job, JobContexts* contexts,
+                             const JobEnvironment* environment, container::JobEngine* engine,
+                             const executors::Sandbox* sandbox, const NodeFinder* host_node, HostScripts* scripts,
+                             Masker* masker)
+    : loop_(loop),
+      job_(*job),
+      contexts_(*contexts),
+      environment_(*environment),
+      engine_(*engine),
+      sandbox_(*sandbox),
+      host_node_(*host_node),
+      scripts_(*scripts),
+      masker_(*masker),
+      hook_(engine->settings().hooks) {
   if (hook_.empty() && job_.message.flag("DistributedTask.AllowRunnerContainerHooks"))
-    hook_ = job_.runner_variable("ACTIONS_RUNNER_CONTAINER_HOOKS");
+    hook_ = environment_.host_variable("ACTIONS_RUNNER_CONTAINER_HOOKS");
 }
 
 std::string JobContainers::image_for(std::string_view name) const {
-  return container::rewrite_image(name, job_.engine.settings().rewrites);
+  return container::rewrite_image(name, engine_.settings().rewrites);
 }
 
 ContainerSpec JobContainers::read_spec(const Value& definition) const {
@@ -78,18 +85,18 @@ ContainerSpec JobContainers::read_spec(const Value& definition) const {
                         definition["credentials"]["password"].to_string()};
   const bool is_githubs = iequals(registry, "ghcr.io") || iequals(registry, "containers.pkg.github.com");
   if (spec.credentials.empty() && is_githubs && protocol::GitHubUrl::parse(job_.assignment.github_url).hosted)
-    spec.credentials = {Value(job_.github)["actor"].string(), Value(job_.github)["token"].string()};
-  if (!spec.credentials.password.empty()) job_.masker.add_value(spec.credentials.password);
+    spec.credentials = {Value(contexts_.github())["actor"].string(), Value(contexts_.github())["token"].string()};
+  if (!spec.credentials.password.empty()) masker_.add_value(spec.credentials.password);
   return spec;
 }
 
 void JobContainers::evaluate(StepLog& log) {
-  const workflow::Scope scope = job_.scope();
+  const workflow::Scope scope = contexts_.scope();
   ContainerSpec own = read_spec(workflow::evaluate(job_.message.container, scope));
-  if (own.image.empty()) own = read_spec(job_.engine.settings().default_image);
+  if (own.image.empty()) own = read_spec(engine_.settings().default_image);
   if (!own.image.empty()) {
     mount_job_folders(job_container_.emplace(std::move(own)));
-  } else if (is_switched_on(job_.runner_variable("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER"))) {
+  } else if (is_switched_on(environment_.host_variable("ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER"))) {
     throw Error("This runner takes only jobs that have a `container:` (ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER is set).");
   }
   const Value services = workflow::evaluate(job_.message.services, scope);
@@ -105,7 +112,7 @@ void JobContainers::evaluate(StepLog& log) {
       service.entrypoint = definition["entrypoint"].to_string();
       service.arguments = split_arguments(definition["command"].to_string());
     }
-    add_proxy_variables(job_, service.environment);
+    add_proxy_variables(environment_, service.environment);
     services_.push_back(std::move(service));
   }
 }
@@ -123,16 +130,18 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
     spec.mounts.push_back({folder, inside});
     paths_.add(folder, inside);
   }
+  std::error_code ignored;
   for (const fs::path& folder :
        {folders.temp, folders.command_files, folders.tools, folders.repository_folder, folders.workspace})
-    ::chmod(folder.c_str(), 0777);
+    fs::permissions(folder, fs::perms::all, ignored);
   // The tool cache has links into it.
   if (const fs::path shared = job_.assignment.settings.shared_tool_cache; is_folder(shared))
-    spec.mounts.push_back({fs::absolute(shared), fs::absolute(shared), true, uses_hooks() ? "" : job_.tool_overlay});
+    spec.mounts.push_back(
+        {fs::absolute(shared), fs::absolute(shared), true, uses_hooks() ? "" : environment_.tool_overlay()});
 
   std::vector<NodeRuntime> programs;
-  for (const fs::path& program : job_.engine.settings().node) programs.push_back({0, program});
-  std::ranges::copy(job_.node.programs(), std::back_inserter(programs));
+  for (const fs::path& program : engine_.settings().node) programs.push_back({0, program});
+  std::ranges::copy(host_node_.programs(), std::back_inserter(programs));
   std::ranges::copy(node_.emplace(programs, job_.assignment.spool_folder / "launcher").mounts(),
                     std::back_inserter(spec.mounts));
   spec.environment["HOME"] = "/github/home";
@@ -141,24 +150,23 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
 }
 
 void JobContainers::equip(ContainerSpec& spec, const container::PathMap& paths) const {
-  const fs::path& proxy = job_.engine.passthrough.proxy_socket;
+  const fs::path& proxy = engine_.passthrough.proxy_socket;
   if (!proxy.empty()) spec.mounts.push_back({proxy, "/var/run/docker.sock"});
-  spec.mounts.insert(spec.mounts.end(), job_.container_mounts.begin(), job_.container_mounts.end());
-  for (const auto& [name, value] : job_.container_variables)
+  spec.mounts.insert(spec.mounts.end(), environment_.container_mounts().begin(), environment_.container_mounts().end());
+  for (const auto& [name, value] : environment_.container_variables())
     spec.environment.try_emplace(name, paths.to_container(value));
   // The hook makes its own containers, so the lease can reach them only as variables.
-  if (uses_hooks()) job_.lease.set_variables(devices::View::whole_host, spec.environment);
-  add_proxy_variables(job_, spec.environment);
+  if (uses_hooks()) environment_.lease().set_variables(devices::View::whole_host, spec.environment);
+  add_proxy_variables(environment_, spec.environment);
 }
 
 /// Whatever earlier jobs left in the workspace must be the container's user's to change.
-Task<> JobContainers::lend_files_to(uid_t uid, gid_t gid) const {
-  if (uid == 0 || !is_root()) co_return;
+Task<> JobContainers::lend_files_to(FileOwner owner) const {
+  if (owner.user == 0 || !is_root()) co_return;
   std::vector<fs::path> folders{job_.folders.repository_folder, job_.folders.tools};
-  for (const container::Mount& cache : job_.container_mounts) folders.emplace_back(cache.source);
-  Task<> lending = run_blocking([&folders, uid, gid](const std::stop_token&) {
-    const FileAccess own_rights;
-    for (const fs::path& folder : folders) executors::give_tree(folder.c_str(), uid, gid);
+  for (const container::Mount& cache : environment_.container_mounts()) folders.emplace_back(cache.source);
+  Task<> lending = run_blocking([this, &folders, owner](const std::stop_token&) {
+    for (const fs::path& folder : folders) sandbox_.give_files(folder, owner);
   });
   co_await std::move(lending);
 }
@@ -166,24 +174,24 @@ Task<> JobContainers::lend_files_to(uid_t uid, gid_t gid) const {
 executors::ContainerExecutor& JobContainers::executor() {
   if (executor_) return *executor_;
   executor_ = uses_hooks()
-                  ? executors::make_hooks_executor(std::bind_front(&run_container_hook, &job_, hook_),
+                  ? executors::make_hooks_executor(std::bind_front(&HostScripts::run_container_hook, &scripts_, hook_),
                                                    job_.folders.temp / "_runner_hook_responses")
                   : executors::make_docker_executor(
-                        loop_, {.engine = &job_.engine,
+                        loop_, {.engine = &engine_,
                                 .helper_folder = job_.assignment.spool_folder / "helper",
                                 .workspace = job_.folders.workspace,
-                                .home_of_steps = job_.runner_variable("HOME"),
+                                .home_of_steps = environment_.host_variable("HOME"),
                                 .scratch_folder = job_.folders.work,
                                 .hub_port = local_hub_port(job_.message),
-                                .on_secret = [this](std::string_view secret) { job_.masker.add_value(secret); },
+                                .on_secret = [this](std::string_view secret) { masker_.add_value(secret); },
                                 .on_container_user = std::bind_front(&JobContainers::lend_files_to, this)});
   return *executor_;
 }
 
-Task<> JobContainers::start(StepRun* run) {
-  job_.write_event_file();
+Task<> JobContainers::start(StepRun* run, StepOutput* output) {
+  contexts_.write_event_file();
   Task<int> starting =
-      run_with_output(run, [this, run](executors::OutputSink* sink) { return start_with(report_to(run->log, sink)); });
+      output->follow(run, [this, run](executors::OutputSink* sink) { return start_with(report_to(run->log, sink)); });
   co_await std::move(starting);
 }
 
@@ -198,13 +206,13 @@ Task<int> JobContainers::start_with(executors::Report report) {
                                              {"ports", workflow::object_of_strings(service.ports)},
                                              {"network", service.network}});
   }
-  job_.job_context = job_.job_context.with("container", std::move(own)).with("services", std::move(services));
+  contexts_.set_containers(std::move(own), std::move(services));
   co_return 0;
 }
 
-Task<> JobContainers::stop(StepRun* run) {
+Task<> JobContainers::stop(StepRun* run, StepOutput* output) {
   Task<int> stopping =
-      run_with_output(run, [this, run](executors::OutputSink* sink) { return stop_with(report_to(run->log, sink)); });
+      output->follow(run, [this, run](executors::OutputSink* sink) { return stop_with(report_to(run->log, sink)); });
   co_await std::move(stopping);
 }
 

@@ -1,30 +1,34 @@
 #pragma once
 
+#include "container/engine/job_engine.hpp"
 #include "executors/container_executor.hpp"
+#include "executors/sandbox.hpp"
 #include "worker/actions/container_node.hpp"
-#include "worker/steps/step_run.hpp"
+#include "worker/steps/host_scripts.hpp"
+#include "worker/steps/step_output.hpp"
 
 namespace harrier::worker {
 
 /// A job's `container:` and `services:`, and where its Docker actions run. What can fail throws Error.
 class JobContainers {
  public:
-  /// `job` must outlive it.
-  JobContainers(const Loop& loop, JobState* job);
+  /// All must outlive it.
+  JobContainers(const Loop& loop, const JobInputs* job, JobContexts* contexts, const JobEnvironment* environment,
+                container::JobEngine* engine, const executors::Sandbox* sandbox, const NodeFinder* host_node,
+                HostScripts* scripts, Masker* masker);
 
   /// Reads the job's `container` and `services`.
   void evaluate(StepLog& log);
   bool has_any() const { return job_container_ || !services_.empty(); }
-  bool has_job_container() const { return job_container_.has_value(); }
   bool uses_hooks() const { return !hook_.empty(); }
 
   /// "Initialize containers" and "Stop containers".
-  Task<> start(StepRun* run);
-  Task<> stop(StepRun* run);
+  Task<> start(StepRun* run, StepOutput* output);
+  Task<> stop(StepRun* run, StepOutput* output);
 
   executors::ContainerExecutor& executor();
-  /// Between the host and the job's container; empty without one.
-  const container::PathMap& paths() const { return paths_; }
+  /// Between the host and the job's container; null without one.
+  const container::PathMap* paths() const { return job_container_ ? &paths_ : nullptr; }
   Task<NodeRuntime> find_node(int major);
 
   /// The name as the operator rewrites it.
@@ -37,10 +41,17 @@ class JobContainers {
   void mount_job_folders(executors::ContainerSpec& spec);
   Task<int> start_with(executors::Report report);
   Task<int> stop_with(executors::Report report);
-  Task<> lend_files_to(uid_t uid, gid_t gid) const;
+  Task<> lend_files_to(FileOwner owner) const;
 
   Loop loop_;
-  JobState& job_;
+  const JobInputs& job_;
+  JobContexts& contexts_;
+  const JobEnvironment& environment_;
+  container::JobEngine& engine_;
+  const executors::Sandbox& sandbox_;
+  const NodeFinder& host_node_;
+  HostScripts& scripts_;
+  Masker& masker_;
   fs::path hook_;
   std::optional<executors::ContainerSpec> job_container_;
   std::vector<executors::ContainerSpec> services_;

@@ -1,81 +1,72 @@
 #include "worker/job/job_runner.hpp"
 
-#include <array>
-
 #include "base/crypto/crypto.hpp"
 #include "base/log.hpp"
-#include "worker/job/job_containers.hpp"
 #include "worker/job/job_setup.hpp"
+#include "worker/resources/job_caches.hpp"
+#include "worker/resources/job_devices.hpp"
+#include "worker/resources/job_engine.hpp"
 #include "worker/resources/job_isolation.hpp"
+#include "worker/resources/job_tools.hpp"
 #include "worker/steps/step_sequence.hpp"
 
 namespace harrier::worker {
 namespace {
 
-void warn_of_node20(const JobState& job, StepLog& log) {
-  constexpr std::string_view more =
-      "For more information see: "
-      "https://github.blog/changelog/2025-09-19-deprecation-of-node-20-on-github-actions-runners/";
-  const auto listed = [](const auto& names) { return join(std::vector(names.begin(), names.end()), ", "); };
-  const auto date = [&job](std::string_view variable, const char* usual) {
-    const std::string given = job.message.variable(variable);
-    return given.empty() ? usual : given;
-  };
-  if (!job.actions_left_on_node20.empty() && job.message.flag("actions.runner.warnonnode20")) {
-    log.warning(fmt::format(
-        "Node.js 20 actions are deprecated. These ran on Node.js 20, so look for newer versions: {}. Node.js 24 is the "
-        "default from {}, and Node.js 20 is removed on {}. FORCE_JAVASCRIPT_ACTIONS_TO_NODE24=true opts in before "
-        "then, and ACTIONS_ALLOW_USE_UNSECURE_NODE_VERSION=true opts out in between. {}",
-        listed(job.actions_left_on_node20), date("actions_runner_node24_default_date", "June 16th, 2026"),
-        date("actions_runner_node20_removal_date", "September 23rd, 2026"), more));
-  }
-  if (!job.actions_moved_to_node24.empty()) {
-    log.warning(fmt::format(
-        "Node.js 20 is deprecated. The following actions target Node.js 20 but are being forced to run on Node.js 24: "
-        "{}. {}",
-        listed(job.actions_moved_to_node24), more));
-  }
-}
-
+/// The one place where a job's parts are made and joined.
 class JobRunner {
  public:
-  JobRunner(const Loop& loop, const JobState::Services& services, JobIsolation* isolation, StringMap environment)
-      : job_(services, std::move(environment)),
-        devices_(make_device_resource(loop)),
-        caches_(make_cache_resource()),
-        isolation_(isolation),
-        tools_(make_tool_resource(isolation)),
-        engine_(make_engine_resource(loop, isolation)),
-        containers_(loop, &job_),
-        steps_(loop, &job_) {
-    job_.containers = &containers_;
-  }
+  JobRunner(const Loop& loop, const JobInputs* job, StringMap runner_variables, executors::Sandbox* sandbox,
+            ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals)
+      : job_(*job),
+        host_(sandbox->executor()),
+        actions_(*actions),
+        timeline_(*timeline),
+        masker_(*masker),
+        signals_(*signals),
+        contexts_(job, signals),
+        environment_(std::move(runner_variables), job->folders.work),
+        engine_(job->assignment.docker, environment_.host_variables(),
+                container::engine_marker(job->assignment.spool_folder)),
+        devices_(make_device_resource(loop, &job->assignment, &contexts_, &environment_, &engine_.passthrough)),
+        caches_(make_cache_resource(job, &environment_, sandbox)),
+        isolation_(job, &environment_, sandbox, &engine_),
+        tools_(make_tool_resource(job, &environment_, sandbox)),
+        engine_access_(loop, job, &environment_, sandbox, &engine_),
+        node_(job->assignment.settings.node, program_path(), environment_.host_variables()),
+        scripts_(&job->folders, &contexts_, &environment_, &node_, &host_),
+        containers_(loop, job, &contexts_, &environment_, &engine_, sandbox, &node_, &scripts_, masker),
+        output_(masker),
+        processes_(&host_, &containers_, &scripts_, &node_, &output_,
+                   std::bind_front(&JobIsolation::explain_limits, &isolation_)),
+        step_runner_(&contexts_, &environment_, signals, masker, actions, &processes_),
+        steps_(loop, job, &contexts_, &environment_, signals, timeline, &containers_, &output_, &step_runner_) {}
 
   Task<> run() {
     StepLog* log = open_step(1, "Set up job", "setup_job");
     bool is_set_up = false;
     try {
-      is_set_up = co_await race(set_up(log), job_.signals.wait_for_cancellation());
+      is_set_up = co_await race(set_up(log), signals_.wait_for_cancellation());
       if (!is_set_up) log->error("The operation was canceled.");
     } catch (const std::exception& error) {
       if (is_cancellation(std::current_exception())) throw;
       log->annotate({.message = error.what(), .infrastructure = dynamic_cast<const HostFault*>(&error) != nullptr});
-      job_.result = Conclusion::failed;
+      contexts_.fail();
     }
     if (!is_set_up) co_await take_all_back(log);
-    log->complete(is_set_up ? Conclusion::succeeded : job_.status());
+    log->complete(is_set_up ? Conclusion::succeeded : contexts_.status());
     if (is_set_up) {
       if (!value_or_empty(job_.message.endpoint_data, "GenerateIdTokenUrl").empty())
-        co_await job_.timeline.wait_for_first_update();
+        co_await timeline_.wait_for_first_update();
       co_await steps_.run();
       co_await complete();
     }
-    report.conclusion = job_.status();
+    report.conclusion = contexts_.status();
   }
 
   Task<> clean_up() {
     // Only a failure of the worker's own leaves anything by now.
-    if (!provided_.empty()) {
+    if (!resources_.empty()) {
       StepLog* log = open_step(steps_.closing_number(), "Complete job", "complete_job");
       co_await take_all_back(log);
       log->complete(Conclusion::failed);
@@ -92,74 +83,82 @@ class JobRunner {
 
  private:
   StepLog* open_step(int number, std::string name, std::string action) {
-    StepLog* log = job_.timeline.add_step(
+    StepLog* log = timeline_.add_step(
         {.id = make_uuid(), .number = number, .name = std::move(name), .type = "runner", .action = std::move(action)});
     log->start();
     return log;
   }
 
   Task<> set_up(StepLog* log) {
-    introduce_job(job_, *log);
+    introduce_job(job_, environment_, *log);
     log->write("Prepare workflow directory");
     try {
-      co_await clean_up_after_containers(&job_, log);
+      co_await engine_access_.clean_up_after_containers(log);
     } catch (const Error& error) {
       log->write(fmt::format("##[warning]Cannot clean up after an earlier job's containers: {}", error.what()));
     }
-    Task<> preparing = run_blocking([this](const std::stop_token&) { prepare_folders(job_); });
+    Task<> preparing = run_blocking([this](const std::stop_token&) { prepare_folders(job_, environment_); });
     co_await std::move(preparing);
-    const std::array<JobResource*, 5> order{devices_.get(), caches_.get(), isolation_, tools_.get(), engine_.get()};
-    for (JobResource* resource : order) {
-      provided_.push_back(resource);
-      co_await resource->provide(&job_, log);
-    }
-    evaluate_job_settings(job_, *log);
-    co_await steps_.prepare(log);
+    std::vector<JobResource*> order{devices_.get(), caches_.get(), &isolation_, tools_.get(), &engine_access_};
+    co_await resources_.provide(std::move(order), log);
+    contexts_.evaluate_env();
+    containers_.evaluate(*log);
+    contexts_.evaluate_defaults();
+    co_await steps_.prepare(&actions_, log);
     conclude_setup(job_, *log);
   }
 
   Task<> complete() {
     StepLog* log = open_step(steps_.closing_number(), "Complete job", "complete_job");
-    const bool succeeded = evaluate_job_results(job_, *log, report);
-    if (!succeeded) job_.result = Conclusion::failed;
-    if (!job_.signals.failure.empty()) log->annotate({.message = job_.signals.failure, .infrastructure = true});
+    const bool succeeded = evaluate_job_results(job_.message, contexts_.scope(), masker_, *log, report);
+    if (!succeeded) contexts_.fail();
+    if (!signals_.failure.empty()) log->annotate({.message = signals_.failure, .infrastructure = true});
     log->write("Cleaning up orphan processes");
     co_await take_all_back(log);
-    warn_of_node20(job_, *log);
+    processes_.warn_of_node20(job_.message, *log);
     log->complete(succeeded ? Conclusion::succeeded : Conclusion::failed);
   }
 
   Task<> take_all_back(StepLog* log) {
     if (containers_.has_any()) co_await containers_.executor().end_job();
-    const std::vector<std::string> lines = co_await job_.executor.end_job();
+    const std::vector<std::string> lines = co_await host_.end_job();
     for (const std::string& line : lines) log->write(line);
-    while (!provided_.empty()) {
-      JobResource* last = provided_.back();
-      provided_.pop_back();
-      try {
-        co_await last->take_back(&job_, log);
-      } catch (const Error& error) {
-        log->annotate({.level = Annotation::Level::warning, .message = error.what(), .infrastructure = true});
-      }
-    }
+    co_await resources_.take_back(log);
   }
 
-  JobState job_;
+  const JobInputs& job_;
+  executors::Executor& host_;
+  ActionLoader& actions_;
+  Timeline& timeline_;
+  const Masker& masker_;
+  JobSignals& signals_;
+
+  JobContexts contexts_;
+  JobEnvironment environment_;
+  container::JobEngine engine_;
+
   std::unique_ptr<JobResource> devices_;
   std::unique_ptr<JobResource> caches_;
-  JobIsolation* isolation_;
+  JobIsolation isolation_;
   std::unique_ptr<JobResource> tools_;
-  std::unique_ptr<JobResource> engine_;
+  EngineResource engine_access_;
+  HeldResources resources_;
+
+  NodeFinder node_;
+  HostScripts scripts_;
   JobContainers containers_;
-  std::vector<JobResource*> provided_;
+  StepOutput output_;
+  StepProcesses processes_;
+  StepRunner step_runner_;
   StepSequence steps_;
 };
 
 }  // namespace
 
-Task<protocol::JobReport> run_job(JobState::Services services, JobIsolation* isolation, StringMap runner_environment) {
+Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, executors::Sandbox* sandbox,
+                                  ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals) {
   const Loop loop = co_await current_loop;
-  JobRunner runner(loop, services, isolation, std::move(runner_environment));
+  JobRunner runner(loop, job, std::move(runner_variables), sandbox, actions, timeline, masker, signals);
   co_await finally(runner.run(), runner.clean_up());
   co_return std::move(runner.report);
 }

@@ -1,11 +1,13 @@
 #pragma once
 
-#include "worker/resources/job_resource.hpp"
+#include "executors/sandbox.hpp"
+#include "worker/actions/action_loader.hpp"
 
 namespace harrier::worker {
 
 /// Runs a job from "Set up job" to "Complete job", and leaves none of its processes or temporary files.
 /// The report lacks the steps, which the timeline has.
-Task<protocol::JobReport> run_job(JobState::Services services, JobIsolation* isolation, StringMap runner_environment);
+Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, executors::Sandbox* sandbox,
+                                  ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals);
 
 }  // namespace harrier::worker

@@ -5,7 +5,6 @@
 #include "base/os/host.hpp"
 #include "base/version.hpp"
 #include "protocol/job/launch_client.hpp"
-#include "worker/job/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -37,41 +36,36 @@ Value parse_for_display(const std::string& json, std::string_view what, StepLog&
 }
 
 /// Lets Node and git in steps trust the runner's private CA as well as what they trusted before.
-void share_private_ca(JobState& job) {
+void share_private_ca(const JobInputs& job, JobEnvironment& environment) {
   if (job.assignment.ca_pem.empty()) return;
   const std::string system_bundle = "/etc/ssl/certs/ca-certificates.crt";
   for (const auto& [variable, fallback] :
        {std::pair("NODE_EXTRA_CA_CERTS", std::string()), std::pair("GIT_SSL_CAINFO", system_bundle)}) {
-    const std::string named = job.runner_variable(variable);
+    const std::string named = environment.host_variable(variable);
     const fs::path earlier = named.empty() ? fallback : named;
     const fs::path bundle = job.folders.temp / "_github_workflow" / (to_lower(variable) + ".pem");
     write_file(bundle, job.assignment.ca_pem + '\n' + (is_file(earlier) ? read_file(earlier) : ""));
-    job.runner_environment[variable] = job.container_variables[variable] = bundle;
+    environment.set_path_variable(variable, bundle, bundle);
   }
 }
 
-void adopt_job_users_environment(JobState& job) {
+void adopt_job_users_environment(const JobInputs& job, JobEnvironment& environment) {
   const std::optional<User> user =
       job.assignment.settings.user.empty() ? std::nullopt : find_user(job.assignment.settings.user);
   if (!user) return;
   // `nobody` has no home, and many tools cannot work without one.
   const bool has_home = is_folder(user->home / ".") && user->home != "/";
   if (!has_home) make_directories(job.folders.home, 0700);
-  StringMap& environment = job.runner_environment;
-  environment["HOME"] = has_home ? user->home : job.folders.home;
-  environment["USER"] = environment["LOGNAME"] = user->name;
-  // These name the daemon's own places.
-  std::erase_if(environment, [](const auto& variable) {
-    return variable.first.starts_with("XDG_") || variable.first.starts_with("SUDO_");
-  });
+  environment.adopt_user(user->name, has_home ? user->home : job.folders.home);
 }
 
-void evaluate_outputs(const JobState& job, StepLog& log, protocol::JobReport& report) {
-  if (job.message.outputs.is_null()) return;
+void evaluate_outputs(const protocol::JobMessage& message, const workflow::Scope& scope, const Masker& masker,
+                      StepLog& log, protocol::JobReport& report) {
+  if (message.outputs.is_null()) return;
   log.write("Evaluate and set job outputs");
-  for (auto& [name, value] : workflow::evaluate_string_map(job.message.outputs, job.scope())) {
+  for (auto& [name, value] : workflow::evaluate_string_map(message.outputs, scope)) {
     if (value.empty()) continue;
-    if (job.masker.contains_secret(value)) {
+    if (masker.contains_secret(value)) {
       log.warning(fmt::format("Skip output '{}' since it may contain secret.", name));
     } else {
       log.write(fmt::format("Set output '{}'", name));
@@ -80,13 +74,14 @@ void evaluate_outputs(const JobState& job, StepLog& log, protocol::JobReport& re
   }
 }
 
-void evaluate_environment_url(const JobState& job, StepLog& log, protocol::JobReport& report) {
-  if (job.message.environment_url.is_null()) return;
+void evaluate_environment_url(const protocol::JobMessage& message, const workflow::Scope& scope, const Masker& masker,
+                              StepLog& log, protocol::JobReport& report) {
+  if (message.environment_url.is_null()) return;
   log.write("Evaluate and set environment url");
-  std::string url = workflow::evaluate_string(job.message.environment_url, job.scope());
-  if (job.masker.contains_secret(url)) {
-    return log.warning(fmt::format("Skip setting environment url as environment '{}' may contain secret.",
-                                   job.message.environment_name));
+  std::string url = workflow::evaluate_string(message.environment_url, scope);
+  if (masker.contains_secret(url)) {
+    return log.warning(
+        fmt::format("Skip setting environment url as environment '{}' may contain secret.", message.environment_name));
   }
   log.write("Evaluated environment url: " + url);
   report.environment_url = std::move(url);
@@ -114,13 +109,7 @@ void register_secrets(const protocol::JobMessage& message, const StringMap& envi
     masker.add_value(protocol::basic_credential(token));
 }
 
-bool is_debug_switch_on(const protocol::JobMessage& message, std::string_view name) {
-  if (message.variables.contains(name)) return message.flag(name);
-  const auto vars = message.contexts.find("vars");
-  return vars != message.contexts.end() && iequals(vars->second[name].to_string(), "true");
-}
-
-void introduce_job(const JobState& job, StepLog& log) {
+void introduce_job(const JobInputs& job, const JobEnvironment& environment, StepLog& log) {
   const auto write_unless_empty = [&log](std::string_view format, const std::string& value) {
     if (!value.empty()) log.write(fmt::format(fmt::runtime(format), value));
   };
@@ -137,9 +126,9 @@ void introduce_job(const JobState& job, StepLog& log) {
   const Value permissions =
       parse_for_display(job.message.variable("system.github.token.permissions"), "the token's permissions", log);
   write_group(log, "GITHUB_TOKEN Permissions", lines_of(permissions, ""));
-  write_unless_empty("Secret source: {}", Value(job.github)["secret_source"].string());
+  write_unless_empty("Secret source: {}", job.context("github")["secret_source"].string());
   write_unless_empty("Cache mode: {}", job.message.variable("actions_cache_mode"));
-  const ProxySettings proxies = ProxySettings::from_environment(job.runner_environment);
+  const ProxySettings proxies = ProxySettings::from_environment(environment.host_variables());
   write_unless_empty("Runner is running behind proxy server '{}' for all HTTP requests.", printable_url(proxies.http));
   write_unless_empty("Runner is running behind proxy server '{}' for all HTTPS requests.",
                      printable_url(proxies.https));
@@ -147,26 +136,13 @@ void introduce_job(const JobState& job, StepLog& log) {
     log.warning("This job asks for the debugger, which Harrier lacks. It runs without one, and waits for no client.");
 }
 
-void prepare_folders(JobState& job) {
+void prepare_folders(const JobInputs& job, JobEnvironment& environment) {
   job.folders.prepare(job.message.workspace_clean);
-  adopt_job_users_environment(job);
-  share_private_ca(job);
+  adopt_job_users_environment(job, environment);
+  share_private_ca(job, environment);
 }
 
-void evaluate_job_settings(JobState& job, StepLog& log) {
-  for (const workflow::Token& layer : job.message.env) {
-    for (const auto& [name, value] : workflow::evaluate_string_map(layer, job.scope())) job.env.set(name, value);
-  }
-  job.containers->evaluate(log);
-  for (const workflow::Token& layer : job.message.defaults) {
-    if (!layer.has("run")) continue;
-    job.run_defaults.clear();
-    for (const auto& [name, value] : workflow::evaluate_string_map(layer["run"], job.scope()))
-      job.run_defaults[name] = value;
-  }
-}
-
-void conclude_setup(const JobState& job, StepLog& log) {
+void conclude_setup(const JobInputs& job, StepLog& log) {
   if (const std::string called = job.message.variable("system.workflowFileFullPath"); !called.empty()) {
     const std::string ref = job.message.variable("system.workflowFileRef");
     const std::string commit = job.message.variable("system.workflowFileSha");
@@ -174,18 +150,19 @@ void conclude_setup(const JobState& job, StepLog& log) {
               (commit.empty() ? ""
                : ref.empty()  ? '@' + commit
                               : fmt::format("@{} ({})", ref, commit)));
-    write_group(log, " Inputs", lines_of(job.scope().contexts["inputs"], "  "));
+    write_group(log, " Inputs", lines_of(job.context("inputs"), "  "));
   }
   log.write("Complete job name: " + job.message.ticket.display_name);
 }
 
-bool evaluate_job_results(const JobState& job, StepLog& log, protocol::JobReport& report) {
+bool evaluate_job_results(const protocol::JobMessage& message, const workflow::Scope& scope, const Masker& masker,
+                          StepLog& log, protocol::JobReport& report) {
   bool succeeded = true;
   for (const auto& [evaluate, complaint] :
        {std::pair(&evaluate_outputs, "Fail to evaluate job outputs"),
         std::pair(&evaluate_environment_url, "Failed to evaluate environment url")}) {
     try {
-      evaluate(job, log, report);
+      evaluate(message, scope, masker, log, report);
     } catch (const Error& error) {
       log.error(complaint);
       log.error(error.what());

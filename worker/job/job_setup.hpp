@@ -1,6 +1,8 @@
 #pragma once
 
-#include "worker/job/job_state.hpp"
+#include "worker/job/job_environment.hpp"
+#include "worker/job/job_inputs.hpp"
+#include "worker/log/timeline.hpp"
 
 // What "Set up job" and "Complete job" do, apart from actions and processes.
 namespace harrier::worker {
@@ -8,19 +10,15 @@ namespace harrier::worker {
 /// Registers every secret that the job message or the runner's own environment holds.
 void register_secrets(const protocol::JobMessage& message, const StringMap& environment, Masker& masker);
 
-/// ACTIONS_STEP_DEBUG or ACTIONS_RUNNER_DEBUG, from the job's secrets or else its `vars`.
-bool is_debug_switch_on(const protocol::JobMessage& message, std::string_view name);
-
 /// Logs what runs the job, and with which rights.
-void introduce_job(const JobState& job, StepLog& log);
+void introduce_job(const JobInputs& job, const JobEnvironment& environment, StepLog& log);
 /// Creates the folders, and the files that every step may read. Blocks. Throws Error.
-void prepare_folders(JobState& job);
-/// Evaluates the job's `env`, `container`, `services` and `defaults`. Throws Error.
-void evaluate_job_settings(JobState& job, StepLog& log);
+void prepare_folders(const JobInputs& job, JobEnvironment& environment);
 /// Logs the called workflow's inputs, if it is one, and the job's name.
-void conclude_setup(const JobState& job, StepLog& log);
+void conclude_setup(const JobInputs& job, StepLog& log);
 
 /// Evaluates the job's outputs and its environment's URL into `report`. False if that failed.
-bool evaluate_job_results(const JobState& job, StepLog& log, protocol::JobReport& report);
+bool evaluate_job_results(const protocol::JobMessage& message, const workflow::Scope& scope, const Masker& masker,
+                          StepLog& log, protocol::JobReport& report);
 
 }  // namespace harrier::worker

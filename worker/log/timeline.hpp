@@ -11,6 +11,14 @@
 #include "worker/log/masker.hpp"
 #include "worker/log/uploader.hpp"
 
+// The log pipeline promises that a line is masked with every secret that was known before it, and that the stored log
+// has each line once, in the order of writing. That rests on one unbroken call: from a step's output through its
+// commands and the masker to the spool and the feed, nothing waits. A queue or a co_await on that way would let a line
+// overtake the `add-mask` before it, and mix up the lines of background steps with their numbers, by which annotations
+// and the live feed point into the stored log. Only behind the spool does anything run at once. There a log has at most
+// one block under way, whose bytes are fixed before the first attempt: a second block, or a retry with other bytes,
+// would leave a gap or a repeat on the server. A step's log takes nothing after complete(), so its process must have
+// been read by then.
 namespace harrier::worker {
 
 using protocol::Annotation;
@@ -66,7 +74,6 @@ class Timeline {
   /// For a server whose followers read the stored log where the feed has a gap.
   void store_unfed_lines() { stores_unfed_lines_ = true; }
   void show_debug_lines() { debugging_ = true; }
-  bool shows_debug_lines() const { return debugging_; }
   void add_diagnostics(std::string zip) { uploader_.add_diagnostics(std::move(zip)); }
 
   /// Until it is cancelled.

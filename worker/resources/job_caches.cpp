@@ -1,8 +1,4 @@
-#include <sys/stat.h>
-
-#include "base/os/host.hpp"
-#include "executors/linux/sandbox/ownership.hpp"
-#include "worker/resources/job_resource.hpp"
+#include "worker/resources/job_caches.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -11,26 +7,25 @@ namespace {
 /// find the same one, and those that run at once never write to one folder, which Bazel does not allow.
 class CacheResource final : public JobResource {
  public:
-  Task<> provide(JobState* job, StepLog* log) override {
-    if (job->assignment.caches.empty()) co_return;
-    Task<> taking = run_blocking([this, job](const std::stop_token&) {
-      for (const link::CacheFolder& cache : job->assignment.caches)
-        copies_.push_back(take_copy(cache, job->folders.work));
+  CacheResource(const JobInputs* job, JobEnvironment* environment, executors::Sandbox* sandbox)
+      : job_(*job), environment_(*environment), sandbox_(*sandbox) {}
+
+  Task<> provide(StepLog* log) override {
+    if (job_.assignment.caches.empty()) co_return;
+    Task<> taking = run_blocking([this](const std::stop_token&) {
+      for (const link::CacheFolder& cache : job_.assignment.caches) copies_.push_back(take_copy(cache));
     });
     co_await std::move(taking);
     for (const Copy& copy : copies_) {
       const fs::path inside = copy.cache->container_path.empty() ? copy.folder : copy.cache->container_path;
-      job->container_mounts.push_back({copy.folder, inside});
-      for (const std::string& variable : copy.cache->variables) {
-        job->runner_environment[variable] = copy.folder;
-        job->container_variables[variable] = inside;
-      }
-      job->own_folders.push_back(copy.folder);
+      environment_.add_cache(copy.folder, inside);
+      for (const std::string& variable : copy.cache->variables)
+        environment_.set_path_variable(variable, copy.folder, inside);
       log->write(fmt::format("Cache '{}': {}", copy.cache->path.filename().string(), copy.folder.string()));
     }
   }
 
-  Task<> take_back(JobState*, StepLog* log) override {
+  Task<> take_back(StepLog* log) override {
     for (const Copy& copy : copies_) {
       if (copy.cache->limit == 0) continue;
       std::uint64_t size = 0;
@@ -54,7 +49,7 @@ class CacheResource final : public JobResource {
     Fd lock;
   };
 
-  static Copy take_copy(const link::CacheFolder& cache, const fs::path& work_folder) {
+  Copy take_copy(const link::CacheFolder& cache) const {
     const FileAccess own_rights;
     make_directories(cache.path);
     Copy copy{&cache};
@@ -63,20 +58,23 @@ class CacheResource final : public JobResource {
       copy.lock = try_lock_file(copy.folder.string() + ".lock");
     }
     make_directories(copy.folder, 0700);
-    struct stat work{};
-    struct stat own{};
-    if (::stat(work_folder.c_str(), &work) == 0 && ::stat(copy.folder.c_str(), &own) == 0 && own.st_uid != work.st_uid)
-      executors::give_tree(copy.folder.c_str(), work.st_uid, work.st_gid);
+    const std::optional<FileOwner> job_user = owner_of(job_.folders.work);
+    const std::optional<FileOwner> last_user = owner_of(copy.folder);
+    if (job_user && last_user && last_user->user != job_user->user) sandbox_.give_files(copy.folder, *job_user);
     return copy;
   }
 
+  const JobInputs& job_;
+  JobEnvironment& environment_;
+  executors::Sandbox& sandbox_;
   std::vector<Copy> copies_;
 };
 
 }  // namespace
 
-std::unique_ptr<JobResource> make_cache_resource() {
-  return std::make_unique<CacheResource>();
+std::unique_ptr<JobResource> make_cache_resource(const JobInputs* job, JobEnvironment* environment,
+                                                 executors::Sandbox* sandbox) {
+  return std::make_unique<CacheResource>(job, environment, sandbox);
 }
 
 }  // namespace harrier::worker

@@ -1,21 +1,28 @@
+#include "worker/resources/job_devices.hpp"
+
 #include "devices/health/probe.hpp"
 #include "devices/leases/claim.hpp"
 #include "devices/leases/device_record.hpp"
-#include "worker/resources/job_resource.hpp"
 
 namespace harrier::worker {
 namespace {
 
 class DeviceResource final : public JobResource {
  public:
-  explicit DeviceResource(const Loop& loop) : tasks_(loop) {}
+  DeviceResource(const Loop& loop, const link::Assignment* assignment, const JobContexts* contexts,
+                 JobEnvironment* environment, container::Passthrough* passthrough)
+      : assignment_(*assignment),
+        contexts_(*contexts),
+        environment_(*environment),
+        passthrough_(*passthrough),
+        tasks_(loop) {}
 
-  Task<> provide(JobState* job, StepLog* log) override {
-    if (!job->assignment.devices) co_return;
-    const devices::Claim& claim = *job->assignment.devices;
+  Task<> provide(StepLog* log) override {
+    if (!assignment_.devices) co_return;
+    const devices::Claim& claim = *assignment_.devices;
     if (claim.request.count > 0) {
       inspector_.emplace(claim.settings, claim.inventory, devices::Ledger(claim.settings, claim.marks_folder));
-      devices::Claimant claimant{job->assignment.spool_folder, job->assignment.runner_name};
+      devices::Claimant claimant{assignment_.spool_folder, assignment_.runner_name};
       std::function<void(std::string_view)> say = [log](std::string_view line) { log->write(line); };
       try {
         held_ = co_await devices::acquire_devices(&*inspector_, claim.request, std::move(claimant), std::move(say));
@@ -25,7 +32,9 @@ class DeviceResource final : public JobResource {
     }
     std::vector<devices::Device> leased;
     for (const devices::HeldDevice& each : held_) leased.push_back(each.device);
-    job->engine.passthrough.lease = job->lease = devices::Lease::of(leased, claim.inventory);
+    const devices::Lease lease = devices::Lease::of(leased, claim.inventory);
+    environment_.set_lease(lease);
+    passthrough_.lease = lease;
     if (leased.empty()) co_return;
 
     log->write("##[group]Devices leased to this job");
@@ -37,33 +46,32 @@ class DeviceResource final : public JobResource {
           for (std::size_t at = 0; at < readings.size() && at < records_.size(); ++at) records_[at].add(readings[at]);
           watching_.set();
         };
-    if (!job->lease.has(devices::Vendor::nvidia) && !job->lease.has(devices::Vendor::amd)) co_return;
+    if (!lease.has(devices::Vendor::nvidia) && !lease.has(devices::Vendor::amd)) co_return;
     tasks_.spawn_isolated("the device record",
                           devices::watch_devices(claim.settings, leased, &job_over_, std::move(record)));
     // The driver tells of no error from before the watch began.
     co_await watching_.wait_for(claim.settings.health.timeout);
   }
 
-  Task<> take_back(JobState* job, StepLog* log) override {
+  Task<> take_back(StepLog* log) override {
     if (held_.empty()) co_return;
     job_over_.set();
     co_await tasks_.join();
     log->write("##[group]Device record");
     for (std::size_t at = 0; at < held_.size(); ++at) log->write(records_[at].summary(held_[at].device));
     log->write("##[endgroup]");
-    for (std::size_t at = 0; at < held_.size(); ++at)
-      tasks_.spawn_isolated("a device's check", hand_over(at, job, log));
+    for (std::size_t at = 0; at < held_.size(); ++at) tasks_.spawn_isolated("a device's check", hand_over(at, log));
     co_await tasks_.join();
   }
 
  private:
-  Task<> hand_over(std::size_t at, JobState* job, StepLog* log) {
+  Task<> hand_over(std::size_t at, StepLog* log) {
     const devices::Device& device = held_[at].device;
     if (const std::string event = records_[at].fatal_event(); !event.empty()) inspector_->condemn(device, event);
     const std::string complaint = co_await inspector_->check(device, std::move(held_[at].hold));
     if (const std::string fault = records_[at].hardware_fault(); !fault.empty()) {
       log->annotate(
-          {.level = job->status() == Conclusion::failed ? Annotation::Level::failure : Annotation::Level::warning,
+          {.level = contexts_.status() == Conclusion::failed ? Annotation::Level::failure : Annotation::Level::warning,
            .message = fmt::format("{} had a hardware fault during this job: {}. That is the host's fault, not "
                                   "the code's; run the job again.",
                                   device.name, fault),
@@ -77,6 +85,10 @@ class DeviceResource final : public JobResource {
     }
   }
 
+  const link::Assignment& assignment_;
+  const JobContexts& contexts_;
+  JobEnvironment& environment_;
+  container::Passthrough& passthrough_;
   std::optional<devices::Inspector> inspector_;
   std::vector<devices::HeldDevice> held_;
   std::vector<devices::DeviceRecord> records_;
@@ -87,8 +99,10 @@ class DeviceResource final : public JobResource {
 
 }  // namespace
 
-std::unique_ptr<JobResource> make_device_resource(const Loop& loop) {
-  return std::make_unique<DeviceResource>(loop);
+std::unique_ptr<JobResource> make_device_resource(const Loop& loop, const link::Assignment* assignment,
+                                                  const JobContexts* contexts, JobEnvironment* environment,
+                                                  container::Passthrough* passthrough) {
+  return std::make_unique<DeviceResource>(loop, assignment, contexts, environment, passthrough);
 }
 
 }  // namespace harrier::worker

@@ -1,52 +1,44 @@
 #pragma once
 
-#include "executors/confinement.hpp"
-#include "executors/linux/process/host_executor.hpp"
-#include "executors/linux/sandbox/cleanup_record.hpp"
-#include "executors/linux/sandbox/job_view.hpp"
+#include "container/engine/job_engine.hpp"
+#include "executors/sandbox.hpp"
+#include "worker/job/job_environment.hpp"
+#include "worker/job/job_inputs.hpp"
 #include "worker/resources/job_resource.hpp"
 
 namespace harrier::worker {
 
-/// The job's place on the host: its user, its cgroup and its own /tmp. It has the executor that runs steps there.
+/// `environment` is the runner's own. While the worker still opens files with its own rights. Throws Error.
+executors::SandboxOptions sandbox_options_for(const JobInputs& job, const StringMap& environment);
+
+/// Sets the job's sandbox up as the operator wants it, and says in the log what the host cannot give.
 class JobIsolation final : public JobResource {
  public:
-  /// While the worker still opens files with its own rights. Throws Error.
-  JobIsolation(const Loop& loop, const link::Assignment& assignment, const protocol::JobMessage& message,
-               const StringMap& environment);
+  JobIsolation(const JobInputs* job, JobEnvironment* environment, executors::Sandbox* sandbox,
+               container::JobEngine* engine)
+      : job_(*job),
+        environment_(*environment),
+        sandbox_(*sandbox),
+        engine_(*engine),
+        limits_(job->assignment.confinement) {}
 
-  executors::Executor& executor() { return *executor_; }
-  /// Who steps run as, if not as the worker's own user.
-  const std::optional<User>& user() const { return user_; }
+  Task<> provide(StepLog* log) override;
+  Task<> take_back(StepLog* log) override;
 
-  Task<> provide(JobState* job, StepLog* log) override;
-  Task<> take_back(JobState* job, StepLog* log) override;
-
-  /// For steps, puts one socket in the place of another. False if this host does not allow it.
-  bool cover(const fs::path& path, const fs::path& replacement);
-  executors::JobView& view() { return view_; }
-
- private:
-  void enter_cgroup(const JobState& job);
-  devices::View hide_devices(const devices::Lease& lease, StepLog& log);
-  void set_limits(StepLog& log);
-  void enter_view(JobState& job, StepLog& log);
+  /// Says in a step's log which of the job's limits its process has run into.
   void explain_limits(StepLog& log, int exit_code, bool in_container);
 
-  std::optional<User> user_;
-  executors::Confinement limits_;
-  std::string name_;
-  executors::Enclosure enclosure_;
-  std::unique_ptr<executors::Executor> executor_;
-  std::optional<executors::JobCgroup> cgroup_;
-  /// Why there is none.
-  std::string cgroup_failure_;
-  executors::JobView view_;
-  executors::CleanupRecord cleanup_;
-  Fd record_lock_;
-  /// As last reported.
-  std::int64_t killed_for_memory_ = 0;
-  std::int64_t refused_forks_ = 0;
+ private:
+  void set_limits(StepLog& log);
+  devices::View hide_devices(StepLog& log);
+  std::vector<container::PrivateFolder> make_private_folders(StepLog& log);
+
+  const JobInputs& job_;
+  JobEnvironment& environment_;
+  executors::Sandbox& sandbox_;
+  container::JobEngine& engine_;
+  const executors::Confinement& limits_;
+  executors::LimitHits reported_;
 };
 
 }  // namespace harrier::worker

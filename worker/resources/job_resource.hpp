@@ -1,33 +1,42 @@
 #pragma once
 
-#include "worker/job/job_state.hpp"
+#include <vector>
+
+#include "worker/log/timeline.hpp"
 
 namespace harrier::worker {
 
+/// A failure that is the host's, and not the workflow's.
+class HostFault : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Something that a job is given in "Set up job" and gives back at its end. The worker opens files with the job
-/// user's rights by then, so whatever needs its own takes a FileAccess.
+/// user's rights by then, so whatever needs its own takes a FileAccess. What a resource is made with must outlive it.
 class JobResource {
  public:
   virtual ~JobResource() = default;
 
   /// The job's cancellation cancels it; an Error fails the job.
-  virtual Task<> provide(JobState* job, StepLog* log) = 0;
+  virtual Task<> provide(StepLog* log) = 0;
 
   /// Called once if provide() was, however that and the job ended, and after the executor's end_job(). Nothing
-  /// cancels it, so it needs deadlines of its own. It may still set `job->result`.
-  virtual Task<> take_back(JobState* job, StepLog* log) = 0;
+  /// cancels it, so it needs deadlines of its own.
+  virtual Task<> take_back(StepLog* log) = 0;
 };
 
-class JobIsolation;
+/// The resources that a job holds.
+class HeldResources {
+ public:
+  /// One after the other, until one fails. They must outlive this.
+  Task<> provide(std::vector<JobResource*> resources, StepLog* log);
+  /// In reverse, beginning with one that was only partly provided. An Error becomes a warning, and the rest go on.
+  Task<> take_back(StepLog* log);
+  bool empty() const { return held_.empty(); }
 
-std::unique_ptr<JobResource> make_device_resource(const Loop& loop);
-std::unique_ptr<JobResource> make_cache_resource();
-/// The operator's tool cache, for the job to use and to write into.
-std::unique_ptr<JobResource> make_tool_resource(JobIsolation* isolation);
-/// The job's proxy of the Docker socket, and the removal of all that the job leaves with the engine.
-std::unique_ptr<JobResource> make_engine_resource(const Loop& loop, JobIsolation* isolation);
-
-/// Removes what a job of this runner has left with the engine, and gives its files back to the job user.
-Task<> clean_up_after_containers(JobState* job, StepLog* log);
+ private:
+  std::vector<JobResource*> held_;
+};
 
 }  // namespace harrier::worker

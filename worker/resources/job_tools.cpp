@@ -1,5 +1,4 @@
-#include "executors/linux/sandbox/writable_view.hpp"
-#include "worker/resources/job_isolation.hpp"
+#include "worker/resources/job_tools.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -58,66 +57,43 @@ void offer_tool(const fs::path& shared, const fs::path& own, bool as_copy, const
 /// The overlay lies on the operator's own path, which scripts such as `pip` have in their first line.
 class ToolResource final : public JobResource {
  public:
-  explicit ToolResource(JobIsolation* isolation) : isolation_(*isolation) {}
+  ToolResource(const JobInputs* job, JobEnvironment* environment, executors::Sandbox* sandbox)
+      : job_(*job), environment_(*environment), sandbox_(*sandbox) {}
 
-  Task<> provide(JobState* job, StepLog* log) override {
-    const fs::path& named = job->assignment.settings.shared_tool_cache;
+  Task<> provide(StepLog* log) override {
+    const fs::path& named = job_.assignment.settings.shared_tool_cache;
     if (named.empty()) co_return;
-    shared_ = fs::absolute(named);
-    const std::vector<fs::path> tools = finished_tools(shared_);
+    const fs::path shared = fs::absolute(named);
+    const std::vector<fs::path> tools = finished_tools(shared);
     if (tools.empty()) co_return;
+    bool is_covered = false;
     try {
-      co_await cover_with_overlay(job);
+      co_await sandbox_.overlay_tool_cache(shared, job_.assignment.tool_layers);
+      is_covered = true;
+      environment_.set_tool_overlay(sandbox_.container_overlay());
     } catch (const Error& error) {
       log->write(
-          fmt::format("This runner has its own copy of the tools in {}, since {}.", shared_.string(), error.what()));
+          fmt::format("This runner has its own copy of the tools in {}, since {}.", shared.string(), error.what()));
     }
     Task<> offering = run_blocking([&](const std::stop_token& stop) {
-      for (const fs::path& tool : tools) offer_tool(shared_ / tool, job->folders.tools / tool, !is_covered_, stop);
+      for (const fs::path& tool : tools) offer_tool(shared / tool, job_.folders.tools / tool, !is_covered, stop);
     });
     co_await std::move(offering);
   }
 
-  Task<> take_back(JobState* job, StepLog*) override {
-    if (!view_) co_return;
-    Task<> removing = run_blocking([this, job](const std::stop_token&) {
-      const FileAccess own_rights;
-      if (is_covered_) isolation_.view().uncover(shared_);
-      remove_tree(changes_folder(*job));
-      view_.reset();
-    });
-    co_await std::move(removing);
-  }
+  Task<> take_back(StepLog*) override { return sandbox_.remove_overlay(); }
 
  private:
-  static fs::path changes_folder(const JobState& job) { return job.assignment.spool_folder / "tool-changes"; }
-
-  Task<> cover_with_overlay(JobState* job) {
-    if (!is_root()) throw Error("the runner is not root");
-    if (is_within(job->folders.work, shared_)) throw Error("its work folder lies in there");
-    Task<> preparing = run_blocking([this, job](const std::stop_token& stop) {
-      const FileAccess own_rights;
-      // A lost job's.
-      remove_tree(changes_folder(*job));
-      view_.emplace(shared_, job->assignment.tool_layers, stop);
-    });
-    co_await std::move(preparing);
-    const FileAccess own_rights;
-    isolation_.view().overlay(shared_, view_.value().mount_options(changes_folder(*job) / "host"));
-    is_covered_ = true;
-    job->tool_overlay = view_.value().mount_options(changes_folder(*job) / "container");
-  }
-
-  JobIsolation& isolation_;
-  fs::path shared_;
-  std::optional<executors::WritableView> view_;
-  bool is_covered_ = false;
+  const JobInputs& job_;
+  JobEnvironment& environment_;
+  executors::Sandbox& sandbox_;
 };
 
 }  // namespace
 
-std::unique_ptr<JobResource> make_tool_resource(JobIsolation* isolation) {
-  return std::make_unique<ToolResource>(isolation);
+std::unique_ptr<JobResource> make_tool_resource(const JobInputs* job, JobEnvironment* environment,
+                                                executors::Sandbox* sandbox) {
+  return std::make_unique<ToolResource>(job, environment, sandbox);
 }
 
 }  // namespace harrier::worker

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "worker/steps/step_runner.hpp"
-
 namespace harrier::worker {
 namespace {
 
@@ -18,10 +16,12 @@ bool covers(const Step& control, const Step& background) {
   return control.kind == Step::Kind::wait_all || std::ranges::any_of(control.targets, names_it);
 }
 
-BackgroundSteps::BackgroundSteps(JobState* job, TaskGroup* tasks)
-    : job_(*job),
+BackgroundSteps::BackgroundSteps(const protocol::JobMessage& message, StepRunner* runner, JobSignals* signals,
+                                 TaskGroup* tasks)
+    : runner_(*runner),
+      signals_(*signals),
       tasks_(*tasks),
-      free_places_(parse_integer(job->message.variable("system.runner.maxbackgroundsteps")).value_or(0)) {
+      free_places_(parse_integer(message.variable("system.runner.maxbackgroundsteps")).value_or(0)) {
   if (free_places_ <= 0) free_places_ = usual_places;
 }
 
@@ -35,16 +35,16 @@ void BackgroundSteps::start(std::unique_ptr<StepRun> run) {
 
 Task<> BackgroundSteps::run_entry(Entry* entry) {
   StepRun& run = *entry->run;
-  const auto is_withdrawn = [&] { return run.stop_requested || job_.signals.cancelled; };
-  while (free_places_ == 0 && !is_withdrawn()) co_await job_.signals.changed.wait();
+  const auto is_withdrawn = [&] { return run.stop_requested || signals_.cancelled; };
+  while (free_places_ == 0 && !is_withdrawn()) co_await signals_.changed.wait();
   if (is_withdrawn()) {
     run.outcome = run.conclusion = Conclusion::canceled;
   } else {
     --free_places_;
     run.log.start();
-    co_await run_step(&run);
+    co_await runner_.run_step(&run);
     ++free_places_;
-    job_.signals.changed.notify_all();
+    signals_.changed.notify_all();
   }
   run.log.complete(run.conclusion);
   entry->done.set();
@@ -64,8 +64,7 @@ Task<Conclusion> BackgroundSteps::collect(std::vector<Entry*> entries) {
   Conclusion worst = Conclusion::succeeded;
   for (Entry* entry : entries) {
     entry->collected = true;
-    entry->run->publish_effects();
-    entry->run->publish_result();
+    runner_.publish(*entry->run);
     if (!entry->cancelled_on_purpose || entry->run->conclusion != Conclusion::canceled)
       worst = worse_of(worst, entry->run->conclusion);
   }
@@ -80,7 +79,7 @@ Task<Conclusion> BackgroundSteps::control(const Step* step, StepLog* log) {
     names.push_back(entry->run->log.report().name);
     if (cancelling) entry->cancelled_on_purpose = entry->run->stop_requested = true;
   }
-  job_.signals.changed.notify_all();
+  signals_.changed.notify_all();
   log->write(fmt::format("{} background step(s): {}", cancelling ? "Cancelling" : "Waiting for",
                          names.empty() ? "(none)" : join(names, ", ")));
   const Conclusion worst = co_await collect(targets);

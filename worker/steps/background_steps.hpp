@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/steps/step_run.hpp"
+#include "worker/steps/step_runner.hpp"
 
 namespace harrier::worker {
 
@@ -15,8 +15,8 @@ bool covers(const workflow::Step& control, const workflow::Step& background);
 /// The steps of a job that run beside the others. What they produce is held back until they are waited for.
 class BackgroundSteps {
  public:
-  /// Both must outlive it.
-  BackgroundSteps(JobState* job, TaskGroup* tasks);
+  /// The pointers must outlive it.
+  BackgroundSteps(const protocol::JobMessage& message, StepRunner* runner, JobSignals* signals, TaskGroup* tasks);
 
   /// The step has been judged fit to run. It waits for a free place if there is none.
   void start(std::unique_ptr<StepRun> run);
@@ -35,9 +35,10 @@ class BackgroundSteps {
 
   Task<> run_entry(Entry* entry);
   std::vector<Entry*> targets_of(const workflow::Step& step);
-  static Task<Conclusion> collect(std::vector<Entry*> entries);
+  Task<Conclusion> collect(std::vector<Entry*> entries);
 
-  JobState& job_;
+  StepRunner& runner_;
+  JobSignals& signals_;
   TaskGroup& tasks_;
   std::int64_t free_places_;
   std::list<Entry> entries_;

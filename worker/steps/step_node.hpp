@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "worker/job/job_state.hpp"
+#include "worker/job/job_contexts.hpp"
 #include "workflow/action_manifest.hpp"
 
 namespace harrier::worker {

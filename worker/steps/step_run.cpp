@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text/unicode.hpp"
 #include "worker/commands/hash_files.hpp"
-#include "worker/job/job_containers.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -56,13 +56,13 @@ void set_unless_empty(StringMap& environment, const char* name, std::string valu
   if (!value.empty()) environment[name] = std::move(value);
 }
 
-void add_context_variables(const JobState& job, const Object& github, StringMap& environment) {
+void add_context_variables(const Object& github, const Value& runner, StringMap& environment) {
   for (const char* key : exported_github_keys) {
     const Value* value = github.find(key);
     if (value != nullptr && (value->is_string() || value->is_boolean()))
       environment["GITHUB_" + to_upper(key)] = value->to_string();
   }
-  for (const auto& [key, value] : job.runner.object()) environment["RUNNER_" + to_upper(key)] = value.string();
+  for (const auto& [key, value] : runner.object()) environment["RUNNER_" + to_upper(key)] = value.string();
   environment["GITHUB_ACTIONS"] = "true";
 }
 
@@ -91,27 +91,41 @@ workflow::Function constant(bool value) {
 
 }  // namespace
 
-StepRun::StepRun(JobState* state, StepNode* step, Stage which, StepLog* step_log, StepRun* outer)
-    : job(*state),
+StepRun::StepRun(const JobInputs* inputs_of_job, const JobContexts* job_contexts, const JobEnvironment* job_environment,
+                 const container::PathMap* container_paths, StepNode* step, Stage which, StepLog* step_log)
+    : job(*inputs_of_job),
+      contexts(*job_contexts),
+      environment(*job_environment),
+      job_container(container_paths),
       node(step),
       stage(which),
       log(*step_log),
+      github(contexts.github()),
+      env(contexts.env()) {
+  if (is_in_job_container()) paths = *job_container;
+  if (node != nullptr) github.set("action", node->step.context_name);
+}
+
+StepRun::StepRun(StepRun* outer, StepNode* step)
+    : job(outer->job),
+      contexts(outer->contexts),
+      environment(outer->environment),
+      job_container(outer->job_container),
+      node(step),
+      stage(outer->stage),
+      log(outer->log),
       parent(outer),
-      github(outer != nullptr ? outer->github : state->github),
-      env(state->env) {
-  if (is_in_job_container()) paths = job.containers->paths();
-  if (parent != nullptr) {
-    github.set("action_path", parent->node->action_folder.string());
-    own_env = parent->own_env;
-    deadline = parent->deadline;
-  } else if (node != nullptr) {
-    github.set("action", node->step.context_name);
-  }
+      github(outer->github),
+      env(contexts.env()),
+      own_env(outer->own_env),
+      deadline(outer->deadline) {
+  if (is_in_job_container()) paths = *job_container;
+  github.set("action_path", parent->node->action_folder.string());
 }
 
 void StepRun::evaluate_env() {
   const auto lay_over_job = [this] {
-    Object all = job.env;
+    Object all = contexts.env();
     for (const auto& [name, value] : own_env) all.set(name, value);
     env = std::move(all);
   };
@@ -122,12 +136,12 @@ void StepRun::evaluate_env() {
 }
 
 workflow::Scope StepRun::scope() const {
-  workflow::Scope scope = job.scope();
-  Conclusion own_status = job.status();
+  workflow::Scope scope = contexts.scope();
+  Conclusion own_status = contexts.status();
   scope.contexts["env"] = env;
   scope.contexts["github"] = github;
   if (parent != nullptr) {
-    const Conclusion so_far = job.signals.cancelled && !saw_cancellation ? Conclusion::canceled : parent->outcome;
+    const Conclusion so_far = contexts.is_cancelled() && !saw_cancellation ? Conclusion::canceled : parent->outcome;
     if (stage == Stage::main) own_status = so_far;
     scope.contexts["github"] = scope.contexts["github"].with("action_status", status_name(so_far));
     scope.contexts["inputs"] = parent->inputs;
@@ -136,7 +150,7 @@ workflow::Scope StepRun::scope() const {
   scope.functions["always"] = constant(true);
   scope.functions["success"] = constant(own_status == Conclusion::succeeded);
   scope.functions["failure"] = constant(own_status == Conclusion::failed);
-  scope.functions["cancelled"] = constant(job.status() == Conclusion::canceled);
+  scope.functions["cancelled"] = constant(contexts.status() == Conclusion::canceled);
   scope.functions["hashFiles"] = {1, workflow::max_function_arguments,
                                   [workspace = job.folders.workspace](std::span<const Value> arguments) {
                                     std::vector<std::string> patterns;
@@ -144,10 +158,6 @@ workflow::Scope StepRun::scope() const {
                                     return Value(hash_files(workspace, patterns));
                                   }};
   return scope;
-}
-
-bool StepRun::is_in_job_container() const {
-  return node != nullptr && job.containers->has_job_container();
 }
 
 workflow::Scope StepRun::input_scope() const {
@@ -170,31 +180,21 @@ bool StepRun::condition_holds() const {
 
 StringMap StepRun::process_environment(ProcessKind kind, const workflow::StringPairs& extra) const {
   const bool on_host = kind != ProcessKind::docker_action && !is_in_job_container();
-  StringMap environment = on_host ? job.runner_environment : StringMap();
+  StringMap variables = on_host ? environment.host_variables() : StringMap();
   if (kind != ProcessKind::hook) {
-    for (const auto& [name, value] : env.object()) environment[name] = value.string();
-    for (const auto& [name, value] : node->state) environment["STATE_" + name] = value.string();
+    for (const auto& [name, value] : env.object()) variables[name] = value.string();
+    for (const auto& [name, value] : node->state) variables["STATE_" + name] = value.string();
   }
-  for (const auto& [name, value] : extra) environment[name] = value;
-  if (on_host) environment["PATH"] = job.search_path(environment["PATH"]);
-  add_context_variables(job, github, environment);
-  add_service_variables(job.message, kind == ProcessKind::action || kind == ProcessKind::docker_action, environment);
+  for (const auto& [name, value] : extra) variables[name] = value;
+  if (on_host) variables["PATH"] = environment.search_path(variables["PATH"]);
+  add_context_variables(github, contexts.runner(), variables);
+  add_service_variables(job.message, kind == ProcessKind::action || kind == ProcessKind::docker_action, variables);
   if (on_host) {
-    environment.try_emplace("CI", "true");
+    variables.try_emplace("CI", "true");
   } else {
-    for (auto& [name, value] : environment) value = paths.to_container(value);
+    for (auto& [name, value] : variables) value = paths.to_container(value);
   }
-  return environment;
-}
-
-void StepRun::publish_effects() {
-  for (const auto& [name, value] : std::exchange(env_changes, {})) job.env.set(name, value);
-  for (const std::string& folder : std::exchange(path_changes, {})) job.add_to_path(folder);
-  if (node != nullptr && stage == Stage::main) steps_context().set_outputs(node->step.context_name, outputs);
-}
-
-void StepRun::publish_result() {
-  if (node != nullptr && stage == Stage::main) steps_context().set_result(node->step.context_name, outcome, conclusion);
+  return variables;
 }
 
 void end_step_header(const StepRun& run) {
@@ -205,10 +205,27 @@ void end_step_header(const StepRun& run) {
   run.log.write("##[endgroup]");
 }
 
-StringMap hook_environment(const JobState& job) {
-  StringMap environment = job.runner_environment;
-  add_context_variables(job, job.github, environment);
-  return environment;
+void write_action_header(const StepRun& run) {
+  if (run.stage == Stage::post) return run.log.write("Post job cleanup.");
+  run.log.write("##[group]Run " + run.node->reference_text());
+  if (!run.inputs.object().empty()) run.log.write("with:");
+  for (const auto& [name, value] : run.inputs.object()) {
+    if (!value.string().empty()) run.log.write(fmt::format("  {}: {}", name, value.string()));
+  }
+  end_step_header(run);
+}
+
+workflow::StringPairs input_variables(const StepRun& run) {
+  workflow::StringPairs variables;
+  for (const auto& [name, value] : run.inputs.object())
+    variables.emplace_back("INPUT_" + to_upper_unicode(replace_all(name, " ", "_")), value.string());
+  return variables;
+}
+
+StringMap hook_environment(const JobContexts& contexts, const JobEnvironment& environment) {
+  StringMap variables = environment.host_variables();
+  add_context_variables(contexts.github(), contexts.runner(), variables);
+  return variables;
 }
 
 }  // namespace harrier::worker

@@ -4,21 +4,27 @@
 #include <string>
 #include <vector>
 
+#include "worker/job/job_environment.hpp"
+#include "worker/log/timeline.hpp"
 #include "worker/steps/step_node.hpp"
 
 namespace harrier::worker {
 
 /// One stage of one step while it runs: what its expressions and processes see, and what it has produced.
+/// It changes nothing of the job's; StepRunner publishes its effects.
 struct StepRun {
-  /// `step` is null for a hook and for the runner's own steps, and `outer` for all but the steps of a composite action.
-  StepRun(JobState* state, StepNode* step, Stage which, StepLog* step_log, StepRun* outer = nullptr);
+  /// One of the job's own. `step` is null for a hook and for the runner's own steps.
+  StepRun(const JobInputs* inputs_of_job, const JobContexts* job_contexts, const JobEnvironment* job_environment,
+          const container::PathMap* container_paths, StepNode* step, Stage which, StepLog* step_log);
+  /// A step of the composite action `outer`.
+  StepRun(StepRun* outer, StepNode* step);
 
   /// Lays the step's own `env` over the job's and that of the steps around it. Throws TemplateError.
   void evaluate_env();
   workflow::Scope scope() const;
   /// For its `run`, `with` and `working-directory`, which see the job container's paths.
   workflow::Scope input_scope() const;
-  bool is_in_job_container() const;
+  bool is_in_job_container() const { return node != nullptr && job_container != nullptr; }
   /// Throws TemplateError.
   bool condition_holds() const;
 
@@ -26,21 +32,21 @@ struct StepRun {
   /// `extra` lies above the step's `env`, and below what cannot be overridden.
   StringMap process_environment(ProcessKind kind, const workflow::StringPairs& extra = {}) const;
 
-  /// Makes its outputs, variables and paths known to later steps.
-  void publish_effects();
-  void publish_result();
-
   bool is_background() const {
     return parent != nullptr ? parent->is_background()
                              : node != nullptr && node->step.background && stage == Stage::main;
   }
   bool is_stopped() const { return stop_requested || (parent != nullptr && parent->is_stopped()); }
 
-  JobState& job;
+  const JobInputs& job;
+  const JobContexts& contexts;
+  const JobEnvironment& environment;
+  /// The paths of the job's container; null if it has none.
+  const container::PathMap* job_container;
   StepNode* node;
   Stage stage;
   StepLog& log;
-  StepRun* parent;
+  StepRun* parent = nullptr;
 
   workflow::Object github;
   /// Between the host and the container that it runs in, if any.
@@ -66,15 +72,18 @@ struct StepRun {
   /// While a composite action runs, its result so far.
   Conclusion outcome = Conclusion::succeeded;
   Conclusion conclusion = Conclusion::succeeded;
-
- private:
-  StepsContext& steps_context() const { return parent != nullptr ? parent->node->inner_steps : job.steps; }
 };
 
 /// Logs the lines of a step's header that list its variables, and closes the header.
 void end_step_header(const StepRun& run);
 
+/// Logs what an action is and what it was given.
+void write_action_header(const StepRun& run);
+
+/// INPUT_NAME for each of an action's inputs.
+workflow::StringPairs input_variables(const StepRun& run);
+
 /// The variables of one of the operator's scripts, outside any step.
-StringMap hook_environment(const JobState& job);
+StringMap hook_environment(const JobContexts& contexts, const JobEnvironment& environment);
 
 }  // namespace harrier::worker

@@ -3,10 +3,7 @@
 #include <algorithm>
 
 #include "base/text/unicode.hpp"
-#include "worker/actions/action_loader.hpp"
-#include "worker/actions/docker_action.hpp"
-#include "worker/commands/file_commands.hpp"
-#include "worker/steps/step_kinds.hpp"
+#include "worker/steps/step_interruption.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -27,58 +24,13 @@ int timeout_minutes_of(const StepRun& run) {
   }
 }
 
-bool survives_cancellation(const StepRun& run) {
-  try {
-    return !run.is_background() && run.condition_holds();
-  } catch (const Error& error) {
-    run.log.error(error.what());
-    return false;
-  }
-}
-
-/// Ends when the step must stop; `*timed_out` tells why.
-Task<> wait_for_interruption(StepRun* run, bool* timed_out) {
-  JobSignals& signals = run->job.signals;
-  // The hook that tidies up after a job runs even when the job is given up.
-  const bool was_aborted = run->node == nullptr && signals.aborted;
-  for (bool judged_again = run->saw_cancellation;;) {
-    if (run->is_stopped() || (signals.aborted && !was_aborted)) co_return;
-    if (signals.cancelled && !std::exchange(judged_again, true) && !survives_cancellation(*run)) co_return;
-    if (!run->deadline) {
-      co_await signals.changed.wait();
-      continue;
-    }
-    *timed_out = SteadyClock::now() >= *run->deadline;
-    if (*timed_out) co_return;
-    co_await signals.changed.wait_for(std::chrono::ceil<Duration>(*run->deadline - SteadyClock::now()));
-  }
-}
-
-/// Runs `work` until it ends or the step must stop, and sets the outcome. False if it was stopped.
-Task<bool> run_interruptibly(StepRun* run, Task<> work) {
-  bool timed_out = false;
-  const bool finished = co_await race(std::move(work), wait_for_interruption(run, &timed_out));
-  if (finished) co_return true;
-  run->outcome = timed_out ? Conclusion::failed : Conclusion::canceled;
-  if (!timed_out) {
-    run->log.error("The operation was canceled.");
-  } else if (run->parent != nullptr) {
-    run->log.error("The action has timed out.");
-  } else {
-    run->log.error(fmt::format("The {} '{}' has timed out after {} minutes.",
-                               run->is_background() ? "background step" : "action", run->log.report().name,
-                               run->timeout_minutes));
-  }
-  co_return false;
-}
-
 Task<> record_outcome(StepRun* run, Task<bool> process) {
   const bool succeeded = co_await std::move(process);
   run->outcome = succeeded ? Conclusion::succeeded : Conclusion::failed;
 }
 
-Task<> run_process(StepRun* run, Task<bool> process) {
-  Task<bool> running = run_interruptibly(run, record_outcome(run, std::move(process)));
+Task<> run_process(StepRun* run, JobSignals* signals, Task<bool> process) {
+  Task<bool> running = run_interruptibly(run, signals, record_outcome(run, std::move(process)));
   co_await std::move(running);
 }
 
@@ -114,7 +66,7 @@ void evaluate_inputs(StepRun& run) {
 }
 
 /// What every stage of an action does before its inputs are evaluated.
-void enter_action(StepRun& run) {
+void enter_action(StepRun& run, const std::function<void(StepNode*)>& on_post_registered) {
   StepNode& node = *run.node;
   const ActionReference& reference = node.step.reference;
   const auto* node_action = node.runs<workflow::NodeAction>();
@@ -125,7 +77,7 @@ void enter_action(StepRun& run) {
   if (run.stage != Stage::post && node.has(Stage::post)) {
     StepNode* outermost = &node;
     for (; outermost->parent != nullptr; outermost = outermost->parent) outermost->post_registered = true;
-    if (!std::exchange(outermost->post_registered, true)) run.job.on_post_registered(outermost);
+    if (!std::exchange(outermost->post_registered, true)) on_post_registered(outermost);
   }
   const bool is_remote = reference.kind == ActionReference::Kind::repository;
   run.github.set("action_repository", is_remote ? reference.name : "");
@@ -145,10 +97,9 @@ class CompositeMarks {
  public:
   explicit CompositeMarks(const StepRun* run) : run_(*run) {}
 
-  void start() {
-    const JobState& job = run_.job;
-    if (!job.message.flag("actions_runner_emit_composite_markers") &&
-        !is_switched_on(job.runner_variable("ACTIONS_RUNNER_EMIT_COMPOSITE_MARKERS")))
+  void start(const Masker& masker) {
+    if (!run_.job.message.flag("actions_runner_emit_composite_markers") &&
+        !is_switched_on(run_.environment.host_variable("ACTIONS_RUNNER_EMIT_COMPOSITE_MARKERS")))
       return;
     for (const StepNode* node = run_.node; node != nullptr; node = node->parent)
       id_ = node->step.context_name + (id_.empty() ? "" : ".") + id_;
@@ -160,7 +111,7 @@ class CompositeMarks {
     }
     constexpr std::size_t longest_name = 1000;
     run_.log.write(fmt::format("##[start-action display={};id={}]",
-                               escape(utf16_prefix(job.masker.mask(name), longest_name)), escape(id_)));
+                               escape(utf16_prefix(masker.mask(name), longest_name)), escape(id_)));
   }
 
   void end() const {
@@ -181,10 +132,10 @@ class CompositeMarks {
 };
 
 /// False if that failed the step.
-bool try_step_env(StepRun& run) {
-  run.saw_cancellation = run.job.signals.cancelled;
+bool try_step_env(StepRun& run, const JobSignals& signals) {
+  run.saw_cancellation = signals.cancelled;
   try {
-    if (!run.job.signals.aborted) run.evaluate_env();
+    if (!signals.aborted) run.evaluate_env();
     return true;
   } catch (const Error& error) {
     run.log.error(error.what());
@@ -193,10 +144,10 @@ bool try_step_env(StepRun& run) {
   }
 }
 
-Verdict judge_condition(StepRun& run) {
+Verdict judge_condition(StepRun& run, const JobSignals& signals) {
   Verdict verdict = Verdict::bad_condition;
   try {
-    const bool holds = !run.job.signals.aborted && run.condition_holds();
+    const bool holds = !signals.aborted && run.condition_holds();
     run.log.debug(fmt::format("Evaluating: {}\nResult: {}", run.node->condition(run.stage), holds));
     if (holds) return Verdict::run;
     verdict = Verdict::skip;
@@ -216,72 +167,8 @@ std::vector<StepNode*> inner_steps_of(StepNode& node, Stage stage) {
   return steps;
 }
 
-Task<> run_composite(StepRun* run) {
-  write_action_header(*run);
-  const std::vector<StepNode*> steps = inner_steps_of(*run->node, run->stage);
-  for (StepNode* node : steps) {
-    if (run->is_stopped() || run->job.signals.aborted) {
-      run->outcome = Conclusion::canceled;
-      break;
-    }
-    StepRun inner(&run->job, node, run->stage, &run->log, run);
-    CompositeMarks marks(&inner);
-    // The name may use the step's `env`, and what its condition logs belongs between the marks.
-    const bool has_env = try_step_env(inner);
-    marks.start();
-    const Verdict verdict = has_env ? judge_condition(inner) : Verdict::bad_env;
-    if (verdict == Verdict::run) co_await run_step(&inner);
-    inner.publish_effects();
-    inner.publish_result();
-    marks.end();
-    run->outcome = worse_of(run->outcome, inner.conclusion);
-    if (verdict == Verdict::bad_condition) break;
-  }
-  if (run->stage != Stage::main) co_return;
-  // The outputs see what a step inside it would.
-  StepRun inside(&run->job, nullptr, Stage::main, &run->log, run);
-  inside.evaluate_env();
-  for (const auto& [name, value] :
-       workflow::evaluate_string_map(run->node->runs<workflow::CompositeAction>()->outputs, inside.scope())) {
-    run->outputs.set(name, value);
-  }
-}
-
-Task<> run_action(StepRun* run, std::optional<CommandFiles>* files) {
-  StepNode& node = *run->node;
-  if (node.step.reference.kind == ActionReference::Kind::local && run->stage == Stage::main) {
-    const bool loaded = co_await run_interruptibly(run, run->job.actions.load_local(&run->job, &node, &run->log));
-    if (!loaded) co_return;
-  }
-  if (node.runs<workflow::PluginAction>() != nullptr) {
-    throw Error("{} is code built into the official runner, which Harrier lacks; use a later version of the action.",
-                node.reference_text());
-  }
-  enter_action(*run);
-  run->job.write_event_file();
-  files->emplace(run);
-  // The next step's `env` and `if` see these, as on the official runner.
-  if (run->parent == nullptr && !run->is_background()) run->job.github = run->github;
-  evaluate_inputs(*run);
-  if (node.runs<workflow::CompositeAction>() != nullptr) {
-    co_await run_composite(run);
-  } else if (node.runs<workflow::DockerAction>() != nullptr) {
-    co_await run_process(run, run_docker_action(run));
-  } else if (node.manifest) {
-    co_await run_process(run, run_node_action(run));
-  } else {
-    co_await run_process(run, run_script(run));
-  }
-}
-
-Task<> run_hook_process(StepRun* run, fs::path script, std::optional<CommandFiles>* files) {
-  run->job.write_event_file();
-  files->emplace(run);
-  co_await run_process(run, run_hook(run, std::move(script)));
-}
-
-Task<> run_own_work(StepRun* run, Task<> work) {
-  co_await run_interruptibly(run, std::move(work));
+Task<> run_own_work(StepRun* run, JobSignals* signals, Task<> work) {
+  co_await run_interruptibly(run, signals, std::move(work));
 }
 
 Task<> settle(StepRun* run, Task<> work, const std::optional<CommandFiles>* files) {
@@ -297,19 +184,6 @@ Task<> settle(StepRun* run, Task<> work, const std::optional<CommandFiles>* file
   run->conclusion = run->outcome;
 }
 
-void apply_continue_on_error(StepRun& run) {
-  if (run.outcome != Conclusion::failed || run.node->step.continue_on_error.is_null()) return;
-  // The expression may ask for the step's own outputs.
-  if (run.parent != nullptr || !run.is_background()) run.publish_effects();
-  try {
-    if (workflow::evaluate_boolean(run.node->step.continue_on_error, run.scope()))
-      run.conclusion = Conclusion::succeeded;
-  } catch (const Error& error) {
-    run.log.error("The step failed and an error occurred when attempting to determine whether to continue on error.");
-    run.log.error(error.what());
-  }
-}
-
 void name_step(const StepRun& run) {
   const workflow::Step& step = run.node->step;
   try {
@@ -323,13 +197,89 @@ void name_step(const StepRun& run) {
 
 }  // namespace
 
-Verdict judge_step(StepRun& run) {
-  if (!try_step_env(run)) return Verdict::bad_env;
-  if (run.parent == nullptr && run.stage == Stage::main) name_step(run);
-  return judge_condition(run);
+Task<> StepRunner::run_composite(StepRun* run) {
+  write_action_header(*run);
+  const std::vector<StepNode*> steps = inner_steps_of(*run->node, run->stage);
+  for (StepNode* node : steps) {
+    if (run->is_stopped() || signals_.aborted) {
+      run->outcome = Conclusion::canceled;
+      break;
+    }
+    StepRun inner(run, node);
+    CompositeMarks marks(&inner);
+    // The name may use the step's `env`, and what its condition logs belongs between the marks.
+    const bool has_env = try_step_env(inner, signals_);
+    marks.start(masker_);
+    const Verdict verdict = has_env ? judge_condition(inner, signals_) : Verdict::bad_env;
+    if (verdict == Verdict::run) co_await run_step(&inner);
+    publish(inner);
+    marks.end();
+    run->outcome = worse_of(run->outcome, inner.conclusion);
+    if (verdict == Verdict::bad_condition) break;
+  }
+  if (run->stage != Stage::main) co_return;
+  // The outputs see what a step inside it would.
+  StepRun inside(run, nullptr);
+  inside.evaluate_env();
+  for (const auto& [name, value] :
+       workflow::evaluate_string_map(run->node->runs<workflow::CompositeAction>()->outputs, inside.scope())) {
+    run->outputs.set(name, value);
+  }
 }
 
-Task<> run_step(StepRun* run) {
+Task<> StepRunner::run_action(StepRun* run, std::optional<CommandFiles>* files) {
+  StepNode& node = *run->node;
+  if (node.step.reference.kind == ActionReference::Kind::local && run->stage == Stage::main) {
+    const bool loaded = co_await run_interruptibly(run, &signals_, actions_.load_local(&node, &run->log));
+    if (!loaded) co_return;
+  }
+  if (node.runs<workflow::PluginAction>() != nullptr) {
+    throw Error("{} is code built into the official runner, which Harrier lacks; use a later version of the action.",
+                node.reference_text());
+  }
+  enter_action(*run, on_post_registered_);
+  contexts_.write_event_file();
+  files->emplace(run, &subjects_);
+  // The next step's `env` and `if` see these, as on the official runner.
+  if (run->parent == nullptr && !run->is_background()) contexts_.carry_over_github(run->github);
+  evaluate_inputs(*run);
+  if (node.runs<workflow::CompositeAction>() != nullptr) {
+    co_await run_composite(run);
+  } else if (node.runs<workflow::DockerAction>() != nullptr) {
+    co_await run_process(run, &signals_, processes_.run_docker_action(run));
+  } else if (node.manifest) {
+    co_await run_process(run, &signals_, processes_.run_node_action(run));
+  } else {
+    co_await run_process(run, &signals_, processes_.run_script(run));
+  }
+}
+
+Task<> StepRunner::run_hook_process(StepRun* run, fs::path script, std::optional<CommandFiles>* files) {
+  contexts_.write_event_file();
+  files->emplace(run, &subjects_);
+  co_await run_process(run, &signals_, processes_.run_hook(run, std::move(script)));
+}
+
+void StepRunner::apply_continue_on_error(StepRun& run) {
+  if (run.outcome != Conclusion::failed || run.node->step.continue_on_error.is_null()) return;
+  // The expression may ask for the step's own outputs.
+  if (run.parent != nullptr || !run.is_background()) publish_effects(run);
+  try {
+    if (workflow::evaluate_boolean(run.node->step.continue_on_error, run.scope()))
+      run.conclusion = Conclusion::succeeded;
+  } catch (const Error& error) {
+    run.log.error("The step failed and an error occurred when attempting to determine whether to continue on error.");
+    run.log.error(error.what());
+  }
+}
+
+Verdict StepRunner::judge(StepRun& run) const {
+  if (!try_step_env(run, signals_)) return Verdict::bad_env;
+  if (run.parent == nullptr && run.stage == Stage::main) name_step(run);
+  return judge_condition(run, signals_);
+}
+
+Task<> StepRunner::run_step(StepRun* run) {
   if (run->parent == nullptr) run->timeout_minutes = timeout_minutes_of(*run);
   if (run->timeout_minutes > 0) run->deadline = SteadyClock::now() + std::chrono::minutes(run->timeout_minutes);
   std::optional<CommandFiles> files;
@@ -337,16 +287,33 @@ Task<> run_step(StepRun* run) {
   apply_continue_on_error(*run);
 }
 
-Task<> run_hook_step(StepRun* run, fs::path script) {
+Task<> StepRunner::run_hook_step(StepRun* run, fs::path script) {
   run->saw_cancellation = true;
   std::optional<CommandFiles> files;
   co_await settle(run, run_hook_process(run, std::move(script), &files), &files);
 }
 
-Task<> run_runner_step(StepRun* run, Task<> work) {
+Task<> StepRunner::run_own_step(StepRun* run, Task<> work) {
   run->saw_cancellation = !run->ends_with_cancellation;
   const std::optional<CommandFiles> no_files;
-  co_await settle(run, run_own_work(run, std::move(work)), &no_files);
+  co_await settle(run, run_own_work(run, &signals_, std::move(work)), &no_files);
+}
+
+StepsContext& StepRunner::steps_around(const StepRun& run) const {
+  return run.parent != nullptr ? run.parent->node->inner_steps : contexts_.steps();
+}
+
+void StepRunner::publish_effects(StepRun& run) {
+  for (const auto& [name, value] : std::exchange(run.env_changes, {})) contexts_.set_env(name, value);
+  for (const std::string& folder : std::exchange(run.path_changes, {})) environment_.add_to_path(folder);
+  if (run.node != nullptr && run.stage == Stage::main)
+    steps_around(run).set_outputs(run.node->step.context_name, run.outputs);
+}
+
+void StepRunner::publish(StepRun& run) {
+  publish_effects(run);
+  if (run.node != nullptr && run.stage == Stage::main)
+    steps_around(run).set_result(run.node->step.context_name, run.outcome, run.conclusion);
 }
 
 }  // namespace harrier::worker

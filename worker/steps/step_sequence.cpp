@@ -3,10 +3,7 @@
 #include <algorithm>
 
 #include "base/crypto/crypto.hpp"
-#include "worker/actions/action_loader.hpp"
 #include "worker/actions/docker_action.hpp"
-#include "worker/job/job_containers.hpp"
-#include "worker/steps/step_runner.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -43,24 +40,34 @@ std::string early_name(const StepNode& node, const workflow::Scope& scope) {
 
 }  // namespace
 
-StepSequence::StepSequence(const Loop& loop, JobState* job) : job_(*job), tasks_(loop), background_(job, &tasks_) {
-  job_.on_post_registered = [this](StepNode* node) {
-    register_post(node, "Post " + main_logs_.at(node)->report().name);
-  };
+StepSequence::StepSequence(const Loop& loop, const JobInputs* job, JobContexts* contexts,
+                           const JobEnvironment* environment, JobSignals* signals, Timeline* timeline,
+                           JobContainers* containers, StepOutput* output, StepRunner* runner)
+    : job_(*job),
+      contexts_(*contexts),
+      environment_(*environment),
+      timeline_(*timeline),
+      containers_(*containers),
+      output_(*output),
+      runner_(*runner),
+      tasks_(loop),
+      background_(job->message, runner, signals, &tasks_) {
+  runner_.on_post_registered(
+      [this](StepNode* node) { register_post(node, "Post " + main_logs_.at(node)->report().name); });
 }
 
-Task<> StepSequence::prepare(StepLog* setup_log) {
+Task<> StepSequence::prepare(ActionLoader* actions, StepLog* setup_log) {
   std::vector<StepNode*> nodes;
   for (const Step& step : job_.message.steps) nodes.push_back(&nodes_.emplace_back(step));
   setup_log->write("Prepare all required actions");
-  co_await job_.actions.load_remote(&job_, std::move(nodes), setup_log);
+  co_await actions->load_remote(std::move(nodes), setup_log);
   list_steps();
 }
 
 StepLog* StepSequence::add_log(protocol::StepReport report) {
   report.number = ++listed_count_;
   if (report.id.empty()) report.id = make_uuid();
-  return job_.timeline.add_step(std::move(report));
+  return timeline_.add_step(std::move(report));
 }
 
 void StepSequence::list_steps() {
@@ -91,15 +98,15 @@ void StepSequence::list_steps() {
 
 void StepSequence::list_container_steps() {
   std::vector<const StepNode*> actions;
-  if (!job_.containers->uses_hooks()) find_docker_actions(nodes_, actions);
+  if (!containers_.uses_hooks()) find_docker_actions(nodes_, actions);
   std::ranges::stable_partition(actions,
                                 [](const StepNode* action) { return image_step_name(*action).starts_with("Pull "); });
   for (auto first = actions.begin(); first != actions.end(); ++first) {
     const std::vector<const StepNode*> due(first, first == actions.begin() ? actions.end() : first + 1);
     entries_.push_back({nullptr, Stage::pre, add_log(runner_step(image_step_name(**first))),
-                        [due](StepRun* run) { return provide_action_images(run, due); }});
+                        [this, due](StepRun* run) { return provide_action_images(&containers_, &run->log, due); }});
   }
-  if (!job_.containers->has_any()) return;
+  if (!containers_.has_any()) return;
   entries_.push_back({nullptr, Stage::pre, add_log(runner_step("Initialize containers")),
                       std::bind_front(&StepSequence::start_containers, this)});
 }
@@ -107,8 +114,8 @@ void StepSequence::list_container_steps() {
 Task<> StepSequence::start_containers(StepRun* run) {
   register_post(nullptr, "Stop containers");
   posts_.back().log->describe("runner", "stop_containers");
-  posts_.back().work = std::bind_front(&JobContainers::stop, job_.containers);
-  return job_.containers->start(run);
+  posts_.back().work = [this](StepRun* stopping) { return containers_.stop(stopping, &output_); };
+  return containers_.start(run, &output_);
 }
 
 void StepSequence::list_main_step(StepNode& node, const workflow::Scope& scope) {
@@ -131,7 +138,7 @@ void StepSequence::register_post(StepNode* node, std::string name) {
   // Counted down from twice the others, so that the last to be registered, which runs first, has the lowest number.
   const int number = 2 * listed_count_ - post_count_++;
   posts_.push_back(
-      {node, Stage::post, job_.timeline.add_step({.id = make_uuid(), .number = number, .name = std::move(name)})});
+      {node, Stage::post, timeline_.add_step({.id = make_uuid(), .number = number, .name = std::move(name)})});
 }
 
 Task<> StepSequence::run() {
@@ -141,41 +148,41 @@ Task<> StepSequence::run() {
 Task<> StepSequence::run_all() {
   for (const Entry& entry : entries_) co_await run_entry(entry);
   const Conclusion of_background = co_await background_.finish();
-  job_.result = worse_of(job_.result, of_background);
+  contexts_.add_result(of_background);
   for (; !posts_.empty(); posts_.pop_back()) co_await run_entry(posts_.back());
 }
 
 Task<> StepSequence::run_entry(Entry entry) {
-  auto run = std::make_unique<StepRun>(&job_, entry.node, entry.stage, entry.log);
+  auto run = std::make_unique<StepRun>(&job_, &contexts_, &environment_, containers_.paths(), entry.node, entry.stage,
+                                       entry.log);
   if (!run->is_background()) entry.log->start();
   if (entry.work) {
     run->ends_with_cancellation = entry.stage == Stage::pre;
-    if (run->ends_with_cancellation && job_.status() != Conclusion::succeeded) {
+    if (run->ends_with_cancellation && contexts_.status() != Conclusion::succeeded) {
       run->outcome = run->conclusion = Conclusion::skipped;
     } else {
-      co_await run_runner_step(run.get(), entry.work(run.get()));
+      co_await runner_.run_own_step(run.get(), entry.work(run.get()));
     }
   } else if (entry.node == nullptr) {
     const link::JobSettings& settings = job_.assignment.settings;
     fs::path script = entry.stage == Stage::pre ? settings.started_hook : settings.completed_hook;
-    co_await run_hook_step(run.get(), std::move(script));
+    co_await runner_.run_hook_step(run.get(), std::move(script));
   } else if (entry.node->step.kind != Step::Kind::action) {
     const Conclusion result = co_await background_.control(&entry.node->step, entry.log);
     run->outcome = run->conclusion = result;
-  } else if (judge_step(*run) == Verdict::run) {
+  } else if (runner_.judge(*run) == Verdict::run) {
     if (run->is_background()) {
       background_.start(std::move(run));
       // It takes its inputs now, before later steps can change what they see.
       co_await yield_now();
       co_return;
     }
-    co_await run_step(run.get());
+    co_await runner_.run_step(run.get());
   }
-  run->publish_effects();
-  run->publish_result();
+  runner_.publish(*run);
   warn_once_of_low_disk(*entry.log);
   entry.log->complete(run->conclusion);
-  if (run->conclusion == Conclusion::failed) job_.result = worse_of(job_.result, Conclusion::failed);
+  if (run->conclusion == Conclusion::failed) contexts_.add_result(Conclusion::failed);
 }
 
 void StepSequence::warn_once_of_low_disk(StepLog& log) {

@@ -10,11 +10,13 @@ namespace harrier::worker {
 /// All steps of a job between "Set up job" and "Complete job", in the official runner's order and numbering.
 class StepSequence {
  public:
-  /// `job` must outlive it.
-  StepSequence(const Loop& loop, JobState* job);
+  /// All must outlive it.
+  StepSequence(const Loop& loop, const JobInputs* job, JobContexts* contexts, const JobEnvironment* environment,
+               JobSignals* signals, Timeline* timeline, JobContainers* containers, StepOutput* output,
+               StepRunner* runner);
 
   /// Loads the actions, and lists the steps on the job's page. Throws Error.
-  Task<> prepare(StepLog* setup_log);
+  Task<> prepare(ActionLoader* actions, StepLog* setup_log);
   Task<> run();
   /// The number for "Complete job".
   int closing_number() const { return post_count_ == 0 ? listed_count_ + 1 : 2 * listed_count_ + 1; }
@@ -39,7 +41,13 @@ class StepSequence {
   Task<> start_containers(StepRun* run);
   void warn_once_of_low_disk(StepLog& log);
 
-  JobState& job_;
+  const JobInputs& job_;
+  JobContexts& contexts_;
+  const JobEnvironment& environment_;
+  Timeline& timeline_;
+  JobContainers& containers_;
+  StepOutput& output_;
+  StepRunner& runner_;
   std::list<StepNode> nodes_;
   std::vector<Entry> entries_;
   /// Run from the back.

@@ -6,7 +6,7 @@
 #include "base/os/local_socket.hpp"
 #include "base/text/json.hpp"
 #include "executors/docker/exec_executor.hpp"
-#include "executors/linux/helper/helper_image.hpp"
+#include "executors/helper_image.hpp"
 #include "executors/linux/helper/helper_wire.hpp"
 #include "executors/linux/process/keeper_launcher.hpp"
 

@@ -1,4 +1,4 @@
-#include "executors/linux/helper/helper_image.hpp"
+#include "executors/helper_image.hpp"
 
 // The compiler runs in the build folder, where the helper has just been linked.
 asm(R"(

@@ -2,8 +2,8 @@
 //   harrier-step serve SOCKET PORT
 //   harrier-step give-back FOLDER     gives all in FOLDER to the folder's owner
 // On the host it is one step's keeper. Its descriptors from 3 on are then the keeper's socket, the step's file, its v2
-// cgroup, and the doors of its v1 ones.
-//   harrier-step keep OOM_SCORE HAS_V2_CGROUP V1_DOORS [UID GID GROUP...]
+// cgroup, and the `tasks` files of its v1 ones.
+//   harrier-step keep OOM_SCORE HAS_V2_CGROUP V1_CGROUPS [UID GID GROUP...]
 // Under any other name it is the launcher.
 
 #include <netinet/in.h>
@@ -110,9 +110,9 @@ void start_step(const int (&files)[most_passed_descriptors]) {
   KeeperPlan plan = step.plan(0, 1, 2, 3);
   plan.oom_score = words[0];
   plan.cgroup = std::atoi(words[1]) != 0 ? 5 : -1;
-  constexpr int doors[max_v1_doors]{6, 7, 8, 9, 10};
-  plan.v1_doors = doors;
-  plan.v1_door_count = std::clamp(std::atoi(words[2]), 0, max_v1_doors);
+  constexpr int task_files[max_v1_cgroups]{6, 7, 8, 9, 10};
+  plan.v1_task_files = task_files;
+  plan.v1_cgroup_count = std::clamp(std::atoi(words[2]), 0, max_v1_cgroups);
   std::vector<gid_t> ids;
   for (const char* word : words.subspan(3)) ids.push_back(std::strtoul(word, nullptr, 10));
   plan.change_user = !ids.empty();
@@ -146,7 +146,7 @@ int serve(std::string_view path, int port) {
 
 int give_back(const char* folder) {
   struct stat top{};
-  return ::stat(folder, &top) == 0 && give_tree(folder, top.st_uid, top.st_gid) ? 0 : 1;
+  return ::stat(folder, &top) == 0 && chown_tree(folder, top.st_uid, top.st_gid) ? 0 : 1;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "executors/host.hpp"
 #include "executors/linux/process/keeper_launcher.hpp"
 #include "executors/linux/process/process_table.hpp"
 
@@ -39,11 +40,12 @@ class HostExecutor final : public Executor {
     const CStringArray arguments(std::move(words));
     const CStringArray environment(command.environment);
     const std::string oom_score = std::to_string(options_.oom_score);
-    const Enclosure enclosure = options_.enclosure != nullptr ? *options_.enclosure : Enclosure();
+    const JobMembership membership = options_.membership != nullptr ? *options_.membership : JobMembership();
     User user = options_.user.value_or(User());
-    user.groups.insert(user.groups.end(), enclosure.groups.begin(), enclosure.groups.end());
-    std::vector<int> v1_doors;
-    if (enclosure.door != nullptr) std::ranges::transform(enclosure.door->v1, std::back_inserter(v1_doors), &Fd::get);
+    user.groups.insert(user.groups.end(), membership.groups.begin(), membership.groups.end());
+    std::vector<int> v1_task_files;
+    if (membership.cgroup != nullptr)
+      std::ranges::transform(membership.cgroup->v1, std::back_inserter(v1_task_files), &Fd::get);
 
     StepPlumbing plumbing(command.input);
     const KeeperPlan plan{.program = command.program.c_str(),
@@ -60,9 +62,9 @@ class HostExecutor final : public Executor {
                           .gid = user.gid,
                           .groups = user.groups.data(),
                           .group_count = user.groups.size(),
-                          .cgroup = enclosure.door != nullptr ? enclosure.door->v2.get() : -1,
-                          .v1_doors = v1_doors.data(),
-                          .v1_door_count = static_cast<int>(v1_doors.size())};
+                          .cgroup = membership.cgroup != nullptr ? membership.cgroup->v2.get() : -1,
+                          .v1_task_files = v1_task_files.data(),
+                          .v1_cgroup_count = static_cast<int>(v1_task_files.size())};
     Process keeper = launcher_.start(loop_, plan, command);
     return std::make_shared<ProcessTree>(loop_, std::move(keeper), std::move(plumbing), sink);
   }
@@ -100,6 +102,10 @@ class HostExecutor final : public Executor {
 
 std::unique_ptr<Executor> make_host_executor(const Loop& loop, HostOptions options) {
   return std::make_unique<HostExecutor>(loop, std::move(options));
+}
+
+std::unique_ptr<Executor> make_host_executor(const Loop& loop, std::optional<User> user) {
+  return make_host_executor(loop, HostOptions{.user = std::move(user)});
 }
 
 }  // namespace harrier::executors

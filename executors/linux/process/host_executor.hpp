@@ -10,9 +10,9 @@
 
 namespace harrier::executors {
 
-/// What a job has been given by the time that its steps run.
-struct Enclosure {
-  const CgroupDoor* door = nullptr;
+/// The cgroup and the groups that each step joins. They are known only after the executor has been made.
+struct JobMembership {
+  const CgroupFiles* cgroup = nullptr;
   /// Those of its devices' nodes.
   std::vector<gid_t> groups;
 };
@@ -24,7 +24,7 @@ struct HostOptions {
   /// If set, a process whose RUNNER_TRACKING_ID is there and differs from this one outlives the job.
   std::optional<std::string> spare_unless_tracked_as;
   /// If set, it must outlive the executor.
-  const Enclosure* enclosure = nullptr;
+  const JobMembership* membership = nullptr;
   /// For KeeperLauncher.
   fs::path helper_folder;
   Graces graces;

@@ -19,7 +19,14 @@
 
 #include "executors/linux/process/process_scan.hpp"
 
-// All but fork_keeper() may run in a forked child of a threaded process: no allocation, no logging, no exceptions.
+// All that happens between fork and exec is in this file. It promises that a step runs its first instruction already
+// in the job's cgroup, as the job's user, with default signal handling and with no descriptor but its three streams; or
+// else that it never runs, and the socket says why. All but fork_keeper() may run in a forked child of a threaded
+// process, where another thread's lock stays held for ever, so an allocation, a log line or an exception can hang the
+// step. After vfork() the step even shares the keeper's memory, and may change none of it. The order matters too. The
+// cgroup is entered and the user changed before the step's folder is entered, so no path of the job's is followed with
+// root's rights. The keeper becomes a subreaper before the step exists, or an early orphan would escape to init. It
+// keeps every signal blocked, since its signalfd sees only a SIGCHLD that is.
 namespace harrier::executors {
 namespace {
 
@@ -35,11 +42,12 @@ void report(KeeperReport::Kind kind, int value) {
   ::_exit(127);
 }
 
-/// The step's three streams and the socket become 0 to 3. The doors of its v1 cgroups follow, and then its v2 one.
+/// The step's three streams and the socket become 0 to 3. The `tasks` files of its v1 cgroups follow, and then its v2
+/// one.
 void keep_only_planned_descriptors(const KeeperPlan& plan) {
-  int copies[socket_descriptor + 2 + max_v1_doors] = {plan.input, plan.output, plan.errors, plan.socket};
-  int count = socket_descriptor + 1 + plan.v1_door_count;
-  std::copy_n(plan.v1_doors, plan.v1_door_count, copies + socket_descriptor + 1);
+  int copies[socket_descriptor + 2 + max_v1_cgroups] = {plan.input, plan.output, plan.errors, plan.socket};
+  int count = socket_descriptor + 1 + plan.v1_cgroup_count;
+  std::copy_n(plan.v1_task_files, plan.v1_cgroup_count, copies + socket_descriptor + 1);
   if (plan.cgroup >= 0) copies[count++] = plan.cgroup;
   for (int target = 0; target < count; ++target) copies[target] = ::fcntl(copies[target], F_DUPFD, count);
   for (int target = 0; target < count; ++target)
@@ -50,8 +58,8 @@ void keep_only_planned_descriptors(const KeeperPlan& plan) {
 [[noreturn]] void become_step(const KeeperPlan& plan) {
   // A group of its own, so that a script's `kill 0` reaches only the step.
   ::setpgid(0, 0);
-  for (int door = 1; door <= plan.v1_door_count; ++door) {
-    if (::write(socket_descriptor + door, "0", 1) < 0) give_up(KeeperReport::Kind::cannot_enter_cgroup);
+  for (int file = 1; file <= plan.v1_cgroup_count; ++file) {
+    if (::write(socket_descriptor + file, "0", 1) < 0) give_up(KeeperReport::Kind::cannot_enter_cgroup);
   }
   // The raw calls: glibc's would change every thread that it knows of, in memory that the keeper shares.
   if (plan.change_user && (::syscall(SYS_setgroups, plan.group_count, plan.groups) != 0 ||
@@ -83,7 +91,7 @@ pid_t fork_into(int cgroup) {
 }
 
 pid_t start_step(const KeeperPlan& plan) {
-  const pid_t step = plan.cgroup < 0 ? ::vfork() : fork_into(socket_descriptor + 1 + plan.v1_door_count);
+  const pid_t step = plan.cgroup < 0 ? ::vfork() : fork_into(socket_descriptor + 1 + plan.v1_cgroup_count);
   if (step == 0) become_step(plan);
   if (step < 0) give_up(KeeperReport::Kind::cannot_execute);
   return step;

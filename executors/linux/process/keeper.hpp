@@ -11,7 +11,7 @@
 // The step helper links this code too, so it uses nothing but the C library.
 namespace harrier::executors {
 
-inline constexpr int max_v1_doors = 5;
+inline constexpr int max_v1_cgroups = 5;
 
 /// Prepared before the fork, since nothing may be allocated after it.
 struct KeeperPlan {
@@ -33,8 +33,8 @@ struct KeeperPlan {
 
   /// The folder of a v2 cgroup, and the `tasks` files of v1 ones.
   int cgroup = -1;
-  const int* v1_doors = nullptr;
-  int v1_door_count = 0;
+  const int* v1_task_files = nullptr;
+  int v1_cgroup_count = 0;
 };
 
 struct KeeperReport {

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/os/host.hpp"
-#include "executors/linux/helper/helper_image.hpp"
+#include "executors/helper_image.hpp"
 
 namespace harrier::executors {
 namespace {
@@ -11,10 +11,10 @@ namespace {
 ProcessSpec keeper_command(const fs::path& helper, const KeeperPlan& plan, const Fd& step) {
   ProcessSpec spec{.program = helper,
                    .arguments = {"harrier-step", "keep", plan.oom_score, plan.cgroup < 0 ? "0" : "1",
-                                 std::to_string(plan.v1_door_count)},
+                                 std::to_string(plan.v1_cgroup_count)},
                    .descriptors = {plan.input, plan.output, plan.errors, plan.socket, step.get(), plan.cgroup},
                    .new_session = true};
-  spec.descriptors.insert(spec.descriptors.end(), plan.v1_doors, plan.v1_doors + plan.v1_door_count);
+  spec.descriptors.insert(spec.descriptors.end(), plan.v1_task_files, plan.v1_task_files + plan.v1_cgroup_count);
   if (!plan.change_user) return spec;
   for (const unsigned id : {plan.uid, plan.gid}) spec.arguments.push_back(std::to_string(id));
   for (const gid_t id : std::span(plan.groups, plan.group_count)) spec.arguments.push_back(std::to_string(id));

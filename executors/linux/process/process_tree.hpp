@@ -8,13 +8,6 @@
 
 namespace harrier::executors {
 
-/// The official runner's times: from SIGINT to SIGTERM, from SIGTERM to SIGKILL, and for output after the exit.
-struct Graces {
-  Duration interrupt{7500};
-  Duration terminate{2500};
-  Duration output{5000};
-};
-
 /// The descriptors between the worker and one keeper.
 struct StepPlumbing {
   explicit StepPlumbing(std::string_view input_text);

@@ -8,11 +8,13 @@
 
 #include <set>
 
+#include "base/crypto/crypto.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/os/async_fd.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
+#include "executors/host.hpp"
 #include "executors/linux/sandbox/own_cgroups.hpp"
 
 namespace harrier::executors {
@@ -114,6 +116,10 @@ Task<> clear_if_abandoned(fs::path record, std::string lost_owner, Duration pati
 }
 
 }  // namespace
+
+std::string make_job_name() {
+  return std::string(job_name_prefix) + make_uuid().substr(0, 13);
+}
 
 Fd write_cleanup_record(const fs::path& record, const CleanupRecord& leftovers) {
   const Json json{{"version", record_version},

@@ -11,6 +11,9 @@ namespace harrier::executors {
 /// How the name of each cgroup and folder of a job starts. Nothing else is ever cleared.
 inline constexpr std::string_view job_name_prefix = "harrier-job-";
 
+/// A new name that starts so.
+std::string make_job_name();
+
 /// What a job has, or may have, on the host. Its worker records this first and holds a lock on the record, so that
 /// the daemon can clear what a lost worker leaves.
 struct CleanupRecord {
@@ -31,8 +34,5 @@ std::vector<pid_t> processes_in(const std::vector<fs::path>& cgroups);
 /// Kills the processes, waits up to `patience` for their end, and removes the cgroups, the folders and the record.
 /// False if processes are left; the record then stays for a later try. Throws Error.
 Task<bool> clean_up_job(fs::path record, CleanupRecord leftovers, Duration patience);
-
-/// Clears what is recorded in `records` and has no worker. It waits only for the processes of `lost_owner`.
-Task<> clean_up_abandoned_jobs(fs::path records, std::string lost_owner, Duration patience);
 
 }  // namespace harrier::executors

@@ -73,7 +73,7 @@ std::string_view JobCgroup::create() {
     if (trim(read_attribute(folder / "cgroup.type")) != "domain") {
       throw Error("the cgroup {} is threaded, so no child of it can hold processes", own_.v2.string());
     }
-    door_.v2 = open_for_reading(folder);
+    files_.v2 = open_for_reading(folder);
     return "v2";
   } catch (const Error&) {
     for (const char* controller : {"freezer", "pids", "devices"}) {
@@ -92,13 +92,13 @@ fs::path JobCgroup::v1_folder(std::string_view controller) {
   make_cgroup(folder);
   Fd tasks(::open((folder / "tasks").c_str(), O_WRONLY | O_CLOEXEC));
   if (!tasks) throw_errno("open " + (folder / "tasks").string());
-  door_.v1.push_back(std::move(tasks));
+  files_.v1.push_back(std::move(tasks));
   return folder;
 }
 
 std::string_view JobCgroup::deny(const std::vector<DeviceNumber>& devices) {
   try {
-    if (!door_.v2) throw Error("the job has no cgroup that takes a device filter");
+    if (!files_.v2) throw Error("the job has no cgroup that takes a device filter");
     deny_devices_v2(own_.v2 / name_, devices);
     return "BPF";
   } catch (const Error&) {
@@ -111,7 +111,7 @@ std::string_view JobCgroup::deny(const std::vector<DeviceNumber>& devices) {
 void JobCgroup::check_controller(std::string_view controller) const {
   if (const auto v1 = own_.v1.find(controller); v1 != own_.v1.end()) {
     if (::access(v1->second.c_str(), W_OK) != 0) throw_errno("write to the cgroup " + v1->second.string());
-  } else if (!door_.v2) {
+  } else if (!files_.v2) {
     throw Error("the job has no cgroup");
   } else if (!lists(own_.v2 / "cgroup.controllers", controller)) {
     throw Error("the cgroup {} was not given the {} controller", own_.v2.string(), controller);

@@ -11,7 +11,7 @@
 namespace harrier::executors {
 
 /// What a new process needs to enter a job's cgroup.
-struct CgroupDoor {
+struct CgroupFiles {
   /// The folder in the v2 tree, if there is one.
   Fd v2;
   /// The `tasks` file in each v1 tree.
@@ -26,7 +26,7 @@ class JobCgroup {
 
   /// Every folder that it may come to have, for a record that is written before any exists.
   std::vector<fs::path> possible_folders() const;
-  const CgroupDoor& door() const { return door_; }
+  const CgroupFiles& files() const { return files_; }
 
   /// Makes a folder that holds all of the job's processes. Returns "v1" or "v2".
   std::string_view create();
@@ -51,7 +51,7 @@ class JobCgroup {
 
   OwnCgroups own_;
   std::string name_;
-  CgroupDoor door_;
+  CgroupFiles files_;
   std::map<std::string, fs::path, std::less<>> controlled_;
 };
 

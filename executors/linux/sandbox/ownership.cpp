@@ -40,7 +40,7 @@ bool give_entry(int parent, const char* name, const NewOwner& owner, int depth) 
 
 }  // namespace
 
-bool give_tree(const char* folder, uid_t uid, gid_t gid) {
+bool chown_tree(const char* folder, uid_t uid, gid_t gid) {
   struct stat top{};
   return ::lstat(folder, &top) != 0 || give_entry(AT_FDCWD, folder, {uid, gid, top.st_dev}, 0);
 }

@@ -1,37 +1,13 @@
-#include "worker/steps/step_kinds.hpp"
+#include "worker/steps/step_processes.hpp"
 
 #include "base/crypto/crypto.hpp"
-#include "base/os/process.hpp"
-#include "base/text/unicode.hpp"
-#include "worker/job/job_containers.hpp"
-#include "worker/steps/shell.hpp"
-#include "worker/steps/step_process.hpp"
+#include "worker/actions/docker_action.hpp"
 
 namespace harrier::worker {
 namespace {
 
 using executors::StepCommand;
 using ProcessKind = StepRun::ProcessKind;
-
-/// On the runner's PATH and what steps have added, not on the step's own.
-std::optional<fs::path> find_shell(const JobState& job, const std::string& name) {
-  if (contains(name, "/") && is_file(job.folders.workspace / name)) return job.folders.workspace / name;
-  return find_program(name, job.search_path(job.runner_variable("PATH")));
-}
-
-Shell default_shell(const JobState& job) {
-  return Shell::parse(find_shell(job, "bash") ? "bash -e {0}" : "sh");
-}
-
-/// Logs the `shell:` line, and ends the header.
-fs::path announce_shell(const StepRun& run, const Shell& shell) {
-  const std::optional<fs::path> program =
-      run.is_in_job_container() ? fs::path(shell.program) : find_shell(run.job, shell.program);
-  run.log.write(fmt::format("shell: {} {}", program.value_or(shell.program).string(), shell.argument_format));
-  end_step_header(run);
-  if (!program) throw Error("{}: command not found", shell.program);
-  return *program;
-}
 
 void write_script_header(const StepRun& run, std::string_view script) {
   const std::string_view from_first_line = trim_left(script);
@@ -45,40 +21,50 @@ void write_script_header(const StepRun& run, std::string_view script) {
 std::string script_setting(const StepRun& run, std::string_view input, std::string_view default_key) {
   const workflow::Value& own = run.inputs[input];
   const bool is_set = input == "shell" ? !own.string().empty() : !own.is_null();
-  return is_set || run.parent != nullptr ? own.string() : value_or_empty(run.job.run_defaults, default_key);
+  return is_set || run.parent != nullptr ? own.string() : run.contexts.run_default(default_key);
 }
 
-Task<bool> run_and_report_exit_code(StepRun* run, StepCommand command) {
-  const int exit_code = co_await run_step_process(run, std::move(command));
+}  // namespace
+
+fs::path StepProcesses::announce_shell(const StepRun& run, const Shell& shell) const {
+  const std::optional<fs::path> program =
+      run.is_in_job_container() ? fs::path(shell.program) : scripts_.find_shell(shell.program);
+  run.log.write(fmt::format("shell: {} {}", program.value_or(shell.program).string(), shell.argument_format));
+  end_step_header(run);
+  if (!program) throw Error("{}: command not found", shell.program);
+  return *program;
+}
+
+Task<int> StepProcesses::run_command(StepRun* run, StepCommand command) {
+  const bool in_container = run->is_in_job_container();
+  executors::Executor& executor = in_container ? containers_.executor() : host_;
+  command.directory = run->paths.to_container(command.directory.string());
+  if (in_container) command.added_paths = run->environment.added_paths();
+  Task<int> running =
+      output_.follow(run, [&](executors::OutputSink* sink) { return executor.run(std::move(command), sink); });
+  const int exit_code = co_await std::move(running);
+  on_process_end_(run->log, exit_code, in_container);
+  co_return exit_code;
+}
+
+Task<bool> StepProcesses::run_and_report_exit_code(StepRun* run, StepCommand command) {
+  const int exit_code = co_await run_command(run, std::move(command));
   if (exit_code != 0) run->log.error(fmt::format("Process completed with exit code {}.", exit_code));
   co_return exit_code == 0;
 }
 
-Task<Shell> shell_for_hook(JobState* job, fs::path script) {
-  if (!is_file(script)) throw Error("The hook {} does not exist, or the job's user cannot reach it.", script.string());
-  const std::string extension = to_lower(script.extension().string());
-  if (extension == ".sh") co_return default_shell(*job);
-  if (extension == ".ps1") co_return Shell::parse(find_shell(*job, "pwsh") ? "pwsh" : "powershell");
-  if (extension != ".js")
-    throw Error("The hook {} is of no known kind; its name must end in .sh, .ps1 or .js.", script.string());
-  const int major = iequals(job->runner_variable("ACTIONS_RUNNER_FORCED_INTERNAL_NODE_VERSION"), "node20") ? 20 : 24;
-  const NodeRuntime node = co_await job->node.find(major, &job->executor);
-  Shell shell{node.program, "{0}"};
-  co_return shell;
-}
-
-int choose_node_for(const StepRun& run, const workflow::NodeAction& action) {
-  JobState& job = run.job;
+int StepProcesses::choose_node_for(const StepRun& run, const workflow::NodeAction& action) {
+  const JobInputs& job = run.job;
   NodePolicy policy{.require_24 = job.message.flag("actions.runner.requirenode24"),
                     .default_to_24 = job.message.flag("actions.runner.usenode24bydefault"),
-                    .runner_environment = job.runner_environment};
+                    .runner_environment = run.environment.host_variables()};
   for (const auto& [name, value] : run.env.object()) policy.step_environment[name] = value.string();
   const NodeChoice choice = choose_node(action.version, policy);
   if (!choice.warning.empty()) run.log.warning(choice.warning);
   if (run.parent == nullptr)
     run.log.describe(fmt::format("node{}", choice.major), run.log.report().action, run.log.report().ref);
   if (action.version == "node24") return choice.major;
-  (choice.major == 24 ? job.actions_moved_to_node24 : job.actions_left_on_node20).insert(run.node->reference_text());
+  (choice.major == 24 ? actions_moved_to_node24_ : actions_left_on_node20_).insert(run.node->reference_text());
   if (choice.major == 24 && policy.default_to_24 && !policy.require_24) {
     run.log.write(
         "Node 20 is being deprecated, so this action runs on Node 24. To keep it on Node 20 for now, set "
@@ -87,15 +73,13 @@ int choose_node_for(const StepRun& run, const workflow::NodeAction& action) {
   return choice.major;
 }
 
-}  // namespace
-
-Task<bool> run_script(StepRun* run) {
-  const JobState& job = run->job;
+Task<bool> StepProcesses::run_script(StepRun* run) {
+  const JobInputs& job = run->job;
   const std::string script = run->inputs["script"].string();
   const std::string shell_setting = script_setting(*run, "shell", "shell");
   const Shell shell = !shell_setting.empty()       ? Shell::parse(shell_setting)
                       : run->is_in_job_container() ? Shell::parse("sh")
-                                                   : default_shell(job);
+                                                   : scripts_.default_shell();
   if (run->parent == nullptr) run->log.describe("run", shell_setting.empty() ? "sh" : shell.program);
   write_script_header(*run, script);
   const fs::path program = announce_shell(*run, shell);
@@ -109,24 +93,7 @@ Task<bool> run_script(StepRun* run) {
             .directory = folder.empty() ? job.folders.workspace : job.folders.workspace / folder});
 }
 
-void write_action_header(const StepRun& run) {
-  if (run.stage == Stage::post) return run.log.write("Post job cleanup.");
-  run.log.write("##[group]Run " + run.node->reference_text());
-  if (!run.inputs.object().empty()) run.log.write("with:");
-  for (const auto& [name, value] : run.inputs.object()) {
-    if (!value.string().empty()) run.log.write(fmt::format("  {}: {}", name, value.string()));
-  }
-  end_step_header(run);
-}
-
-workflow::StringPairs input_variables(const StepRun& run) {
-  workflow::StringPairs variables;
-  for (const auto& [name, value] : run.inputs.object())
-    variables.emplace_back("INPUT_" + to_upper_unicode(replace_all(name, " ", "_")), value.string());
-  return variables;
-}
-
-Task<bool> run_node_action(StepRun* run) {
+Task<bool> StepProcesses::run_node_action(StepRun* run) {
   const workflow::NodeAction& action = *run->node->runs<workflow::NodeAction>();
   const int major = choose_node_for(*run, action);
   write_action_header(*run);
@@ -135,8 +102,7 @@ Task<bool> run_node_action(StepRun* run) {
                                                          : action.main;
   const fs::path script = run->node->action_folder / entry;
   if (!is_file(script)) throw Error("File not found: '{}'", script.string());
-  Task<NodeRuntime> finding = run->is_in_job_container() ? run->job.containers->find_node(major)
-                                                         : run->job.node.find(major, &run->job.executor);
+  Task<NodeRuntime> finding = run->is_in_job_container() ? containers_.find_node(major) : node_.find(major, &host_);
   const NodeRuntime node = co_await std::move(finding);
   if (node.major != major) {
     run->log.warning(fmt::format("{} should run on Node {}, which this runner lacks; it runs on Node {} ({}).",
@@ -152,15 +118,26 @@ Task<bool> run_node_action(StepRun* run) {
     command.arguments.emplace_back("--no-maglev");
   }
   command.arguments.push_back(run->paths.to_container(script.lexically_normal().string()));
-  const int exit_code = co_await run_step_process(run, std::move(command));
+  const int exit_code = co_await run_command(run, std::move(command));
   co_return exit_code == 0;
 }
 
-Task<bool> run_hook(StepRun* run, fs::path script) {
-  JobState& job = run->job;
+Task<bool> StepProcesses::run_docker_action(StepRun* run) {
+  write_action_header(*run);
+  const executors::ContainerSpec spec = prepare_docker_action(*run, containers_);
+  Task<int> running = output_.follow(run, [this, run, &spec](executors::OutputSink* sink) {
+    return containers_.executor().run_action(spec, report_to(run->log, sink));
+  });
+  const int exit_code = co_await std::move(running);
+  on_process_end_(run->log, exit_code, true);
+  co_return exit_code == 0;
+}
+
+Task<bool> StepProcesses::run_hook(StepRun* run, fs::path script) {
+  const JobInputs& job = run->job;
   run->log.write(fmt::format("A job {} hook has been configured by the self-hosted runner administrator",
                              run->stage == Stage::pre ? "started" : "completed"));
-  const Shell shell = co_await shell_for_hook(&job, script);
+  const Shell shell = co_await scripts_.shell_for_hook(script);
   run->log.write(fmt::format("##[group]Run '{}'", script.string()));
   StepCommand command{.program = announce_shell(*run, shell),
                       .arguments = shell.arguments(fs::absolute(script)),
@@ -170,17 +147,29 @@ Task<bool> run_hook(StepRun* run, fs::path script) {
   co_return succeeded;
 }
 
-Task<int> run_container_hook(JobState* job, fs::path script, std::string input, executors::OutputSink* sink) {
-  const Shell shell = co_await shell_for_hook(job, script);
-  StepCommand command{.program = find_shell(*job, shell.program).value_or(shell.program),
-                      .arguments = shell.arguments(fs::absolute(script)),
-                      .environment = hook_environment(*job),
-                      .directory = job->folders.workspace,
-                      .input = std::move(input)};
-  // What steps add to it are the container's folders.
-  command.environment["PATH"] = job->runner_variable("PATH");
-  const int exit_code = co_await job->executor.run(std::move(command), sink);
-  co_return exit_code;
+void StepProcesses::warn_of_node20(const protocol::JobMessage& message, StepLog& log) const {
+  constexpr std::string_view more =
+      "For more information see: "
+      "https://github.blog/changelog/2025-09-19-deprecation-of-node-20-on-github-actions-runners/";
+  const auto listed = [](const auto& names) { return join(std::vector(names.begin(), names.end()), ", "); };
+  const auto date = [&message](std::string_view variable, const char* usual) {
+    const std::string given = message.variable(variable);
+    return given.empty() ? usual : given;
+  };
+  if (!actions_left_on_node20_.empty() && message.flag("actions.runner.warnonnode20")) {
+    log.warning(fmt::format(
+        "Node.js 20 actions are deprecated. These ran on Node.js 20, so look for newer versions: {}. Node.js 24 is the "
+        "default from {}, and Node.js 20 is removed on {}. FORCE_JAVASCRIPT_ACTIONS_TO_NODE24=true opts in before "
+        "then, and ACTIONS_ALLOW_USE_UNSECURE_NODE_VERSION=true opts out in between. {}",
+        listed(actions_left_on_node20_), date("actions_runner_node24_default_date", "June 16th, 2026"),
+        date("actions_runner_node20_removal_date", "September 23rd, 2026"), more));
+  }
+  if (!actions_moved_to_node24_.empty()) {
+    log.warning(fmt::format(
+        "Node.js 20 is deprecated. The following actions target Node.js 20 but are being forced to run on Node.js 24: "
+        "{}. {}",
+        listed(actions_moved_to_node24_), more));
+  }
 }
 
 }  // namespace harrier::worker

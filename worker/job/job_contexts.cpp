@@ -1,4 +1,4 @@
-#include "worker/job/job_state.hpp"
+#include "worker/job/job_contexts.hpp"
 
 #include "base/net/url.hpp"
 #include "base/os/host.hpp"
@@ -10,15 +10,10 @@ namespace {
 using workflow::Object;
 using workflow::Value;
 
-Value context_of(const protocol::JobMessage& message, std::string_view name) {
-  const auto found = message.contexts.find(name);
-  return found == message.contexts.end() ? Value() : found->second;
-}
-
-Object github_context(const link::Assignment& assignment, const protocol::JobMessage& message,
-                      const JobFolders& folders) {
+Object github_context(const JobInputs& job) {
+  const auto& [assignment, message, folders] = job;
   Object github{{"token", message.variable("system.github.token")}, {"job", message.variable("system.github.job")}};
-  const Value sent = context_of(message, "github");
+  const Value sent = job.context("github");
   for (const auto& [key, value] : sent.object()) github.set(key, value);
   const std::optional<Url> registered_at = Url::parse(assignment.github_url);
   if (sent["server_url"].string().empty() && registered_at &&
@@ -34,14 +29,14 @@ Object github_context(const link::Assignment& assignment, const protocol::JobMes
   return github;
 }
 
-Value runner_context(const JobState& job) {
+Value runner_context(const JobInputs& job) {
   Object runner{{"os", "Linux"}, {"arch", architecture()}, {"name", job.assignment.runner_name}};
   if (std::string kind = job.message.variable("system.runnerEnvironment"); !kind.empty())
     runner.set("environment", std::move(kind));
   runner.set("tool_cache", job.folders.tools.string());
   runner.set("temp", job.folders.temp.string());
   runner.set("workspace", job.folders.repository_folder.string());
-  if (job.timeline.shows_debug_lines()) runner.set("debug", "1");
+  if (job.debugs_steps()) runner.set("debug", "1");
   return runner;
 }
 
@@ -89,61 +84,59 @@ void StepsContext::set_result(std::string_view id, Conclusion outcome, Conclusio
   set(id, {{"outcome", status_name(outcome)}, {"conclusion", status_name(conclusion)}});
 }
 
-JobState::JobState(const Services& given, StringMap environment)
-    : assignment(*given.assignment),
-      message(*given.message),
-      masker(*given.masker),
-      timeline(*given.timeline),
-      executor(*given.executor),
-      actions(*given.actions),
-      signals(*given.signals),
-      folders(assignment.work_folder, message.ticket.repository),
-      runner_environment(std::move(environment)),
-      engine(assignment.docker, runner_environment, container::engine_marker(assignment.spool_folder)),
-      job_context(context_of(message, "job")),
-      github(github_context(assignment, message, folders)),
-      secrets(secrets_context(message)),
-      node(assignment.settings.node, program_path(), runner_environment) {
-  runner = runner_context(*this);
+JobContexts::JobContexts(const JobInputs* job, const JobSignals* signals)
+    : job_(*job),
+      signals_(*signals),
+      job_context_(job->context("job")),
+      github_(github_context(*job)),
+      runner_(runner_context(*job)),
+      secrets_(secrets_context(job->message)) {}
+
+Conclusion JobContexts::status() const {
+  if (!signals_.failure.empty()) return Conclusion::failed;
+  return signals_.cancelled ? Conclusion::canceled : result_;
 }
 
-Conclusion JobState::status() const {
-  if (!signals.failure.empty()) return Conclusion::failed;
-  return signals.cancelled ? Conclusion::canceled : result;
-}
-
-workflow::Scope JobState::scope() const {
-  workflow::Scope scope{.contexts = message.contexts};
+workflow::Scope JobContexts::scope() const {
+  workflow::Scope scope{.contexts = job_.message.contexts};
   for (const char* name : {"needs", "strategy", "matrix", "inputs", "vars"}) scope.contexts.try_emplace(name);
-  scope.contexts["github"] = github;
-  scope.contexts["job"] = job_context.with("status", status_name(status()));
-  scope.contexts["runner"] = runner;
-  scope.contexts["secrets"] = secrets;
-  scope.contexts["steps"] = steps.value();
-  scope.contexts["env"] = env;
+  scope.contexts["github"] = github_;
+  scope.contexts["job"] = job_context_.with("status", status_name(status()));
+  scope.contexts["runner"] = runner_;
+  scope.contexts["secrets"] = secrets_;
+  scope.contexts["steps"] = steps_.value();
+  scope.contexts["env"] = env_;
   return scope;
 }
 
-void JobState::write_event_file() {
+void JobContexts::evaluate_env() {
+  for (const workflow::Token& layer : job_.message.env) {
+    for (const auto& [name, value] : workflow::evaluate_string_map(layer, scope())) env_.set(name, value);
+  }
+}
+
+void JobContexts::evaluate_defaults() {
+  for (const workflow::Token& layer : job_.message.defaults) {
+    if (!layer.has("run")) continue;
+    run_defaults_.clear();
+    for (const auto& [name, value] : workflow::evaluate_string_map(layer["run"], scope())) run_defaults_[name] = value;
+  }
+}
+
+void JobContexts::set_containers(Object container, Object services) {
+  job_context_ = job_context_.with("container", std::move(container)).with("services", std::move(services));
+}
+
+void JobContexts::write_event_file() {
+  const fs::path& file = job_.folders.event_file;
   std::error_code missing;
-  if (fs::last_write_time(folders.event_file, missing) == event_written_at_) return;
-  make_directories(folders.event_file.parent_path());
-  remove_tree(folders.event_file);
-  write_file(folders.event_file, workflow::to_json(context_of(message, "github")["event"]));
+  if (fs::last_write_time(file, missing) == event_written_at_) return;
+  make_directories(file.parent_path());
+  remove_tree(file);
+  write_file(file, workflow::to_json(job_.context("github")["event"]));
   // In the past, so that even a change within the clock's tick shows.
-  fs::last_write_time(folders.event_file, fs::file_time_type::clock::now() - std::chrono::seconds(2), missing);
-  event_written_at_ = fs::last_write_time(folders.event_file, missing);
-}
-
-void JobState::add_to_path(const std::string& folder) {
-  std::erase(added_paths, folder);
-  added_paths.insert(added_paths.begin(), folder);
-}
-
-std::string JobState::search_path(std::string_view base) const {
-  std::string path = join(added_paths, ":");
-  if (!path.empty() && !base.empty()) path += ':';
-  return path.append(base);
+  fs::last_write_time(file, fs::file_time_type::clock::now() - std::chrono::seconds(2), missing);
+  event_written_at_ = fs::last_write_time(file, missing);
 }
 
 }  // namespace harrier::worker

@@ -1,7 +1,6 @@
-#include "worker/steps/step_process.hpp"
+#include "worker/steps/step_output.hpp"
 
 #include "worker/commands/workflow_commands.hpp"
-#include "worker/job/job_containers.hpp"
 #include "worker/log/line_splitter.hpp"
 
 namespace harrier::worker {
@@ -15,11 +14,11 @@ Checkout checkout_of(const StepRun& run) {
 
 class Stream {
  public:
-  Stream(StepRun* run, CommandInterpreter* commands)
-      : lines(&run->job.masker, [this](std::string_view line) { handle(line); }),
+  Stream(StepRun* run, CommandInterpreter* commands, Masker* masker, ProblemMatchers* matchers)
+      : lines(masker, [this](std::string_view line) { handle(line); }),
         log_(run->log),
         commands_(*commands),
-        scanner_(&run->job.matchers, checkout_of(*run), [this](const std::string& owner) {
+        scanner_(matchers, checkout_of(*run), [this](const std::string& owner) {
           log_.warning(fmt::format(
               "Removing the problem matcher '{}' for the rest of the job: it takes too long on this output.", owner));
         }) {}
@@ -44,7 +43,10 @@ class Stream {
 
 class OutputReader final : public executors::OutputSink {
  public:
-  explicit OutputReader(StepRun* run) : commands_(run), out_(run, &commands_), err_(run, &commands_) {}
+  OutputReader(StepRun* run, Masker* masker, ProblemMatchers* matchers)
+      : commands_(run, masker, matchers),
+        out_(run, &commands_, masker, matchers),
+        err_(run, &commands_, masker, matchers) {}
 
   void on_output(const executors::Output& output) override {
     // The true order of the two is unknown, so a mask goes first in case it is for what the other holds.
@@ -68,25 +70,12 @@ class OutputReader final : public executors::OutputSink {
 
 }  // namespace
 
-Task<int> run_with_output(StepRun* run, std::function<Task<int>(executors::OutputSink*)> start) {
-  OutputReader reader(run);
+Task<int> StepOutput::follow(StepRun* run, std::function<Task<int>(executors::OutputSink*)> start) {
+  OutputReader reader(run, &masker_, &matchers_);
   std::optional<int> exit_code;
   Task<> running = finally(store_result(start(&reader), &exit_code), reader.finish());
   co_await std::move(running);
   co_return exit_code.value();
-}
-
-Task<int> run_step_process(StepRun* run, executors::StepCommand command) {
-  JobState& job = run->job;
-  const bool in_container = run->is_in_job_container();
-  executors::Executor& executor = in_container ? job.containers->executor() : job.executor;
-  command.directory = run->paths.to_container(command.directory.string());
-  if (in_container) command.added_paths = job.added_paths;
-  Task<int> running =
-      run_with_output(run, [&](executors::OutputSink* sink) { return executor.run(std::move(command), sink); });
-  const int exit_code = co_await std::move(running);
-  if (job.on_process_end) job.on_process_end(run->log, exit_code, in_container);
-  co_return exit_code;
 }
 
 }  // namespace harrier::worker

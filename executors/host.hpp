@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/os/host.hpp"
+#include "base/os/ids.hpp"
+#include "executors/executor.hpp"
+
+// What the daemon and the commands ask of the host, outside any job's sandbox. Each operating system has its own side.
+namespace harrier::executors {
+
+/// Runs programs on bare metal, as `user` or else as this process's own.
+std::unique_ptr<Executor> make_host_executor(const Loop& loop, std::optional<User> user);
+
+/// Gives a folder and all in it to one user. It follows no link, enters no other file system, and leaves alone a file
+/// that has a second name, which may lie anywhere. False if anything could not be changed.
+bool give_tree(const fs::path& folder, UserId user, GroupId group);
+
+/// Clears what is recorded in `records` and has no worker. It waits only for the processes of `lost_owner`.
+Task<> clean_up_abandoned_jobs(fs::path records, std::string lost_owner, Duration patience);
+
+/// "v2" or "v1"; empty if this process can write to no cgroup that keeps a job to its devices.
+std::string_view writable_cgroup_version();
+
+/// Tries each part of a sandbox, and leaves nothing behind in `scratch_parent`. For each, "works" or why it does not.
+Task<StringMap> try_isolation(fs::path scratch_parent);
+
+}  // namespace harrier::executors

@@ -1,0 +1,40 @@
+#include "worker/job/job_environment.hpp"
+
+namespace harrier::worker {
+
+std::string JobEnvironment::search_path(std::string_view base) const {
+  std::string path = join(added_paths_, ":");
+  if (!path.empty() && !base.empty()) path += ':';
+  return path.append(base);
+}
+
+void JobEnvironment::adopt_user(const std::string& name, const fs::path& home) {
+  host_variables_["HOME"] = home;
+  host_variables_["USER"] = host_variables_["LOGNAME"] = name;
+  // These name the daemon's own places.
+  std::erase_if(host_variables_, [](const auto& variable) {
+    return variable.first.starts_with("XDG_") || variable.first.starts_with("SUDO_");
+  });
+}
+
+void JobEnvironment::set_path_variable(const std::string& name, const fs::path& on_host, const fs::path& in_container) {
+  host_variables_[name] = on_host;
+  container_variables_[name] = in_container;
+}
+
+void JobEnvironment::add_cache(const fs::path& folder, const fs::path& in_container) {
+  container_mounts_.push_back({folder, in_container});
+  own_folders_.push_back(folder);
+}
+
+void JobEnvironment::use_docker_socket(const fs::path& socket) {
+  host_variables_["DOCKER_HOST"] = "unix://" + socket.string();
+  host_variables_.erase("DOCKER_CONTEXT");
+}
+
+void JobEnvironment::add_to_path(const std::string& folder) {
+  std::erase(added_paths_, folder);
+  added_paths_.insert(added_paths_.begin(), folder);
+}
+
+}  // namespace harrier::worker
