@@ -99,7 +99,7 @@ class Worker {
     const protocol::LaunchClient launch(connection_, &message);
     ActionLoader actions(
         &job, &masker_, &launch,
-        ActionStore(&launch, assignment_.action_store,
+        ActionStore(&launch, assignment_.action_store, action_server_of(assignment_, message.ticket),
                     value_or_empty(environment, "ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE"),
                     is_switched_on(value_or_empty(environment, "ACTIONS_RUNNER_SYMLINK_CACHED_ACTIONS"))));
     if (options.user) access_files_as(*options.user);

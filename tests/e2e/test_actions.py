@@ -104,7 +104,7 @@ def test_a_second_job_downloads_nothing_and_gets_a_clean_copy(harrier, actions):
     assert "Download action repository 'acme/leaf@v1'" in harrier.run_steps(steps, "--actions", actions, expect=1)
     second = harrier.run_steps(steps, "--actions", actions, expect=1)
     assert "Download action" not in second and "main:test" in second and "post:test" not in second
-    [archive] = harrier.state.glob("actions/acme_leaf/*.tar.gz")
+    [archive] = harrier.state.glob("actions/embedded+acme_leaf/*.tar.gz")
     archive.write_bytes(archive.read_bytes()[:100])
     assert "main:test" in harrier.run_steps(steps, "--actions", actions, expect=1)
 

@@ -5,7 +5,9 @@
 #include "base/archive.hpp"
 #include "base/crypto/crypto.hpp"
 #include "base/log.hpp"
+#include "base/net/url.hpp"
 #include "base/os/host.hpp"
+#include "base/text/encoding.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -67,10 +69,19 @@ class Draft {
 
 }  // namespace
 
-ActionStore::ActionStore(const protocol::LaunchClient* launch, fs::path folder, fs::path read_only_store,
-                         bool link_unpacked)
+std::string action_server_of(const link::Assignment& assignment, const protocol::JobTicket& ticket) {
+  // That hub has a new port for each run.
+  if (assignment.ends_with_daemon) return "embedded";
+  const std::string& address = assignment.github_url.empty() ? ticket.run_service_url : assignment.github_url;
+  const std::optional<Url> url = Url::parse(address);
+  return url ? url->host + ':' + url->effective_port() : address;
+}
+
+ActionStore::ActionStore(const protocol::LaunchClient* launch, fs::path folder, std::string server,
+                         fs::path read_only_store, bool link_unpacked)
     : launch_(launch),
       folder_(std::move(folder)),
+      server_(std::move(server)),
       read_only_store_(std::move(read_only_store)),
       link_unpacked_(link_unpacked) {}
 
@@ -99,14 +110,17 @@ Task<bool> ActionStore::install(protocol::ResolvedAction action, fs::path destin
   const fs::path entry = entry_of(action);
   const fs::path file_name = entry.string() + ".tar.gz";
   if (link_unpacked(entry, destination)) co_return false;
-  for (const fs::path& store : {folder_, read_only_store_}) {
-    const Fd stored = entry.empty() || store.empty() ? Fd() : open_stored(store / file_name);
+  // No folder of its own for the server: the daemon trims the files that lie one folder deep.
+  const fs::path own_file = folder_ / (percent_encode(server_) + '+' + file_name.string());
+  const fs::path operators_file = read_only_store_.empty() ? fs::path() : read_only_store_ / file_name;
+  for (const fs::path& archive : {own_file, operators_file}) {
+    const Fd stored = entry.empty() || archive.empty() ? Fd() : open_stored(archive);
     if (!stored) continue;
     try {
       co_await unpack(&stored, destination);
       co_return false;
     } catch (const Error& error) {
-      log_warning("{}: {}; downloading it again", (store / file_name).string(), error.what());
+      log_warning("{}: {}; downloading it again", archive.string(), error.what());
     }
   }
   const Draft draft(folder_);
@@ -120,7 +134,7 @@ Task<bool> ActionStore::install(protocol::ResolvedAction action, fs::path destin
   } catch (const Error& error) {
     throw Error("The action {}@{} is unusable: {}", action.name, action.ref, error.what());
   }
-  if (!entry.empty()) draft.keep_as(folder_ / file_name);
+  if (!entry.empty()) draft.keep_as(own_file);
   co_return true;
 }
 
