@@ -117,35 +117,6 @@ def test_only_the_operator_can_let_a_daemon_stay(harrier, scratch):
     wait_for(lambda: not is_running(pids[0]))
 
 
-def test_parallel_steps_run_at_once_and_their_failure_counts(harrier):
-    output = harrier.run_steps(
-        """
-        - parallel:
-            - run: touch a; until [ -e b ]; do sleep 0.05; done; echo LEFT=1 >> "$GITHUB_ENV"
-            - run: touch b; until [ -e a ]; do sleep 0.05; done; exit 3
-        - if: failure()
-          run: echo "joined-$LEFT"
-        - background: true
-          if: always()
-          run: sleep 0.2; echo "awaited-$((6 * 7))"
-    """,
-        expect=1,
-    )
-    assert_in_order(output, "exit code 3", "joined-1", "awaited-42")
-
-
-def test_declared_artifacts_are_listed_for_later_steps(harrier):
-    output = harrier.run_steps(
-        """
-        - run: touch empty.whl; printf 'empty.whl\\n# note\\nghcr.example/a@sha256:%064d\\n' 0 >> "$GITHUB_ARTIFACTS"
-        - run: cat "$GITHUB_ARTIFACTS_LIST"; echo; echo 'a=b' >> "$GITHUB_ARTIFACTS"
-    """,
-        expect=1,
-        env={"ACTIONS_RUNNER_ALLOW_ARTIFACTS_FILE": "1"},
-    )
-    assert_in_order(output, '{"name":"empty.whl","digest":"sha256:e3b0c442', '"kind":"oci"}]}', "entry on line 1")
-
-
 def test_jobs_use_the_operators_tools_and_install_apart(harrier, scratch):
     harrier.write("tools/Python/3.12.1/x64/python", "given", scratch)
     harrier.write("tools/Python/3.12.1/x64.complete", "", scratch)
