@@ -4,10 +4,10 @@
 #include <archive_entry.h>
 
 #include <algorithm>
-#include <clocale>
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/os/utf8_locale.hpp"
 #include "base/text/text.hpp"
 
 namespace harrier {
@@ -47,21 +47,6 @@ class Placement {
  private:
   fs::path destination_;
   std::string top_;
-};
-
-/// libarchive converts names to the locale's character set, and the "C" locale has only ASCII.
-class Utf8Locale {
- public:
-  Utf8Locale() : utf8_(::newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr)), previous_(::uselocale(utf8_)) {}
-  Utf8Locale(const Utf8Locale&) = delete;
-  ~Utf8Locale() {
-    ::uselocale(previous_);
-    if (utf8_ != nullptr) ::freelocale(utf8_);
-  }
-
- private:
-  locale_t utf8_;
-  locale_t previous_;
 };
 
 std::uint64_t copy_data(const Archive& reader, const Archive& writer, std::string_view name, std::uint64_t allowed) {
@@ -139,6 +124,7 @@ void replace_links(const fs::path& folder) {
 }
 
 void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop_token& stop) {
+  // libarchive converts names to the locale's character set, and the "C" locale has only ASCII.
   const Utf8Locale locale;
   make_directories(destination);
   Placement placement(destination);

@@ -3,12 +3,12 @@
 #include <spdlog/logger.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
-#include <sys/stat.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <optional>
 
+#include "base/os/terminal.hpp"
 #include "base/text/text.hpp"
 #include "base/text/unicode.hpp"
 
@@ -29,12 +29,7 @@ std::optional<LogLevel> level_from_environment() {
 
 /// The journal keeps the time itself, and reads a line's priority from its start.
 bool goes_to_journal() {
-  static const bool answer = [] {
-    const char* stream = std::getenv("JOURNAL_STREAM");
-    struct stat errors{};
-    return stream != nullptr && ::fstat(2, &errors) == 0 &&
-           fmt::format("{}:{}", errors.st_dev, errors.st_ino) == stream;
-  }();
+  static const bool answer = errors_go_to_journal();
   return answer;
 }
 

@@ -1,6 +1,7 @@
 #include "hub/hub.hpp"
 
 #include "base/os/host.hpp"
+#include "base/os/sockets.hpp"
 #include "base/text/json.hpp"
 #include "hub/api/services.hpp"
 #include "hub/store/blobs.hpp"

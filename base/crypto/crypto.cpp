@@ -8,13 +8,13 @@
 #include <openssl/pem.h>
 #include <openssl/rand.h>
 #include <openssl/rsa.h>
-#include <unistd.h>
 
 #include <array>
 #include <vector>
 
 #include "base/crypto/openssl_check.hpp"
 #include "base/error.hpp"
+#include "base/os/descriptors.hpp"
 #include "base/text/encoding.hpp"
 
 namespace harrier {
@@ -123,11 +123,10 @@ std::string sha256(std::string_view bytes) {
 std::string sha256_of_file(int fd, SteadyClock::time_point deadline) {
   Sha256 digest;
   for (std::array<char, 1 << 16> chunk;;) {
-    const ssize_t size = ::read(fd, chunk.data(), chunk.size());
+    const std::size_t size = read_some(fd, chunk);
     if (size == 0) return digest.finish();
     if (SteadyClock::now() > deadline) throw Error("hashing did not finish in time; name fewer or smaller files");
-    if (size < 0 && errno != EINTR) throw_errno("read a file");
-    if (size > 0) digest.update({chunk.data(), static_cast<std::size_t>(size)});
+    digest.update({chunk.data(), size});
   }
 }
 

@@ -1,8 +1,5 @@
 #include "base/net/curl_client.hpp"
 
-#include <fcntl.h>
-#include <sys/socket.h>
-
 #include <array>
 
 #include "base/log.hpp"
@@ -12,6 +9,7 @@
 #include "base/net/trust_store.hpp"
 #include "base/net/websocket.hpp"
 #include "base/os/host.hpp"
+#include "base/os/sockets.hpp"
 
 namespace harrier {
 namespace {
@@ -73,7 +71,7 @@ class Transfer final : public ByteStream {
     }
     set(CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
     set(CURLOPT_SSL_CTX_DATA, &network->trust);
-    set(CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    set(CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
   }
 
   ~Transfer() override { network_->multi.remove(easy_.get()); }
@@ -198,8 +196,8 @@ class Transfer final : public ByteStream {
     return {Kind::broken, fmt::format("the connection to {} failed ({})", host_, detail)};
   }
 
-  static curl_socket_t open_socket(void*, curlsocktype, curl_sockaddr* address) {
-    return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+  static curl_socket_t on_open_socket(void*, curlsocktype, curl_sockaddr* address) {
+    return open_socket(address->family, address->socktype, address->protocol);
   }
 
   static CURLcode on_tls_context(CURL*, void* context, void* trust) {

@@ -1,6 +1,6 @@
 #include "base/net/curl_multi.hpp"
 
-#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <map>
 
@@ -39,7 +39,8 @@ class CurlMulti::Driver : public std::enable_shared_from_this<Driver> {
 
  private:
   struct Watch {
-    asio::posix::stream_descriptor descriptor;
+    /// libcurl's own, of whatever kind: it is only waited on.
+    asio::ip::tcp::socket descriptor;
     int wanted = 0;
     int armed = 0;
   };
@@ -52,9 +53,9 @@ class CurlMulti::Driver : public std::enable_shared_from_this<Driver> {
     }
     std::shared_ptr<Watch>& watch = driver.watches_[socket];
     if (!watch) {
-      watch = std::make_shared<Watch>(Watch{asio::posix::stream_descriptor(driver.timer_.get_executor())});
+      watch = std::make_shared<Watch>(Watch{asio::ip::tcp::socket(driver.timer_.get_executor())});
       boost::system::error_code ignored;
-      watch->descriptor.assign(socket, ignored);
+      watch->descriptor.assign(asio::ip::tcp::v4(), socket, ignored);
     }
     watch->wanted = what;
     driver.arm(watch);
@@ -76,7 +77,8 @@ class CurlMulti::Driver : public std::enable_shared_from_this<Driver> {
     const auto found = watches_.find(socket);
     if (found == watches_.end()) return;
     found->second->wanted = 0;
-    found->second->descriptor.release();
+    boost::system::error_code ignored;
+    found->second->descriptor.release(ignored);
     watches_.erase(found);
   }
 
@@ -85,14 +87,14 @@ class CurlMulti::Driver : public std::enable_shared_from_this<Driver> {
       if ((watch->wanted & direction) == 0 || (watch->armed & direction) != 0) continue;
       watch->armed |= direction;
       const bool in = direction == CURL_POLL_IN;
-      watch->descriptor.async_wait(
-          in ? asio::posix::stream_descriptor::wait_read : asio::posix::stream_descriptor::wait_write,
-          [alive = shared_from_this(), watch, direction, in](boost::system::error_code error) {
-            watch->armed &= ~direction;
-            if (error || (watch->wanted & direction) == 0) return;
-            alive->act(watch->descriptor.native_handle(), in ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
-            alive->arm(watch);
-          });
+      watch->descriptor.async_wait(in ? asio::socket_base::wait_read : asio::socket_base::wait_write,
+                                   [alive = shared_from_this(), watch, direction, in](boost::system::error_code error) {
+                                     watch->armed &= ~direction;
+                                     if (error || (watch->wanted & direction) == 0) return;
+                                     alive->act(watch->descriptor.native_handle(),
+                                                in ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
+                                     alive->arm(watch);
+                                   });
     }
   }
 

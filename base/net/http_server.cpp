@@ -1,8 +1,6 @@
 #include "base/net/http_server.hpp"
 
-#include <fcntl.h>
-#include <ifaddrs.h>
-#include <netdb.h>
+#include <fmt/chrono.h>
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/redirect_error.hpp>
@@ -16,6 +14,7 @@
 #include <boost/beast/websocket/stream.hpp>
 
 #include "base/log.hpp"
+#include "base/os/sockets.hpp"
 
 namespace harrier {
 namespace {
@@ -240,12 +239,9 @@ class Connection : public Exchange, public std::enable_shared_from_this<Connecti
     chunked_ = has_body_ && !length;
     owed_bytes_ = has_body_ ? length.value_or(0) : 0;
 
-    const std::time_t now = std::time(nullptr);
-    std::tm parts{};
-    std::array<char, 40> date{};
-    std::strftime(date.data(), date.size(), "%a, %d %b %Y %H:%M:%S GMT", ::gmtime_r(&now, &parts));
     const std::string reason(http::obsolete_reason(static_cast<http::status>(head.status)));
-    std::string bytes = fmt::format("HTTP/1.1 {} {}\r\nDate: {}\r\n", head.status, reason, date.data());
+    std::string bytes = fmt::format("HTTP/1.1 {} {}\r\nDate: {:%a, %d %b %Y %H:%M:%S} GMT\r\n", head.status, reason,
+                                    fmt::gmtime(std::time(nullptr)));
     for (const auto& [name, value] : head.headers) {
       bytes += fmt::format("{}: {}\r\n", name, value.substr(0, value.find_first_of("\r\n")));
     }
@@ -309,21 +305,6 @@ std::string ListenAddress::authority() const {
   return contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
-std::vector<std::string> local_addresses() {
-  ifaddrs* first = nullptr;
-  if (::getifaddrs(&first) != 0) throw_errno("list this machine's addresses");
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
-  std::vector<std::string> addresses;
-  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
-    std::array<char, NI_MAXHOST> text{};
-    if (each->ifa_addr == nullptr) continue;
-    const socklen_t size = each->ifa_addr->sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
-    if (::getnameinfo(each->ifa_addr, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0) continue;
-    addresses.emplace_back(split(text.data(), '%').front());
-  }
-  return addresses;
-}
-
 struct HttpServer::State {
   Tcp::acceptor acceptor;
   ListenAddress address;
@@ -339,7 +320,7 @@ struct HttpServer::State {
         log_warning("cannot accept a connection on {}: {}", address.authority(), error.message());
         co_await sleep_for(std::chrono::seconds(1));
       } else if (clients->size() <= max_connections) {
-        ::fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);
+        keep_from_children(socket.native_handle());
         socket.set_option(Tcp::no_delay(true), error);
         auto connection = std::make_shared<Connection>(std::move(socket), tls ? &*tls : nullptr);
         clients->spawn_isolated("a connection", serve_client(std::move(connection), &handler));
@@ -361,7 +342,7 @@ HttpServer::HttpServer(const Loop& loop, const ListenAddress& address, const std
     const Tcp::endpoint endpoint(asio::ip::make_address(address.host), address.port);
     Tcp::acceptor& acceptor = state_->acceptor;
     acceptor.open(endpoint.protocol());
-    ::fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
+    keep_from_children(acceptor.native_handle());
     acceptor.set_option(Tcp::acceptor::reuse_address(true));
     acceptor.bind(endpoint);
     acceptor.listen();

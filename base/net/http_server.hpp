@@ -82,9 +82,6 @@ struct ListenAddress {
   std::string authority() const;
 };
 
-/// The IP addresses of this machine's interfaces.
-std::vector<std::string> local_addresses();
-
 /// An HTTP/1.1 server with keep-alive.
 class HttpServer {
  public:

@@ -1,8 +1,7 @@
 #include "base/net/proxy.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
+#include <boost/asio/ip/address.hpp>
 
 namespace harrier {
 namespace {
@@ -19,9 +18,11 @@ std::string with_scheme(const std::string& proxy) {
 /// 4 or 16 bytes; empty for a name.
 std::string address_bytes(std::string_view host) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  std::string bytes(contains(host, ":") ? 16 : 4, '\0');
-  const bool valid = ::inet_pton(bytes.size() == 16 ? AF_INET6 : AF_INET, std::string(host).c_str(), bytes.data()) == 1;
-  return valid ? bytes : std::string();
+  boost::system::error_code error;
+  const boost::asio::ip::address address = boost::asio::ip::make_address(std::string(host), error);
+  if (error || contains(host, "%")) return {};
+  const auto as_text = [](const auto& bytes) { return std::string(bytes.begin(), bytes.end()); };
+  return address.is_v4() ? as_text(address.to_v4().to_bytes()) : as_text(address.to_v6().to_bytes());
 }
 
 bool in_range(std::string_view host, std::string_view range) {

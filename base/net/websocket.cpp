@@ -1,13 +1,13 @@
 #include "base/net/websocket.hpp"
 
-#include <fcntl.h>
-
 #include <boost/asio/compose.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/websocket/stream.hpp>
+
+#include "base/os/sockets.hpp"
 
 namespace harrier {
 namespace asio = boost::asio;
@@ -15,7 +15,8 @@ namespace beast = boost::beast;
 namespace {
 
 using ErrorCode = boost::system::error_code;
-using Descriptor = asio::posix::stream_descriptor;
+/// Only waited on, so its protocol does not matter.
+using Descriptor = asio::ip::tcp::socket;
 
 /// A ByteStream in the shape that Beast expects.
 class StreamAdapter {
@@ -23,7 +24,7 @@ class StreamAdapter {
   using executor_type = Loop;
 
   StreamAdapter(const Loop& loop, std::unique_ptr<ByteStream> stream)
-      : stream_(std::move(stream)), descriptor_(loop, ::fcntl(stream_->socket(), F_DUPFD_CLOEXEC, 0)) {}
+      : stream_(std::move(stream)), descriptor_(loop, asio::ip::tcp::v4(), duplicate_socket(stream_->socket())) {}
 
   executor_type get_executor() { return descriptor_.get_executor(); }
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <csignal>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 
-#include <csignal>
 #include "base/async/async.hpp"
 #include "base/os/files.hpp"
 
@@ -53,6 +53,11 @@ class Signals {
 
 struct StopSignals : Signals {
   explicit StopSignals(const Loop& loop) : Signals(loop, {SIGINT, SIGTERM}) {}
+};
+
+/// The operator's request to read the configuration again.
+struct ReloadSignal : Signals {
+  explicit ReloadSignal(const Loop& loop);
 };
 
 }  // namespace harrier

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -10,6 +8,8 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "base/os/ids.hpp"
 
 // Every function here throws an Error that names the path, and opens descriptors close-on-exec.
 namespace harrier {
@@ -45,7 +45,7 @@ inline constexpr std::size_t default_file_limit = 64 << 20;
 Pipe make_pipe();
 Fd open_for_reading(const fs::path& path);
 /// Creates the file or empties it.
-Fd open_for_writing(const fs::path& path, mode_t mode = 0644);
+Fd open_for_writing(const fs::path& path, FileMode mode = 0644);
 /// A file in `folder` that has no name, and so ends with its descriptor.
 Fd open_unnamed_file(const fs::path& folder);
 /// A file in memory that holds `content`, positioned at its start.
@@ -62,19 +62,22 @@ std::string read_file(const fs::path& path, std::size_t limit = default_file_lim
 std::optional<std::string> read_file_if_present(const fs::path& path, std::size_t limit = default_file_limit);
 /// For a file that someone less trusted controls: a link, a pipe or a device in its place is an Error.
 std::optional<std::string> read_plain_file_if_present(const fs::path& path, std::size_t limit = default_file_limit);
-void write_file(const fs::path& path, std::string_view content, mode_t mode = 0644);
+void write_file(const fs::path& path, std::string_view content, FileMode mode = 0644);
 
 /// Whether a write must also survive a power cut, which costs a wait for the disk.
 enum class Durability { process_crash, power_cut };
 /// A reader, or a crash, sees the old content or the new and never a part.
-void write_file_atomically(const fs::path& path, std::string_view content, mode_t mode = 0600,
+void write_file_atomically(const fs::path& path, std::string_view content, FileMode mode = 0600,
                            Durability durability = Durability::power_cut);
 
 /// Creates the folder with `mode` if it is missing, and its parents with 755.
-void make_directories(const fs::path& path, mode_t mode = 0755);
+void make_directories(const fs::path& path, FileMode mode = 0755);
 /// Removes a file or a whole folder, read-only parts too, following no link. A missing path is fine.
 void remove_tree(const fs::path& path);
+/// As remove_tree(), but it leaves the rest when it is stopped.
+void remove_tree_until_stopped(const fs::path& path, const std::stop_token& stop);
 /// These are false for whatever cannot be examined.
+bool is_readable(const fs::path& path);
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
 /// Whether `path` is `folder` or lies in it, by their spelling alone.
@@ -85,6 +88,8 @@ bool is_roots_alone(const fs::path& path);
 
 /// The paths of a folder's entries, sorted; none if it cannot be read.
 std::vector<fs::path> list_folder(const fs::path& folder);
+/// The paths that a shell's pattern matches, with `*`, `?`, `[ab]` and `{a,b}`.
+std::vector<fs::path> paths_matching(const fs::path& pattern);
 /// The trimmed text of a file such as those of /proc and /sys; empty if it cannot be read.
 std::string read_attribute(const fs::path& file);
 /// The bytes that a file or a whole folder takes on disk, following no link.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <optional>
 #include <span>
 #include <string>
@@ -23,6 +21,7 @@ int process_id();
 StringMap current_environment();
 /// Empty if it is unset.
 std::string environment_variable(const char* name);
+void set_environment_variable(const char* name, const std::string& value);
 /// Reads the variable and removes it, also from what /proc shows.
 std::string take_environment_variable(const char* name);
 
@@ -42,13 +41,15 @@ fs::path own_executable();
 
 struct User {
   std::string name;
-  uid_t uid = 0;
-  gid_t gid = 0;
-  std::vector<gid_t> groups;
+  UserId uid = 0;
+  GroupId gid = 0;
+  std::vector<GroupId> groups;
   fs::path home;
 };
 
 bool is_root();
+/// Whether root's processes here may raise a hard limit, which in a container they usually may not.
+bool root_can_raise_limits();
 std::optional<User> find_user(const std::string& name);
 void give_to_user(const fs::path& path, const User& user);
 
@@ -67,9 +68,9 @@ class FileAccess {
   ~FileAccess();
 
  private:
-  FileAccess(uid_t uid, gid_t gid);
-  uid_t previous_uid_;
-  gid_t previous_gid_;
+  FileAccess(UserId uid, GroupId gid);
+  UserId previous_uid_;
+  GroupId previous_gid_;
 };
 
 }  // namespace harrier

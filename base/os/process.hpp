@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,12 +28,12 @@ class Process {
  public:
   static Process spawn(const Loop& loop, const ProcessSpec& spec);
   /// Takes over a child that was just forked.
-  Process(const Loop& loop, pid_t pid);
+  Process(const Loop& loop, ProcessId pid);
   Process(Process&& other) noexcept;
   Process& operator=(Process&&) = delete;
   ~Process();
 
-  pid_t pid() const { return pid_; }
+  ProcessId pid() const { return pid_; }
   void signal(int number) const;
   /// The exit code; 128 + n for death by signal n.
   Task<int> wait();
@@ -46,7 +44,7 @@ class Process {
   void abandon() { pid_ = 0; }
 
  private:
-  pid_t pid_;
+  ProcessId pid_;
   AsyncFd pidfd_;
   std::optional<int> exit_code_;
 };

@@ -1,6 +1,4 @@
 // What `harrier doctor --report` records of a host. It reads no variable and no file of the operator's.
-#include <glob.h>
-
 #include "base/crypto/crypto.hpp"
 #include "base/text/json.hpp"
 #include "base/version.hpp"
@@ -17,21 +15,12 @@
 namespace harrier::cli {
 namespace {
 
-std::vector<fs::path> paths_matching(const fs::path& root, const char* pattern) {
-  glob_t found{};
-  std::vector<fs::path> paths;
-  if (::glob((root / pattern).c_str(), GLOB_BRACE, nullptr, &found) == 0)
-    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  ::globfree(&found);
-  return paths;
-}
-
 /// Those that discovery reads.
 Json kernel_files(const fs::path& root) {
   Json files = Json::object();
   for (const char* pattern : {"proc/driver/nvidia/{version,params}", "proc/driver/nvidia/gpus/*/information",
                               "sys/class/kfd/kfd/topology/nodes/*/{properties,gpu_id,name}"}) {
-    for (const fs::path& file : paths_matching(root, pattern)) files[file.string()] = read_attribute(file);
+    for (const fs::path& file : paths_matching(root / pattern)) files[file.string()] = read_attribute(file);
   }
   for (const fs::path& device : list_folder(root / "sys/bus/pci/devices")) {
     // NVIDIA, AMD and Google.
@@ -45,7 +34,7 @@ Json kernel_files(const fs::path& root) {
 
 Json device_nodes(const fs::path& root) {
   Json nodes = Json::object();
-  for (const fs::path& path : paths_matching(root, "dev/{nvidia*,nvidia-caps/*,dri/*,kfd,accel*,vfio/*,dxg}")) {
+  for (const fs::path& path : paths_matching(root / "dev/{nvidia*,nvidia-caps/*,dri/*,kfd,accel*,vfio/*,dxg}")) {
     const devices::Node node = devices::Node::at("/", path);
     if (node.type == '-' || !node.exists()) continue;
     nodes[path.string()] = fmt::format("{} {}:{} mode {:o} group {}", node.type, node.major_number, node.minor_number,

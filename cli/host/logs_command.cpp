@@ -1,5 +1,4 @@
-#include <unistd.h>
-
+#include "base/os/terminal.hpp"
 #include "cli/commands.hpp"
 #include "daemon/state/state_folder.hpp"
 
@@ -30,7 +29,7 @@ class LogsCommand final : public Command {
       const std::vector<fs::path> siblings = list_folder(log.parent_path());
       const bool goes_on = follow_ && is_file(runner.job_record_file()) && !siblings.empty() && siblings.back() == log;
       for (std::string piece; !(piece = read_at(file.get(), offset, 1 << 20)).empty(); offset += piece.size())
-        write_all(STDOUT_FILENO, piece);
+        write_all(standard_output, piece);
       if (!goes_on) co_return 0;
       co_await sleep_for(pause);
     }

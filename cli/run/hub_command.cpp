@@ -1,7 +1,6 @@
-#include <unistd.h>
-
 #include "base/os/async_fd.hpp"
 #include "base/os/host.hpp"
+#include "base/os/terminal.hpp"
 #include "cli/commands.hpp"
 #include "cli/run/hub_flags.hpp"
 #include "config/config.hpp"
@@ -47,7 +46,7 @@ class HubCommand final : public Command {
     StopSignals signals(loop);
     const hub::HubOptions options = checked_options(state_dir);
     hub::Hub hub(loop, options);
-    write_all(STDOUT_FILENO, greeting(hub, options.folder));
+    write_all(standard_output, greeting(hub, options.folder));
     Task<bool> serving = race(hub.serve(), signals.wait());
     co_await std::move(serving);
     co_return 0;

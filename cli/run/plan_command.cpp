@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -142,7 +141,7 @@ class PlanCommand final : public Command {
   config::Config read_config() const {
     if (!config_file_.empty()) return config::load_config(config_file_);
     const fs::path standard(config::default_config_file);
-    return ::access(standard.c_str(), R_OK) == 0 ? config::load_config(standard) : config::Config();
+    return is_readable(standard) ? config::load_config(standard) : config::Config();
   }
 
   planner::RunRequest read_request() const {

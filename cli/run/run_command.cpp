@@ -42,7 +42,7 @@ void keep_the_hub_from_proxies() {
   const ProxySettings proxies = ProxySettings::from_environment(current_environment());
   if (proxies.https.empty() || trim(proxies.bypass) == "*") return;
   const std::string hosts = join(split_list(proxies.bypass + ",hub.localhost,127.0.0.1"), ",");
-  for (const char* name : {"no_proxy", "NO_PROXY"}) ::setenv(name, hosts.c_str(), 1);
+  for (const char* name : {"no_proxy", "NO_PROXY"}) set_environment_variable(name, hosts);
 }
 
 /// Tells the embedded daemon which jobs wait for a runner.

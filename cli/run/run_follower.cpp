@@ -1,20 +1,18 @@
 #include "cli/run/run_follower.hpp"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include "base/os/host.hpp"
+#include "base/os/terminal.hpp"
 
 namespace harrier::cli {
 namespace {
 
 std::optional<Terminal> current_terminal() {
-  winsize size{};
-  if (::isatty(STDOUT_FILENO) == 0 || environment_variable("TERM") == "dumb") return std::nullopt;
+  const std::optional<TerminalSize> size = terminal_size();
+  if (!size || environment_variable("TERM") == "dumb") return std::nullopt;
   Terminal terminal{.colour = environment_variable("NO_COLOR").empty()};
-  if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col != 0 && size.ws_row != 0) {
-    terminal.columns = size.ws_col;
-    terminal.rows = size.ws_row;
+  if (size->columns != 0 && size->rows != 0) {
+    terminal.columns = size->columns;
+    terminal.rows = size->rows;
   }
   return terminal;
 }
@@ -88,7 +86,7 @@ Task<> RunFollower::print(bool is_last) {
   std::exception_ptr cancellation;
   try {
     // A pager that stops reading must not stop the hub and the runners, which share this thread.
-    Task<> writing = run_blocking([&text](const std::stop_token&) { write_all(STDOUT_FILENO, text); });
+    Task<> writing = run_blocking([&text](const std::stop_token&) { write_all(standard_output, text); });
     co_await std::move(writing);
   } catch (const Error& failure) {
     output_failure_ = fmt::format("standard output: {}", failure.what());

@@ -3,6 +3,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/os/descriptors.hpp"
 #include "base/os/host.hpp"
 #include "base/os/local_socket.hpp"
 
@@ -51,8 +52,7 @@ Task<> EngineReply::send(EngineRequest request) {
       fmt::format("{} {} HTTP/1.1\r\nHost: docker\r\nConnection: close\r\nContent-Type: application/{}\r\n",
                   request.method, request.path, has_archive ? "x-tar" : "json");
   for (const auto& [name, value] : request.headers) head += fmt::format("{}: {}\r\n", name, value);
-  const std::size_t size =
-      has_archive ? fs::file_size(fmt::format("/proc/self/fd/{}", request.archive)) : request.body.size();
+  const std::size_t size = has_archive ? size_of_file(request.archive) : request.body.size();
   head += fmt::format("Content-Length: {}\r\n\r\n{}", size, request.body);
   co_await connection_.write(std::move(head));
   for (std::size_t sent = 0; has_archive && sent < size; sent += piece_size) {

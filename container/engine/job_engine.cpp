@@ -1,7 +1,6 @@
 #include "container/engine/job_engine.hpp"
 
-#include <fcntl.h>
-
+#include "base/os/descriptors.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
 #include "container/requests/request_fields.hpp"
@@ -19,7 +18,7 @@ JobEngine::JobEngine(JobAccess access, StringMap environment, fs::path marker)
     const FileAccess own_rights;
     std::error_code missing;
     if (settings().enabled && fs::is_socket(named, missing)) socket_ = fs::canonical(named, missing);
-    if (!socket_.empty()) socket_folder_ = Fd(::open(socket_.parent_path().c_str(), O_PATH | O_CLOEXEC));
+    if (!socket_.empty()) socket_folder_ = pin_folder(socket_.parent_path());
   } catch (const EngineDown&) {
     // connect() says why, if the job needs the engine.
   }
@@ -31,7 +30,7 @@ Task<> JobEngine::connect() {
   if (!settings().enabled)
     throw Error("This job needs Docker, which this runner's operator has turned off (docker.enabled).");
   // Through its folder on the host, the socket stays in reach when the job's proxy is mounted in its place.
-  Engine engine(socket_folder_ ? fmt::format("/proc/self/fd/{}", socket_folder_.get()) / socket_.filename()
+  Engine engine(socket_folder_ ? path_through(socket_folder_) / socket_.filename()
                                : find_engine_socket(settings().host, environment_));
   try {
     co_await engine.greet();

@@ -1,9 +1,7 @@
 #include "container/engine/network.hpp"
 
-#include <net/if.h>
-#include <sys/ioctl.h>
-
 #include "base/crypto/crypto.hpp"
+#include "base/os/sockets.hpp"
 #include "base/text/json.hpp"
 
 namespace harrier::container {
@@ -11,10 +9,7 @@ namespace {
 
 /// Zero if the host has no default route. On a cloud's smaller MTU, the engine's 1500 makes large downloads hang.
 int host_mtu() {
-  ifreq request{};
-  default_interface(read_attribute("/proc/net/route")).copy(request.ifr_name, sizeof request.ifr_name - 1);
-  const Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  return ::ioctl(socket.get(), SIOCGIFMTU, &request) == 0 ? std::min(request.ifr_mtu, 65'520) : 0;
+  return std::min(interface_mtu(default_interface(read_attribute("/proc/net/route"))).value_or(0), 65'520);
 }
 
 }  // namespace

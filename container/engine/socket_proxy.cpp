@@ -1,11 +1,10 @@
 #include "container/engine/socket_proxy.hpp"
 
-#include <sys/socket.h>
-
 #include <charconv>
 
 #include "base/net/url.hpp"
 #include "base/os/local_socket.hpp"
+#include "base/os/sockets.hpp"
 #include "base/text/json.hpp"
 #include "container/names.hpp"
 #include "container/requests/create_request.hpp"
@@ -132,7 +131,7 @@ class ProxyConnection {
     } catch (const Error&) {
       // The engine's reply, if it gave one, says what was wrong.
     }
-    ::shutdown(upstream_->get(), SHUT_WR);
+    stop_sending(upstream_->get());
   }
 
   Task<bool> pass_request() {

@@ -48,7 +48,7 @@ class TarWriter {
     const std::uint64_t size = is_plain ? file.file_size() : 0;
     archive_entry_copy_pathname(entry.get(), name.c_str());
     archive_entry_set_filetype(entry.get(), is_plain ? AE_IFREG : fs::is_symlink(status) ? AE_IFLNK : AE_IFDIR);
-    archive_entry_set_perm(entry.get(), static_cast<mode_t>(status.permissions()));
+    archive_entry_set_perm(entry.get(), static_cast<FileMode>(status.permissions()));
     archive_entry_set_size(entry.get(), static_cast<la_int64_t>(size));
     if (fs::is_symlink(status)) archive_entry_copy_symlink(entry.get(), fs::read_symlink(file).c_str());
     check(archive_write_header(archive_.get(), entry.get()));

@@ -1,8 +1,6 @@
-#include <unistd.h>
-
 #include "base/crypto/crypto.hpp"
 #include "base/net/url.hpp"
-#include "base/os/host.hpp"
+#include "base/os/descriptors.hpp"
 #include "base/os/local_socket.hpp"
 #include "base/os/process.hpp"
 #include "base/text/encoding.hpp"
@@ -18,11 +16,9 @@ std::string Images::name_for(const fs::path& dockerfile) {
 
 Task<> Images::build_with_client(fs::path client, fs::path dockerfile, int context, Say say) {
   const Loop loop = co_await current_loop;
-  ::lseek(context, 0, SEEK_SET);
+  rewind_file(context);
   std::pair<Fd, Fd> ends = make_socket_pair();
-  // The client cannot follow this process's own descriptors by the name "self".
-  const std::string socket =
-      replace_all(engine_->socket().string(), "/proc/self/", fmt::format("/proc/{}/", process_id()));
+  const std::string socket = path_for_others(engine_->socket()).string();
   ProcessSpec spec{.program = client,
                    .arguments = {"docker", "--host", "unix://" + socket, "build", "--progress=plain", "--tag",
                                  name_for(dockerfile), "--file", dockerfile.filename(), "-"},

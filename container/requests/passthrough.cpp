@@ -1,12 +1,10 @@
 #include "container/requests/passthrough.hpp"
 
-#include <linux/capability.h>
-#include <sys/prctl.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/os/host.hpp"
 #include "base/text/json.hpp"
 #include "container/requests/device_wishes.hpp"
 #include "container/requests/request_fields.hpp"
@@ -108,8 +106,8 @@ bool cap(Json& host_config, const std::string& name, std::int64_t most) {
 
 void Passthrough::learn_engine(const Json& info, std::string_view nvidia_mode, std::string_view search_path) {
   default_runtime = json_string(info, "DefaultRuntime");
-  engine_can_raise_limits = ::prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 1 &&
-                            !contains(join(json_strings(info, "SecurityOptions"), ","), "rootless");
+  engine_can_raise_limits =
+      root_can_raise_limits() && !contains(join(json_strings(info, "SecurityOptions"), ","), "rootless");
   if (!lease.has(Vendor::nvidia)) return;
   nvidia = choose_nvidia_mode(info, lease, search_path);
   for (const NvidiaMode mode : {NvidiaMode::cdi, NvidiaMode::device_request, NvidiaMode::nodes}) {

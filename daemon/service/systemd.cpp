@@ -3,6 +3,8 @@
 #include <systemd/sd-bus.h>
 #include <systemd/sd-daemon.h>
 
+#include <system_error>
+
 #include "base/crypto/crypto.hpp"
 #include "base/error.hpp"
 #include "base/os/host.hpp"
@@ -19,9 +21,7 @@ constexpr const char* manager_interface = "org.freedesktop.systemd1.Manager";
 using Bus = std::unique_ptr<sd_bus, sd_bus* (*)(sd_bus*)>;
 
 void check_bus(int code, std::string_view attempt) {
-  if (code >= 0) return;
-  errno = -code;
-  throw_errno(attempt);
+  if (code < 0) throw Error("cannot {}: {}", attempt, std::generic_category().message(-code));
 }
 
 /// Root's own line to systemd, which is there on a host that has no D-Bus too.

@@ -9,9 +9,6 @@ namespace harrier::daemon {
 /// it, and only warns of a failure. If it is cancelled, the rest is left to finish_discarding().
 Task<> discard_folder(const fs::path& folder);
 
-/// As remove_tree(), but it can be stopped, since a workspace may take minutes to remove.
-void remove_discarded(const fs::path& folder, const std::stop_token& stop);
-
 /// Removes what an earlier daemon took out of its place in `parent`.
 Task<> finish_discarding(fs::path parent);
 

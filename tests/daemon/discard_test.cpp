@@ -15,10 +15,10 @@ TEST(Discard, StopsWhenAskedAndOtherwiseRemovesAllButWhatLinksLeadTo) {
 
   const std::stop_source stop;
   stop.request_stop();
-  remove_discarded(scratch.path() / "doomed", stop.get_token());
+  remove_tree_until_stopped(scratch.path() / "doomed", stop.get_token());
   EXPECT_TRUE(is_file(file));
 
-  remove_discarded(scratch.path() / "doomed", {});
+  remove_tree_until_stopped(scratch.path() / "doomed", {});
   EXPECT_THAT(list_folder(scratch.path()), ::testing::ElementsAre(kept.parent_path()));
   EXPECT_TRUE(is_file(kept));
 }

@@ -7,8 +7,8 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
-#include <sys/socket.h>
 #include "base/error.hpp"
+#include "base/os/sockets.hpp"
 
 namespace harrier {
 namespace asio = boost::asio;
@@ -84,7 +84,7 @@ Task<> relay(AsyncFd* from, AsyncFd* to) {
   } catch (const Error&) {
     // Either side hanging up is how a relay ends.
   }
-  ::shutdown(to->get(), SHUT_WR);
+  stop_sending(to->get());
 }
 
 struct Signals::Set : asio::signal_set {
@@ -96,6 +96,8 @@ Signals::Signals(const Loop& loop, std::initializer_list<int> numbers) : set_(st
 }
 
 Signals::~Signals() = default;
+
+ReloadSignal::ReloadSignal(const Loop& loop) : Signals(loop, {SIGHUP}) {}
 
 Task<> Signals::wait() {
   Task<int> waiting = set_->async_wait(asio::use_awaitable);

@@ -1,6 +1,8 @@
 #include "base/os/files.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -8,6 +10,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <memory>
 
 #include "base/crypto/crypto.hpp"
 #include "base/error.hpp"
@@ -38,6 +41,22 @@ void make_folders_writable(const fs::path& path) {
   for (fs::directory_iterator entry(path, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
     make_folders_writable(entry->path());
   }
+}
+
+/// Follows no link. What it cannot remove, and what lies deeper than `depth`, is left.
+void remove_until_stopped(int parent, const char* name, int depth, const std::stop_token& stop) {
+  if (::unlinkat(parent, name, 0) == 0 || depth == 0) return;
+  const int descriptor = ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (descriptor < 0) return;
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::fdopendir(descriptor), ::closedir);
+  if (!folder) ::close(descriptor);
+  while (folder && !stop.stop_requested()) {
+    const dirent* entry = ::readdir(folder.get());
+    if (entry == nullptr) break;
+    if (const std::string_view inner = entry->d_name; inner != "." && inner != "..")
+      remove_until_stopped(descriptor, entry->d_name, depth - 1, stop);
+  }
+  ::unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 }  // namespace
@@ -189,6 +208,16 @@ void remove_tree(const fs::path& path) {
   if (error) throw Error("cannot remove {}: {}", path.string(), error.message());
 }
 
+void remove_tree_until_stopped(const fs::path& path, const std::stop_token& stop) {
+  constexpr int usual_depth = 64;
+  remove_until_stopped(AT_FDCWD, path.c_str(), usual_depth, stop);
+  if (!stop.stop_requested()) remove_tree(path);
+}
+
+bool is_readable(const fs::path& path) {
+  return ::access(path.c_str(), R_OK) == 0;
+}
+
 bool is_file(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
@@ -242,6 +271,15 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
     entries.push_back(entry->path());
   std::sort(entries.begin(), entries.end());
   return entries;
+}
+
+std::vector<fs::path> paths_matching(const fs::path& pattern) {
+  glob_t found{};
+  std::vector<fs::path> paths;
+  if (::glob(pattern.c_str(), GLOB_BRACE, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  return paths;
 }
 
 std::string read_attribute(const fs::path& file) {

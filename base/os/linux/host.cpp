@@ -1,10 +1,12 @@
 #include "base/os/host.hpp"
 
 #include <grp.h>
+#include <linux/capability.h>
 #include <malloc.h>
 #include <pwd.h>
 #include <sys/auxv.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -70,6 +72,10 @@ std::string environment_variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+void set_environment_variable(const char* name, const std::string& value) {
+  ::setenv(name, value.c_str(), 1);
+}
+
 std::string take_environment_variable(const char* name) {
   char* value = std::getenv(name);
   if (value == nullptr) return {};
@@ -116,6 +122,10 @@ fs::path own_executable() {
 
 bool is_root() {
   return ::geteuid() == 0;
+}
+
+bool root_can_raise_limits() {
+  return ::prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 1;
 }
 
 std::optional<User> find_user(const std::string& name) {

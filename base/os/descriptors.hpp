@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "base/os/files.hpp"
+
+// What can be done with a file that is open already.
+namespace harrier {
+
+/// Blocks until there is something; 0 at the end.
+std::size_t read_some(int fd, std::span<char> buffer);
+void rewind_file(int fd);
+std::uint64_t size_of_file(int fd);
+
+/// Keeps a folder in reach, whatever is mounted over it later. No descriptor if it cannot be reached now.
+Fd pin_folder(const fs::path& folder);
+/// A path by which this process reaches what the descriptor has open.
+fs::path path_through(const Fd& fd);
+/// As another process must spell it: a path that begins with a path_through() means nothing there.
+fs::path path_for_others(const fs::path& path);
+
+}  // namespace harrier

@@ -1,0 +1,44 @@
+#include "base/os/descriptors.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/error.hpp"
+#include "base/text/text.hpp"
+
+namespace harrier {
+
+std::size_t read_some(int fd, std::span<char> buffer) {
+  for (;;) {
+    const ssize_t got = ::read(fd, buffer.data(), buffer.size());
+    if (got >= 0) return got;
+    if (errno != EINTR) throw_errno("read a file");
+  }
+}
+
+void rewind_file(int fd) {
+  ::lseek(fd, 0, SEEK_SET);
+}
+
+std::uint64_t size_of_file(int fd) {
+  struct stat status{};
+  if (::fstat(fd, &status) != 0) throw_errno("examine a file");
+  return status.st_size;
+}
+
+Fd pin_folder(const fs::path& folder) {
+  return Fd(::open(folder.c_str(), O_PATH | O_CLOEXEC));
+}
+
+fs::path path_through(const Fd& fd) {
+  return fmt::format("/proc/self/fd/{}", fd.get());
+}
+
+fs::path path_for_others(const fs::path& path) {
+  return replace_all(path.string(), "/proc/self/", fmt::format("/proc/{}/", ::getpid()));
+}
+
+}  // namespace harrier
