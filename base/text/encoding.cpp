@@ -1,17 +1,23 @@
 #include "base/text/encoding.hpp"
 
+#include <curl/curl.h>
 #include <fmt/core.h>
 #include <openssl/evp.h>
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
+#include <memory>
 
 namespace harrier {
 namespace {
 
 unsigned char* bytes_of(std::string& text) {
   return reinterpret_cast<unsigned char*>(text.data());
+}
+
+std::unique_ptr<char, void (*)(void*)> take_from_curl(char* text) {
+  if (text == nullptr) throw std::bad_alloc();
+  return {text, curl_free};
 }
 
 }  // namespace
@@ -53,30 +59,21 @@ std::string hex_encode(std::string_view bytes) {
 }
 
 std::string percent_encode(std::string_view text) {
+  // libcurl refuses a text of many megabytes, and a secret may be one.
+  constexpr std::size_t most_at_once = 1 << 20;
   std::string encoded;
-  for (const unsigned char c : text) {
-    if ((c < 0x80 && std::isalnum(c) != 0) || c == '-' || c == '.' || c == '_' || c == '~') {
-      encoded += static_cast<char>(c);
-    } else {
-      encoded += fmt::format("%{:02X}", c);
-    }
+  for (std::size_t at = 0; at < text.size(); at += most_at_once) {
+    const auto size = static_cast<int>(std::min(most_at_once, text.size() - at));
+    encoded += take_from_curl(curl_easy_escape(nullptr, &text[at], size)).get();
   }
   return encoded;
 }
 
 std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned char byte = 0;
-    if (text[at] == '%' && at + 2 < text.size() &&
-        std::from_chars(&text[at + 1], &text[at + 1] + 2, byte, 16).ptr == &text[at + 1] + 2) {
-      decoded += static_cast<char>(byte);
-      at += 2;
-    } else {
-      decoded += text[at];
-    }
-  }
-  return decoded;
+  if (text.empty()) return {};
+  int size = 0;
+  const auto decoded = take_from_curl(curl_easy_unescape(nullptr, &text[0], static_cast<int>(text.size()), &size));
+  return {decoded.get(), static_cast<std::size_t>(size)};
 }
 
 }  // namespace harrier

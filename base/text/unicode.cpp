@@ -3,6 +3,8 @@
 #include <utf8proc.h>
 
 #include <array>
+#include <boost/endian/conversion.hpp>
+#include <boost/nowide/utf/convert.hpp>
 #include <cstdint>
 #include <cstring>
 
@@ -41,22 +43,12 @@ std::size_t ascii_prefix_length(std::string_view text) {
   return at;
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit_at = [&](std::size_t at) -> char32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return big_endian ? (first << 8 | second) : (second << 8 | first);
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code_point = unit_at(at);
-    if ((code_point & 0xFC00) == 0xD800 && at + 3 < bytes.size() && (unit_at(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code_point = 0x10000 + ((code_point & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
-    }
-    append_utf8(text, code_point);
-  }
-  return text;
+std::string from_utf16(std::string_view bytes, boost::endian::order order) {
+  std::u16string units(bytes.size() / 2, u'\0');
+  bytes.copy(reinterpret_cast<char*>(units.data()), units.size() * 2);
+  for (char16_t& unit : units)
+    unit = boost::endian::conditional_reverse<std::uint16_t>(unit, order, boost::endian::order::native);
+  return boost::nowide::utf::convert_string<char>(units.data(), units.data() + units.size());
 }
 
 }  // namespace
@@ -129,12 +121,8 @@ void append_utf8(std::string& text, char32_t code_point) {
 }
 
 std::string decode_text_file(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes.substr(2), true);
-  // With no BOM, UTF-16 shows in the zero half of its first character.
-  if (bytes.size() >= 2 && bytes.size() % 2 == 0 && (bytes[0] == '\0') != (bytes[1] == '\0')) {
-    return from_utf16(bytes, bytes[0] == '\0');
-  }
+  if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes.substr(2), boost::endian::order::little);
+  if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes.substr(2), boost::endian::order::big);
   return std::string(strip_bom(bytes));
 }
 

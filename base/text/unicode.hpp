@@ -16,7 +16,7 @@ std::string_view utf16_prefix(std::string_view text, std::size_t units);
 std::string without_control_characters(std::string_view text);
 void append_utf8(std::string& text, char32_t code_point);
 
-/// A text file as people save it (UTF-8 or UTF-16, with or without a BOM) as plain UTF-8. Line ends are kept.
+/// A text file as people save it (UTF-8, or UTF-16 with a BOM) as UTF-8 with no BOM. Line ends are kept.
 std::string decode_text_file(std::string_view bytes);
 
 }  // namespace harrier

@@ -27,13 +27,19 @@ TEST(Encoding, KnownAnswers) {
   EXPECT_EQ(base64_decode("a!bc"), std::nullopt);
   EXPECT_EQ(percent_encode("a b/~é"), "a%20b%2F~%C3%A9");
   EXPECT_EQ(percent_decode("%4%zz%41"), "%4%zzA");
+  EXPECT_EQ(percent_encode("a\0b"s), "a%00b");
+  EXPECT_EQ(percent_decode("a%00+"), "a\0+"s);
+  EXPECT_EQ(percent_encode(std::string_view("a", 0)) + percent_decode(std::string_view("a", 0)), "");
+  EXPECT_EQ(percent_encode(std::string(9 << 20, ' ')).size(), 27 << 20);
 }
 
 TEST(Unicode, ReadsFilesAsTheyAreSaved) {
   for (const std::string& bytes : {"a\U0001F600"s, "\xEF\xBB\xBF"s + "a\U0001F600", "\xFF\xFE\x61\0\x3D\xD8\0\xDE"s,
-                                   "\xFE\xFF\0a\xD8\x3D\xDE\0"s, "a\0\x3D\xD8\0\xDE"s}) {
+                                   "\xFE\xFF\0a\xD8\x3D\xDE\0"s}) {
     EXPECT_EQ(decode_text_file(bytes), "a\U0001F600");
   }
+  EXPECT_EQ(decode_text_file("a\0b\0"s), "a\0b\0"s);
+  EXPECT_EQ(decode_text_file("\xFE\xFF\xDE\0\0z\0"s), "\uFFFDz");
   EXPECT_EQ(repair_utf8("a\xE2\x82z\xFF"), "a\uFFFDz\uFFFD");
   EXPECT_EQ(utf16_prefix("é\U0001F600b", 2), "é");
   EXPECT_EQ(without_control_characters("a\n\x1b[1m\u009Bé"), "a  [1m é");

@@ -93,12 +93,12 @@ def test_finds_called_workflows_from_any_folder(harrier):
     assert ids("--actions", "actions") == ["near/a", "near/b", "far/a", "far/b"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_file_as_windows_saves_it_gives_the_same_plan(harrier, encoding):
     workflow = harrier.workflow(WORKFLOW)
     clean = plan(harrier, workflow)
     file = harrier.repository / workflow
-    file.write_bytes(file.read_text().replace("\n", " \r\n").encode(encoding))
+    file.write_bytes(("\N{BYTE ORDER MARK}" + file.read_text().replace("\n", " \r\n")).encode(encoding))
     assert plan(harrier, workflow) == clean
 
 
