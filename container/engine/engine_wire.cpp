@@ -1,7 +1,6 @@
 #include "container/engine/engine_wire.hpp"
 
 #include <array>
-#include <charconv>
 
 #include "base/os/descriptors.hpp"
 #include "base/os/host.hpp"
@@ -33,6 +32,9 @@ Fd connect_to_engine(const fs::path& socket) {
       "socket in DOCKER_HOST or docker.host.",
       socket.string());
 }
+
+EngineReply::EngineReply(const Loop& loop, Fd connection)
+    : connection_(loop, std::move(connection)), parser_(longest_head) {}
 
 Task<std::unique_ptr<EngineReply>> EngineReply::fetch(fs::path socket, EngineRequest request) {
   const Loop loop = co_await current_loop;
@@ -73,53 +75,35 @@ Task<bool> EngineReply::fill() {
   }
 }
 
-Task<> EngineReply::read_head() {
-  while (!contains(buffer_, "\r\n\r\n")) {
-    const bool got_more = co_await fill();
-    if (!got_more) throw EngineDown("The Docker engine hung up without an answer; see its own log.");
-    if (buffer_.size() > longest_head + piece_size) break;
-  }
-  const std::size_t end = buffer_.find("\r\n\r\n");
-  if (end == std::string::npos || end < 12 || !buffer_.starts_with("HTTP/1."))
+bool EngineReply::parse(std::string* body) {
+  try {
+    const std::size_t taken = parser_.take(buffer_, body);
+    buffer_.erase(0, taken);
+    return taken != 0;
+  } catch (const BadHttp&) {
+    if (body != nullptr) throw Error("The Docker engine sent a damaged reply.");
     throw EngineDown("What listens on the Docker socket is no Docker engine; check DOCKER_HOST and docker.host.");
-  status_ = static_cast<int>(parse_integer(buffer_.substr(9, 3)).value_or(500));
-  for (const std::string& line : split_list(std::string_view(buffer_).substr(0, end), "\r\n")) {
-    const auto field = split_once(line, ":");
-    if (field && iequals(field->first, "Content-Length")) remaining_ = parse_integer(trim(field->second)).value_or(0);
-    if (field && iequals(field->first, "Transfer-Encoding")) chunked_ = true;
   }
-  if (chunked_ || status_ == 204 || status_ == 304) remaining_ = 0;
-  buffer_.erase(0, end + 4);
 }
 
-bool EngineReply::take_chunk_header() {
-  const std::size_t start = buffer_.starts_with("\r\n") ? 2 : 0;
-  const std::size_t end = buffer_.find("\r\n", start);
-  if (end == std::string::npos && buffer_.size() < longest_head) return false;
-  std::size_t size = 0;
-  if (end == std::string::npos || std::from_chars(&buffer_[start], &buffer_[end], size, 16).ec != std::errc())
-    throw Error("The Docker engine sent a damaged reply.");
-  buffer_.erase(0, end + 2);
-  remaining_ = size;
-  ended_ = size == 0;
-  return true;
+Task<> EngineReply::read_head() {
+  while (!parser_.has_head()) {
+    if (parse(nullptr)) continue;
+    const bool got_more = co_await fill();
+    if (!got_more) throw EngineDown("The Docker engine hung up without an answer; see its own log.");
+  }
 }
 
 Task<std::string> EngineReply::read_piece() {
-  while (!ended_ && (remaining_ != 0 || chunked_)) {
-    if (remaining_ == 0) {
-      if (take_chunk_header()) continue;
-    } else if (!buffer_.empty()) {
-      std::string piece = buffer_.substr(0, remaining_.value_or(buffer_.size()));
-      buffer_.erase(0, piece.size());
-      if (remaining_) *remaining_ -= piece.size();
-      co_return piece;
-    }
+  std::string piece;
+  while (piece.empty() && !ended_ && !parser_.is_done()) {
+    if (parse(&piece)) continue;
     const bool got_more = co_await fill();
-    if (!got_more && remaining_) throw EngineDown("The Docker engine hung up in mid-reply; see its own log.");
+    if (!got_more && !parser_.ends_with_connection())
+      throw EngineDown("The Docker engine hung up in mid-reply; see its own log.");
     ended_ = !got_more;
   }
-  co_return std::string();
+  co_return piece;
 }
 
 Task<std::string> EngineReply::read_rest() {

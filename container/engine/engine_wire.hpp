@@ -7,6 +7,7 @@
 
 #include "base/net/http.hpp"
 #include "base/os/async_fd.hpp"
+#include "container/engine/http_parser.hpp"
 
 // HTTP/1.1 on the engine's Unix socket, one connection to a request: attach and exec take their connection over.
 namespace harrier::container {
@@ -48,9 +49,9 @@ class EngineReply {
  public:
   /// Returns once the reply's head is there. Throws EngineDown.
   static Task<std::unique_ptr<EngineReply>> fetch(fs::path socket, EngineRequest request);
-  EngineReply(const Loop& loop, Fd connection) : connection_(loop, std::move(connection)) {}
+  EngineReply(const Loop& loop, Fd connection);
 
-  int status() const { return status_; }
+  int status() const { return parser_.head().status; }
   /// Empty at the end.
   Task<std::string> read_piece();
   Task<std::string> read_rest();
@@ -64,16 +65,14 @@ class EngineReply {
   Task<> send(EngineRequest request);
   Task<> read_head();
   Task<bool> fill();
-  bool take_chunk_header();
+  /// Gives the parser what has arrived; false if it needs more.
+  bool parse(std::string* body);
 
   AsyncFd connection_;
   std::string buffer_;
   std::string lines_;
-  int status_ = 0;
-  bool chunked_ = false;
+  ReplyParser parser_;
   bool ended_ = false;
-  /// Of the body or of this chunk; nothing if the body lasts until the connection closes.
-  std::optional<std::size_t> remaining_;
 };
 
 }  // namespace harrier::container

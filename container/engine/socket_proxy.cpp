@@ -1,11 +1,10 @@
 #include "container/engine/socket_proxy.hpp"
 
-#include <charconv>
-
 #include "base/net/url.hpp"
 #include "base/os/local_socket.hpp"
 #include "base/os/sockets.hpp"
 #include "base/text/json.hpp"
+#include "container/engine/http_parser.hpp"
 #include "container/names.hpp"
 #include "container/requests/create_request.hpp"
 #include "container/requests/request_fields.hpp"
@@ -16,30 +15,16 @@ namespace {
 constexpr std::size_t longest_request_head = 1 << 20;
 constexpr std::size_t longest_create_request = 16 << 20;
 
-struct ClientRequest {
-  /// As it came.
-  std::string head;
-  std::string method;
-  std::string target;
-  IgnoreCaseMap<std::string> headers;
-
-  explicit ClientRequest(std::string text) : head(std::move(text)) {
-    const std::vector<std::string> lines = split_list(head, "\r\n");
-    const std::vector<std::string> words = split_list(lines.empty() ? "" : lines[0], " ");
-    if (words.size() != 3) throw Error("this is no HTTP request");
-    method = words[0];
-    target = words[1];
-    for (const std::string& line : lines) {
-      if (const auto field = split_once(line, ":")) headers[std::string(field->first)] = trim(field->second);
-    }
-  }
+struct ClientRequest : HttpHead {
+  /// The head as it came.
+  std::string text;
 
   std::string path() const { return target.substr(0, target.find('?')); }
   bool posts_to(std::string_view ending) const { return method == "POST" && path().ends_with(ending); }
 
   /// After these, the connection carries a container's streams and no more requests.
   bool takes_connection_over() const {
-    return headers.contains("Upgrade") || posts_to("/attach") || (contains(path(), "/exec/") && posts_to("/start"));
+    return fields.contains("Upgrade") || posts_to("/attach") || (contains(path(), "/exec/") && posts_to("/start"));
   }
 };
 
@@ -58,7 +43,7 @@ class ProxyConnection {
       failure = error.what();
     }
     if (!failure.empty()) {
-      co_await take_until("\r\n\r\n");
+      co_await skip_head();
       co_await refuse(502, failure);
       co_return;
     }
@@ -68,60 +53,51 @@ class ProxyConnection {
   }
 
  private:
-  Task<bool> fill() {
-    std::string piece(64 << 10, '\0');
-    const std::size_t size = co_await client_.read(piece);
-    pending_.append(piece, 0, size);
-    co_return size != 0;
-  }
-
-  /// With the mark; empty if the client hangs up first.
-  Task<std::string> take_until(std::string mark) {
-    for (bool has_more = true; has_more && pending_.size() < longest_request_head;) {
-      if (const std::size_t at = pending_.find(mark); at != std::string::npos) {
-        std::string taken = pending_.substr(0, at + mark.size());
-        pending_.erase(0, taken.size());
+  /// The next bytes of a request, as they came. Those of its body are also added to `*body`, if that is given.
+  Task<std::string> take(RequestParser* parser, std::string* body) {
+    for (;;) {
+      if (const std::size_t count = parser->take(pending_, body); count != 0) {
+        std::string taken = pending_.substr(0, count);
+        pending_.erase(0, count);
         co_return taken;
       }
-      has_more = co_await fill();
-    }
-    co_return std::string();
-  }
-
-  /// Into `*kept`, or else on to the engine.
-  Task<> move_bytes(std::uint64_t count, std::string* kept) {
-    if (kept != nullptr && kept->size() + count > longest_create_request) throw Error("the request is too large");
-    while (count != 0) {
-      bool has_more = true;
-      if (pending_.empty()) has_more = co_await fill();
-      if (!has_more) throw Error("the client hung up");
-      std::string piece = pending_.substr(0, count);
-      pending_.erase(0, piece.size());
-      count -= piece.size();
-      if (kept != nullptr) *kept += piece;
-      if (kept == nullptr) co_await upstream_->write(std::move(piece));
+      std::string piece(64 << 10, '\0');
+      const std::size_t size = co_await client_.read(piece);
+      if (size == 0) throw Error("the client hung up");
+      pending_.append(piece, 0, size);
     }
   }
 
-  Task<std::string> move_line(bool is_passed_on) {
-    const std::string line = co_await take_until("\r\n");
-    if (line.empty()) throw Error("the client hung up");
-    if (is_passed_on) co_await upstream_->write(line);
-    co_return line;
+  Task<ClientRequest> read_head(RequestParser* parser) {
+    std::string text;
+    while (!parser->has_head()) {
+      const std::string taken = co_await take(parser, nullptr);
+      text += taken;
+    }
+    ClientRequest request{parser->head(), std::move(text)};
+    co_return request;
   }
 
-  Task<> move_body(const ClientRequest* request, std::string* kept) {
-    if (!request->headers.contains("Transfer-Encoding")) {
-      const std::int64_t length = parse_integer(value_or_empty(request->headers, "Content-Length")).value_or(0);
-      co_await move_bytes(std::max<std::int64_t>(length, 0), kept);
-      co_return;
+  Task<> skip_head() {
+    RequestParser parser(longest_request_head);
+    try {
+      co_await read_head(&parser);
+    } catch (const Error&) {
+      // Whatever it asked for, the answer is the same.
     }
-    for (std::uint32_t size = 1; size != 0;) {
-      std::string line = co_await move_line(kept == nullptr);
-      if (std::from_chars(line.data(), line.data() + line.size(), size, 16).ec != std::errc())
-        throw Error("a chunk is damaged");
-      co_await move_bytes(size, kept);
-      while (line != "\r\n") line = co_await move_line(kept == nullptr);
+  }
+
+  Task<std::string> read_body(RequestParser* parser) {
+    parser->limit_body(longest_create_request);
+    std::string body;
+    while (!parser->is_done()) co_await take(parser, &body);
+    co_return body;
+  }
+
+  Task<> pass_body(RequestParser* parser) {
+    while (!parser->is_done()) {
+      std::string taken = co_await take(parser, nullptr);
+      co_await upstream_->write(std::move(taken));
     }
   }
 
@@ -135,20 +111,18 @@ class ProxyConnection {
   }
 
   Task<bool> pass_request() {
-    std::string head = co_await take_until("\r\n\r\n");
-    if (head.empty()) co_return false;
-    ClientRequest request(std::move(head));
+    RequestParser parser(longest_request_head);
+    ClientRequest request = co_await read_head(&parser);
     if (request.posts_to("/containers/create") || request.posts_to("/networks/create") ||
         request.posts_to("/volumes/create")) {
-      if (request.headers.contains("Expect")) co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
-      std::string body;
-      co_await move_body(&request, &body);
+      if (request.fields.contains("Expect")) co_await client_.write("HTTP/1.1 100 Continue\r\n\r\n");
+      std::string body = co_await read_body(&parser);
       co_await create(&request, std::move(body));
       co_return true;
     }
     if (request.posts_to("/images/create")) rewrite_pull(request);
-    co_await upstream_->write(request.head);
-    co_await move_body(&request, nullptr);
+    co_await upstream_->write(request.text);
+    co_await pass_body(&parser);
     if (!request.takes_connection_over()) co_return true;
     co_await upstream_->write(pending_);
     co_await relay(&client_, &*upstream_);
@@ -167,10 +141,10 @@ class ProxyConnection {
     if (!query.contains("fromImage") || other == image) return;
     query["fromImage"] = ImageName::parse(other).repository;
     query["tag"] = ImageName::parse(other).wanted();
-    request.head = replace_all(request.head, request.target, with_query(request.path(), {query.begin(), query.end()}));
+    request.text = replace_all(request.text, request.target, with_query(request.path(), {query.begin(), query.end()}));
     // That login is for another registry.
-    if (const std::string login = value_or_empty(request.headers, "X-Registry-Auth"); login.size() > 4)
-      request.head = replace_all(request.head, login, "e30=");
+    if (const std::string login = value_or_empty(request.fields, "X-Registry-Auth"); login.size() > 4)
+      request.text = replace_all(request.text, login, "e30=");
   }
 
   std::vector<std::string> admit(const ClientRequest& request, Json& body) const {
