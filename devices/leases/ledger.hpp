@@ -5,8 +5,16 @@
 #include "base/os/async_fd.hpp"
 #include "devices/settings.hpp"
 
-// Who has which device, and who waits for one, is told by file locks in one folder for the whole host. A lock ends
-// with its process, so no crash can leave a device taken. Quarantines and drains are in the state folder.
+// The ledger promises that no device is in two leases, whichever Harriers, users and state folders a host has, and
+// that none reaches a job unchecked after a crash. Each device has one file in a folder for the whole host. The lock on
+// that file is the lease. The worker holds it, so it outlasts a daemon and ends with the worker, however that dies.
+// The file's text names the holder, and only hand_over() empties it, before it unlocks: text with no lock means that
+// the device must be checked first. A job that waits has a locked file there too, whose name sorts by its arrival.
+//
+// Workers of older releases use the same files, so their names, their text and the kind of lock must not change: on a
+// local disk flock() does not see these locks, and a classic fcntl() lock is dropped when its process closes any
+// descriptor of the file. Never remove or replace a device's file, or two processes can each lock one of that name.
+// Quarantines and drains must outlast a boot, so they are in the state folder.
 namespace harrier::devices {
 
 /// What is remembered of a device across restarts.
