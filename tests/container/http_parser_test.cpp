@@ -64,7 +64,7 @@ TEST(HttpParser, RefusesWhatPassesALimitOrHasNoClearEnd) {
                                          "Content-Length: 1\r\nContent-Length: 2\r\n\r\n",
                                          "Content-Length: 1\r\n" + chunked,
                                          "Transfer-Encoding: gzip\r\n\r\n",
-                                         "A: b\n\n",
+                                         "A: b\nC: d\r\n\r\n",
                                          chunked + "6\r\nabcdef\r\n5\r\n",
                                          chunked + "zzzz\r\n",
                                          chunked + std::string(101, '0'),
