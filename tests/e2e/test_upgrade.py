@@ -19,6 +19,7 @@ from upgrade_rig import (
     BUSY_DEVICES,
     CACHE_ENTRY,
     FORMATS,
+    LEGACY_RUNNER,
     LOCKS,
     RUNNER,
     SAMPLES,
@@ -31,6 +32,7 @@ from upgrade_rig import (
     read_json,
     sample,
     states_of,
+    strand_legacy_job,
     through_control_socket,
     using,
     write_config,
@@ -124,7 +126,7 @@ def test_a_state_folder_whose_workers_have_died_is_served_and_cleaned_up(harrier
 def test_files_and_control_lines_have_only_grown(harrier, hub, gpus, meeting, scratch):
     """An old worker and an old command read what a new daemon writes and says."""
     Wire(hub).add_agent("by-hand")
-    BusyHost(harrier, hub, gpus, meeting)
+    host = BusyHost(harrier, hub, gpus, meeting)
     for pattern in FORMATS:
         old, new = (
             set().union(*(shape_of(json.loads(file.read_text() or "{}")) for file in folder.glob(pattern)))
@@ -136,8 +138,9 @@ def test_files_and_control_lines_have_only_grown(harrier, hub, gpus, meeting, sc
     for exchange in json.loads(sample("control.json", scratch, hub)):
         reply, old_reply = json.loads(ask_daemon(harrier, exchange["request"])), json.loads(exchange["reply"])
         assert shape_of(old_reply) <= shape_of(reply) if "daemon" in old_reply else old_reply.items() <= reply.items()
-    (meeting / "go-gpu").touch()
-    (meeting / "go-cpu").touch()
+    for pool, run in host.runs.items():
+        (meeting / f"go-{pool}").touch()
+        assert run.wait() == 0
 
 
 def test_commands_understand_an_old_daemon(harrier, scratch):
@@ -154,14 +157,17 @@ def test_commands_understand_an_old_daemon(harrier, scratch):
 def put_sample_in_place_of(file, pattern, hub, scratch, *issued):
     """Only the values that this hub has issued are kept."""
     [name] = sample_names(pattern)
-    live = read_json(file)
-    file.write_text(json.dumps({**json.loads(sample(name, scratch, hub)), **{key: live[key] for key in issued}}))
+    live, old = read_json(file), json.loads(sample(name, scratch, hub))
+    old.update({key: live[key] for key in issued})
+    if "legacy" in old:
+        old["legacy"].update({key: live["legacy"][key] for key in ("scope", "timeline_id", "request_id")})
+    file.write_text(json.dumps(old))
 
 
 class ScriptedWorker:
     """Kills a real worker and takes its place, with the files, the locks and the lines of bb6a4ec."""
 
-    def __init__(self, harrier, hub, folder, pattern):
+    def __init__(self, harrier, hub, folder, pattern, lines="worker-link.json"):
         self.folder, scratch = folder, harrier.scratch
         pid = read_json(folder / "job.json")["worker_pid"]
         os.kill(pid, signal.SIGKILL)
@@ -169,7 +175,7 @@ class ScriptedWorker:
         put_sample_in_place_of(folder / "job.json", f"{pattern}/job.json", hub, scratch, "job_id", "plan_id", "token")
         put_sample_in_place_of(folder / "session.json", f"{pattern}/session.json", hub, scratch, "id", "key")
         self.session = read_json(folder / "session.json")["id"]
-        self.lines = read_json(SAMPLES / "worker-link.json")
+        self.lines = read_json(SAMPLES / lines)
         self.listener = Listener(folder / "worker.sock")
         self.files = contextlib.ExitStack()
 
@@ -178,9 +184,15 @@ class ScriptedWorker:
 
     def obey_cancellation(self, run):
         daemon = self.listener.accept()
-        assert read_json(self.folder / "session.json")["id"] == self.session
+
+        def expect(order):
+            assert json.loads(self.lines[order]).items() <= json.loads(daemon.receive()).items()
+
+        if "lock_held" in self.lines:
+            expect("lock_held")
         run.process.send_signal(signal.SIGINT)
-        assert json.loads(self.lines["cancel"]).items() <= json.loads(daemon.receive()).items()
+        expect("cancel")
+        assert read_json(self.folder / "session.json")["id"] == self.session
         # The hub gets no result, so the run would wait.
         run.stop(signal.SIGKILL)
         (self.folder / "job.json").unlink()
@@ -221,6 +233,15 @@ def test_a_scripted_old_worker_is_adopted_with_its_device_and_cancelled(harrier,
     wait_for(lambda: daemon.output().count("the job 'build' ended: canceled") == 2, "both outcomes")
     wait_for(lambda: devices_of(harrier)["gpu2"] == "free", "the device")
     assert "conflict" not in daemon.output() and "error" not in daemon.output()
+
+
+def test_the_lock_of_a_scripted_old_workers_legacy_job_is_kept(harrier, meeting):
+    hub, run, folder = strand_legacy_job(harrier, meeting)
+    worker = ScriptedWorker(harrier, hub, folder, LEGACY_RUNNER, f"{LEGACY_RUNNER}/worker-link.json")
+    daemon = harrier.start("serve")
+    worker.obey_cancellation(run)
+    daemon.wait_for_output("the job 'build' ended: canceled")
+    wait_for(lambda: not list(harrier.state.glob("remains/*")), "the real worker's record to go")
 
 
 def test_a_job_does_not_pass_an_old_worker_that_waits_for_devices(harrier, hub, gpus, scratch):

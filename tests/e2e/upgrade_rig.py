@@ -15,6 +15,7 @@ from support import BINARY, PATIENCE, ROOT, wait_for
 SAMPLES = ROOT / "tests/upgrade/bb6a4ec"
 LOCKS = "host/run/lock/harrier"
 RUNNER = "state/runners/old-gpu-1"
+LEGACY_RUNNER = "legacy-protocol"
 BOOT = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 CACHE_ENTRY = {"key": "npm-1", "version": "v"}
 BUSY_DEVICES = {"gpu0": "quarantined", "gpu1": "drained", "gpu2": "leased", "gpu3": "free"}
@@ -109,6 +110,17 @@ class BusyHost:
             run.wait_for_output("line-1")
         harrier.call("resume", "--device", "gpu3")
         wait_for(lambda: devices_of(harrier) == BUSY_DEVICES, "the devices to settle")
+
+
+def strand_legacy_job(harrier, meeting):
+    """A job of the legacy protocol whose daemon has stopped. Gives the hub, the run and the runner's folder."""
+    hub = harrier.start_hub("--legacy")
+    harrier.register(hub, "--name", "legacy")
+    daemon = harrier.start("serve")
+    run = harrier.submit(hub, f"echo line-$((0 + 1)); until [ -e {meeting}/go ]; do sleep 0.1; done")
+    run.wait_for_output("line-1")
+    daemon.stop()
+    return hub, run, harrier.state / "runners/legacy"
 
 
 @contextlib.contextmanager

@@ -23,6 +23,7 @@ from upgrade_rig import (
     BOOT,
     CACHE_ENTRY,
     FORMATS,
+    LEGACY_RUNNER,
     LOCKS,
     RUNNER,
     SAMPLES,
@@ -34,6 +35,7 @@ from upgrade_rig import (
     devices_of,
     lock_device,
     states_of,
+    strand_legacy_job,
     through_control_socket,
     using,
 )
@@ -89,18 +91,22 @@ def overhear_control(harrier):
     return exchanges
 
 
-def overhear_cancellation(harrier, host):
-    """A second daemon reaches the worker through this process."""
-    host.daemon.stop()
-    worker = Line.to(harrier.scratch / RUNNER / "worker.sock")
-    listener = Listener(harrier.scratch / RUNNER / "worker.sock")
-    harrier.start("serve", "--config", host.config)
+def overhear_cancellation(harrier, folder, run, *flags, first=()):
+    """The next daemon reaches the worker through this process. `first` names the orders that come unprompted."""
+    worker = Line.to(folder / "worker.sock")
+    listener = Listener(folder / "worker.sock")
+    harrier.start("serve", *flags)
     daemon = listener.accept()
-    host.runs["gpu"].process.send_signal(signal.SIGINT)
-    worker.send(order := daemon.receive())
-    daemon.send(outcome := worker.receive())
+    lines = {name: daemon.receive() for name in first}
+    run.process.send_signal(signal.SIGINT)
+    lines["cancel"] = daemon.receive()
+    for order in lines.values():
+        worker.send(order)
+    lines["outcome"] = worker.receive()
+    daemon.send(lines["outcome"])
     daemon.close()
-    return {"cancel": order, "outcome": outcome}
+    run.wait()
+    return json.dumps(lines, indent=2) + "\n"
 
 
 def make_a_job_wait(harrier, hub):
@@ -117,22 +123,33 @@ def make_a_job_wait(harrier, hub):
     return text
 
 
-def record(harrier):
-    scratch, meeting = harrier.scratch, harrier.scratch / "meeting"
-    meeting.mkdir()
-    meeting.chmod(0o777)
+def record_host(harrier, meeting):
+    scratch = harrier.scratch
     gpus, hub = add_host(harrier), start_hub(harrier)
     fill_store(hub)
     host = BusyHost(harrier, hub, gpus, meeting)
     files = files_matching(scratch, [*FORMATS, "hub-state/hub/cache/**/*", "hub-state/hub/runs/1/**/*"])
     files["control.json"] = json.dumps(overhear_control(harrier), indent=2) + "\n"
-    files["worker-link.json"] = json.dumps(overhear_cancellation(harrier, host), indent=2) + "\n"
+    host.daemon.stop()
+    files["worker-link.json"] = overhear_cancellation(
+        harrier, scratch / RUNNER, host.runs["gpu"], "--config", host.config
+    )
     (meeting / "go-cpu").touch()
     host.runs["cpu"].wait()
     files["place-in-line.json"] = make_a_job_wait(harrier, hub)
-
     for folder in "state", "hub-state", "host":
         shutil.rmtree(SAMPLES / folder, ignore_errors=True)
+    store(files, scratch, hub)
+
+
+def record_legacy_job(harrier, meeting):
+    hub, run, folder = strand_legacy_job(harrier, meeting)
+    files = files_matching(folder, ["job.json", "session.json"])
+    files["worker-link.json"] = overhear_cancellation(harrier, folder, run, first=["lock_held"])
+    store({f"{LEGACY_RUNNER}/{name}": text for name, text in files.items()}, harrier.scratch, hub)
+
+
+def store(files, scratch, hub):
     for name, text in files.items():
         text = text.replace(str(scratch), "@SCRATCH@").replace(BOOT, "@BOOT@").replace(hub.token, "throw-away")
         text = re.sub(rf"(127.0.0.1|localhost):{hub.url.rpartition(':')[2]}", r"\1:@PORT@", text)
@@ -144,14 +161,17 @@ def record(harrier):
 
 
 def main(binary):
-    with tempfile.TemporaryDirectory(prefix="harrier-e2e-") as folder:
-        Path(folder).chmod(0o755)
-        harrier = Harrier(Path(folder).resolve())
-        try:
-            with using(harrier, Path(binary).resolve()):
-                record(harrier)
-        finally:
-            harrier.stop_all()
+    for record in record_host, record_legacy_job:
+        with tempfile.TemporaryDirectory(prefix="harrier-e2e-") as folder:
+            harrier = Harrier(Path(folder).resolve())
+            harrier.scratch.chmod(0o755)
+            (meeting := harrier.scratch / "meeting").mkdir()
+            meeting.chmod(0o777)
+            try:
+                with using(harrier, Path(binary).resolve()):
+                    record(harrier, meeting)
+            finally:
+                harrier.stop_all()
 
 
 if __name__ == "__main__":
