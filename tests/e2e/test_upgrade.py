@@ -47,6 +47,15 @@ def gpus(harrier):
     return add_host(harrier)
 
 
+@pytest.fixture(autouse=True)
+def runs_are_killed(harrier):
+    """After a failure, one whose worker was killed would wait for the result, and hold up the clean-up."""
+    yield
+    for background in harrier.started:
+        if background.log.name.startswith("run-"):
+            background.process.kill()
+
+
 def sample_names(pattern):
     names = [str(file.relative_to(SAMPLES)) for file in sorted(SAMPLES.glob(pattern)) if file.is_file()]
     assert names, pattern
