@@ -3,22 +3,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/text/json_records.hpp"
 #include "container/names.hpp"
 
 namespace harrier::container {
-
-HARRIER_JSON_RECORD(Settings, enabled, host, default_image, rewrites, pull, pull_stall, health_timeout,
-                    allow_privileged, allow_host_mounts, step_access, nvidia, step_helper, mtu, node, hooks)
-HARRIER_JSON_RECORD(JobAccess, settings, labels)
-
-std::string encode_access(const JobAccess& access) {
-  return dump_json(access);
-}
-
-JobAccess decode_access(std::string_view text) {
-  return parse_json(text, "the job's Docker settings").get<JobAccess>();
-}
 
 void add_rewrite(std::string_view rule, Settings& settings) {
   const auto halves = split_once(rule, "=");

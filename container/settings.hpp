@@ -54,10 +54,6 @@ struct JobAccess {
   StringMap labels;
 };
 
-std::string encode_access(const JobAccess& access);
-/// Throws Error.
-JobAccess decode_access(std::string_view text);
-
 /// Adds `FROM=TO`, or the two halves, to the rewrites. Throws UsageError.
 void add_rewrite(std::string_view rule, Settings& settings);
 void add_rewrite(std::string_view from, std::string_view to, Settings& settings);

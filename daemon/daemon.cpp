@@ -30,7 +30,7 @@ Daemon::Daemon(const Loop& loop, const fs::path& state_dir, std::function<config
     : read_config_(std::move(read_config)),
       host_(loop, state_dir, read_config_()),
       lock_(try_lock_file(host_.state.daemon_lock())),
-      hang_up_(loop, {SIGHUP}),
+      reload_signal_(loop),
       dispatcher_(loop, &host_.state, &host_.settings, &host_.intake, &host_.connections, &host_.devices,
                   host_.runner_maker()),
       tasks_(loop) {
@@ -75,7 +75,7 @@ Task<> Daemon::run() {
   tasks_.spawn(host_.run());
   tasks_.spawn(metrics.run());
   tasks_.spawn(serve_control_socket(std::move(control), std::bind_front(&Daemon::obey, this)));
-  tasks_.spawn(reload_after(std::bind_front(&Signals::wait, &hang_up_)));
+  tasks_.spawn(reload_after(std::bind_front(&Signals::wait, &reload_signal_)));
   tasks_.spawn(reload_after(std::bind_front(&Notifier::wait, &host_.devices.hardware_changed)));
   if (systemd::is_supervising()) tasks_.spawn(report_to_systemd());
   co_await tasks_.run(wait_until_done());

@@ -39,7 +39,7 @@ class Daemon {
   std::function<config::Config()> read_config_;
   RunnerHost host_;
   Fd lock_;
-  Signals hang_up_;
+  ReloadSignal reload_signal_;
   Registry registry_;
   /// By folder.
   std::map<fs::path, Entry> standing_;

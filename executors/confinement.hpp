@@ -18,9 +18,6 @@ struct Confinement {
   int processes = 0;
   /// Where a worker records what its job has on the host.
   fs::path records_folder;
-
-  std::string encode() const;
-  static Confinement decode(std::string_view text);
 };
 
 }  // namespace harrier::executors

@@ -3,7 +3,7 @@
 #include "base/os/ids.hpp"
 #include "daemon/jobs/lost_job.hpp"
 #include "daemon/jobs/running_job.hpp"
-#include "executors/linux/sandbox/ownership.hpp"
+#include "executors/host.hpp"
 #include "executors/node_programs.hpp"
 
 namespace harrier::daemon {

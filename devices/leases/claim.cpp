@@ -4,11 +4,8 @@
 
 #include "base/error.hpp"
 #include "devices/leases/lease.hpp"
-#include "devices/records.hpp"
 
 namespace harrier::devices {
-
-HARRIER_JSON_RECORD(Claim, settings, inventory, request, marks_folder)
 
 namespace {
 
@@ -43,14 +40,6 @@ std::vector<HeldDevice> try_hold_all(const Ledger& ledger, const std::vector<Dev
 }
 
 }  // namespace
-
-std::string Claim::encode() const {
-  return dump_json(*this);
-}
-
-Claim Claim::decode(std::string_view text) {
-  return parse_json(text, "the job's claim on devices").get<Claim>();
-}
 
 std::string describe_standings(const Ledger& ledger, const std::vector<Device>& devices) {
   std::map<std::string, std::vector<std::string>> names;

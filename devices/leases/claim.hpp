@@ -10,9 +10,6 @@ struct Claim {
   Inventory inventory;
   Request request;
   fs::path marks_folder;
-
-  std::string encode() const;
-  static Claim decode(std::string_view text);
 };
 
 struct HeldDevice {
