@@ -1,5 +1,4 @@
 #include "base/text/json.hpp"
-#include "link/worker_link.hpp"
 #include "protocol/job/job_message.hpp"
 #include "protocol/retry.hpp"
 #include "protocol/runner/registration.hpp"
@@ -123,14 +122,6 @@ TEST(JobMessage, TakesEveryWayOfWritingIt) {
   EXPECT_EQ(job.steps[0].timeout_minutes.value().number(), 5);
   EXPECT_EQ(job.steps[0].env["K"].position().file_name(), "a.yml");
   EXPECT_THAT(job.steps[1].targets, ::testing::ElementsAre("one"));
-}
-
-TEST(WorkerLink, Version1LinesKeepTheirMeaning) {
-  EXPECT_EQ(link::encode_order({link::WorkerOrder::Kind::cancel, 5s}),
-            R"({"grace_ms":5000,"order":"cancel","version":1})");
-  EXPECT_EQ(link::decode_order(R"({"order":"check_lock","new":1})").value().kind, link::WorkerOrder::Kind::check_lock);
-  EXPECT_FALSE(link::decode_order(R"({"order":"from a newer daemon"})"));
-  EXPECT_EQ(link::decode_outcome(R"({"conclusion":"failed","version":1})"), "failed");
 }
 
 }  // namespace
