@@ -51,6 +51,8 @@ bool misses_the_service(const fs::path& state_dir);
 int run_command_line(std::vector<CommandEntry> commands, int argc, char** argv);
 
 std::unique_ptr<Command> make_run_command();
+/// `run`, for the jobs of `doctor`.
+std::unique_ptr<Command> make_self_test_command();
 std::unique_ptr<Command> make_plan_command();
 std::unique_ptr<Command> make_register_command();
 std::unique_ptr<Command> make_unregister_command();

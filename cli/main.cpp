@@ -24,6 +24,7 @@ int main(int argc, char** argv) {
   commands.push_back(
       {"hub", "Serve runners as GitHub does, with no account and no network", make_hub_command(), false});
   commands.push_back({"worker", "", make_worker_command()});
+  commands.push_back({"self-test", "", make_self_test_command(), false});
   commands.push_back({"probe", "", make_probe_command()});
   // For `./dev reference`. It describes the commands, and is not one of them, so no mistyped name is taken for it.
   if (argc == 2 && std::string_view(argv[1]) == "reference") {

@@ -23,6 +23,8 @@ struct EmbeddedOptions {
   std::string ca_pem;
   /// Its `[github]` table and job user are ignored. With no pools, runners are made on demand.
   config::Config config;
+  /// See Settings::Values::read_for_self_test().
+  bool is_self_test = false;
 };
 
 /// What a job's `runs-on` asks for.

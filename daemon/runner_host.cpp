@@ -25,12 +25,13 @@ StateFolder create_state_folder(const fs::path& path) {
 
 }  // namespace
 
-RunnerHost::RunnerHost(const Loop& loop, const fs::path& state_dir, config::Config config)
+RunnerHost::RunnerHost(const Loop& loop, const fs::path& state_dir, config::Config config, ReadSettings read_settings)
     : state(create_state_folder(state_dir)),
-      settings(Settings::Values::read(std::move(config), state.path())),
+      settings(read_settings(std::move(config), state.path())),
       connections(loop, &state, &settings),
       devices(loop, &state, &settings, reconsider_intake()),
       loop_(loop),
+      read_settings_(read_settings),
       isolation_(make_isolation_manager(&state)),
       docker_(make_docker_manager(&state, &settings, reconsider_intake())),
       disks_(make_disk_manager(&state, &settings, reconsider_intake())),
@@ -42,7 +43,7 @@ OnCapacityChange RunnerHost::reconsider_intake() {
 }
 
 Task<> RunnerHost::configure(config::Config config) {
-  Settings::Values fresh = Settings::Values::read(std::move(config), state.path());
+  Settings::Values fresh = read_settings_(std::move(config), state.path());
   co_await devices.examine(&fresh.config);
   settings.replace(std::move(fresh));
   connections.versions().changed.notify_all();

@@ -11,8 +11,11 @@ namespace harrier::daemon {
 /// owns one, and passes it to nobody: each other class gets just the parts that it uses.
 class RunnerHost {
  public:
+  using ReadSettings = Settings::Values (*)(config::Config config, const fs::path& state_folder);
+
   /// The pools know nothing of the hardware until configure().
-  RunnerHost(const Loop& loop, const fs::path& state_dir, config::Config config);
+  RunnerHost(const Loop& loop, const fs::path& state_dir, config::Config config,
+ ReadSettings read_settings = Settings::Values::read);
   RunnerHost(const RunnerHost&) = delete;
 
   /// Fits the configuration to the hardware, and takes it, with `.env` as it is now. After an Error the old one holds.
@@ -33,6 +36,7 @@ class RunnerHost {
   OnCapacityChange reconsider_intake();
 
   Loop loop_;
+  ReadSettings read_settings_;
   std::unique_ptr<ResourceManager> isolation_;
   std::unique_ptr<ResourceManager> docker_;
   std::unique_ptr<ResourceManager> disks_;

@@ -42,6 +42,10 @@ class DoctorCommand final : public Command {
     co_await add("tools", examine_tools(&examined));
     co_await add("devices", examine_hardware(&examined));
     if (is_readable && !skip_self_test_) co_await add("self-test", run_self_test(&examined, image_, &self_test_log_));
+    if (std::ranges::count(findings_, "node", &Finding::check) == 0) {
+      Finding node = co_await examine_node(&examined);
+      findings_.push_back(std::move(node));
+    }
     const bool is_well = std::ranges::count(findings_, Finding::Verdict::error, &Finding::verdict) == 0;
     json_ ? fmt::print("{}\n", dump_json(findings_as_json(is_well), 2)) : print_findings();
     if (report) co_await write_report(report.get(), &examined, is_well);

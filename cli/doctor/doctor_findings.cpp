@@ -12,7 +12,9 @@
 #include "daemon/runners/runner_admin.hpp"
 #include "daemon/runners/standing_runner.hpp"
 #include "executors/host.hpp"
+#include "executors/node_programs.hpp"
 #include "protocol/runner/runner_version.hpp"
+#include "worker/actions/node_runtime.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -71,8 +73,8 @@ Task<Finding> examine_version(ServerAccess* servers, daemon::StoredRunner runner
   }
   std::optional<std::string> refusal;
   // While this is held no daemon starts, whose session the check would be in the way of.
-  const Fd no_daemon = try_lock_file(servers->state.daemon_lock());
-  if (no_daemon && runner.registration.key) refusal = co_await find_version_refusal(servers, runner);
+  const Fd no_daemon = runner.registration.key ? try_lock_file(servers->state.daemon_lock()) : Fd();
+  if (no_daemon) refusal = co_await find_version_refusal(servers, runner);
   if (refusal) finding.verdict = error;
   finding.detail +=
       refusal ? ", which refuses it: " + *refusal
@@ -193,6 +195,28 @@ Task<std::vector<Finding>> examine_tools(const ExaminedHost* examined) {
     findings.push_back(std::move(finding));
   }
   co_return findings;
+}
+
+Task<Finding> examine_node(const ExaminedHost* examined) {
+  const Loop loop = co_await current_loop;
+  const std::string fix = "run `harrier node install 24`";
+  const std::optional<User> user = is_root() ? find_user(daemon::job_user_name(examined->config)) : std::nullopt;
+  if (is_root() && !user) co_return Finding{"node", warning, "not looked for, since there is no job user"};
+  std::map<int, fs::path> chosen = examined->config.jobs.node;
+  chosen.merge(executors::nodes_in(daemon::StateFolder(examined->state_dir).installed_nodes()));
+  Finding finding{"node", error};
+  const std::unique_ptr<executors::Executor> host = executors::make_host_executor(loop, user);
+  try {
+    worker::NodeFinder finder(chosen, program_path(), daemon::Environment::read(examined->state_dir).for_steps);
+    const worker::NodeRuntime node = co_await finder.find(24, host.get());
+    finding = {"node", node.major == 24 ? ok : warning,
+               fmt::format("actions for Node 24 run on Node {} ({})", node.major, node.program.string()),
+               node.major == 24 ? "" : fix};
+  } catch (const Error& failure) {
+    finding.detail = failure.what();
+  }
+  co_await host->end_job();
+  co_return finding;
 }
 
 std::vector<Finding> examine_devices(const ExaminedHost& examined, const Json& survey) {

@@ -27,6 +27,8 @@ Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined);
 Task<std::vector<Finding>> examine_versions(const ExaminedHost* examined);
 std::vector<Finding> examine_job_rights(const ExaminedHost& examined);
 Task<std::vector<Finding>> examine_tools(const ExaminedHost* examined);
+/// Which Node jobs would use, without running a job. Only the job user runs it.
+Task<Finding> examine_node(const ExaminedHost* examined);
 /// `survey` is that of survey_hardware().
 std::vector<Finding> examine_devices(const ExaminedHost& examined, const Json& survey);
 

@@ -136,7 +136,9 @@ void read_findings(const ExaminedHost& examined, const std::string& where, const
                    std::vector<Finding>& findings) {
   findings.push_back(read_verdict(where, output));
   if (!said_in(output.out, "SELF-TEST " + where + " done ")) return;
-  findings.push_back(judge_node(examined, where, output.out));
+  // Root leaves out a Node that jobs could change. examine_node() tells of that one.
+  const bool was_left_out = where == "host" && is_root() && contains(output.out, "has no Node at all");
+  if (!was_left_out) findings.push_back(judge_node(examined, where, output.out));
   if (const auto said = said_in(output.out, "SELF-TEST " + where + " cuda ")) findings.push_back(judge_cuda(*said));
 }
 
@@ -170,7 +172,7 @@ Task<std::vector<Finding>> run_self_test(const ExaminedHost* examined, std::stri
   write_file(folder / "self-test.yml", dump_json({{"on", "push"}, {"jobs", jobs}}));
 
   ProcessSpec spec{.program = own_executable(),
-                   .arguments = {"harrier", "run", "self-test.yml", "--state-dir", examined->state_dir, "--devices",
+                   .arguments = {"harrier", "self-test", "self-test.yml", "--state-dir", examined->state_dir, "--devices",
                                  inventory.devices.empty() ? "0" : "1"},
                    .environment = current_environment(),
                    .directory = folder};

@@ -82,6 +82,8 @@ class QueueWatcher {
 
 class RunCommand final : public Command {
  public:
+  explicit RunCommand(bool is_self_test) : is_self_test_(is_self_test) {}
+
   void declare(Arguments& arguments) override {
     arguments.positional("WORKFLOW", &workflow_file_, "The workflow file");
     arguments.option("--job", "ID", &submission_.jobs, "Run only this job, and those that it needs");
@@ -253,7 +255,8 @@ class RunCommand final : public Command {
                                     .url = access_.url + "/local",
                                     .token = access_.token,
                                     .ca_pem = access_.ca_pem,
-                                    .config = config_};
+                                    .config = config_,
+ .is_self_test = is_self_test_};
     daemon::EmbeddedDaemon daemon(loop, std::move(options));
     TaskGroup tasks(loop);
     tasks.spawn(daemon.run());
@@ -271,6 +274,7 @@ class RunCommand final : public Command {
     co_await submit_and_follow(&client, std::move(observe));
   }
 
+  bool is_self_test_;
   std::string workflow_file_;
   std::vector<std::string> inputs_;
   std::vector<std::string> secrets_;
@@ -300,7 +304,11 @@ class RunCommand final : public Command {
 }  // namespace
 
 std::unique_ptr<Command> make_run_command() {
-  return std::make_unique<RunCommand>();
+  return std::make_unique<RunCommand>(false);
+}
+
+std::unique_ptr<Command> make_self_test_command() {
+  return std::make_unique<RunCommand>(true);
 }
 
 }  // namespace harrier::cli

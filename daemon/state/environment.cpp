@@ -1,6 +1,7 @@
 #include "daemon/state/environment.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "base/net/proxy.hpp"
 #include "base/os/host.hpp"
@@ -36,6 +37,12 @@ bool is_out_of_jobs_reach(const std::string& path) {
   return !is_root() || is_roots_alone(path);
 }
 
+void keep_on_path(StringMap& variables, const std::function<bool(const std::string&)>& is_kept) {
+  std::vector<std::string> folders = split_list(variables["PATH"], ":");
+  std::erase_if(folders, std::not_fn(is_kept));
+  variables["PATH"] = folders.empty() ? std::string(usual_path) : join(folders, ":");
+}
+
 StringMap harriers_share(StringMap own, const StringMap& for_steps) {
   std::erase_if(own,
                 [](const auto& entry) { return is_network_setting(entry.first) || is_for_daemon_alone(entry.first); });
@@ -46,9 +53,8 @@ StringMap harriers_share(StringMap own, const StringMap& for_steps) {
     if (is_network_setting(name) || (is_tool_setting(name) && (!names_a_place || is_out_of_jobs_reach(value))))
       own[name] = value;
   }
-  std::vector<std::string> folders = split_list(for_steps.at("PATH"), ":");
-  std::erase_if(folders, [](const std::string& folder) { return !is_out_of_jobs_reach(folder); });
-  own["PATH"] = folders.empty() ? std::string(usual_path) : join(folders, ":");
+  own["PATH"] = for_steps.at("PATH");
+  keep_on_path(own, is_out_of_jobs_reach);
   return own;
 }
 
@@ -77,6 +83,21 @@ Environment Environment::read(const fs::path& state_folder) {
   ProxySettings::from_environment(variables).export_to(variables);
   StringMap own = harriers_share(current_environment(), variables);
   return {std::move(variables), std::move(own)};
+}
+
+void Environment::withhold_from_harrier(const fs::path& folder) {
+  if (folder.empty() || !is_root()) return;
+  std::error_code ignored;
+  const fs::path real = fs::weakly_canonical(folder, ignored);
+  const auto is_outside = [&](const std::string& path) {
+    // A link in there may lead out again, and a job can replace it.
+    fs::path walked;
+    return std::ranges::none_of(fs::path(path), [&](const fs::path& part) {
+      return is_within(fs::weakly_canonical(walked /= part, ignored), real);
+    });
+  };
+  keep_on_path(for_harrier, is_outside);
+  std::erase_if(for_harrier, [&](const auto& entry) { return is_tool_setting(entry.first) && !is_outside(entry.second); });
 }
 
 }  // namespace harrier::daemon

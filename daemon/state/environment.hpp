@@ -9,6 +9,8 @@ namespace harrier::daemon {
 struct Environment {
   /// Throws Error.
   static Environment read(const fs::path& state_folder);
+  /// Takes out of `for_harrier` whatever lies in a folder that a job can write into, though root alone owns it.
+  void withhold_from_harrier(const fs::path& folder);
 
   StringMap for_steps;
   /// For workers, and for whatever else runs with the daemon's rights. `.env` is written for steps and may name what

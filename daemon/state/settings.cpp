@@ -1,5 +1,6 @@
 #include "daemon/state/settings.hpp"
 
+#include "base/os/host.hpp"
 #include "base/text/unicode.hpp"
 
 namespace harrier::daemon {
@@ -14,10 +15,24 @@ Settings::Values Settings::Values::read(config::Config config, const fs::path& s
   for (const char* variable :
        {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"})
     fill(config.jobs.shared_tool_cache, variable);
+  environment.withhold_from_harrier(config.jobs.shared_tool_cache);
   std::string ca_pem = config::read_ca_file(config.github.ca_file);
   const std::string setup_info =
       read_file_if_present(state_folder / ".setup_info", config::max_config_bytes).value_or("");
   return {std::move(config), std::move(ca_pem), std::move(environment), decode_text_file(setup_info)};
+}
+
+Settings::Values Settings::Values::read_for_self_test(config::Config config, const fs::path& state_folder) {
+  Values values = read(std::move(config), state_folder);
+  link::JobSettings& jobs = values.config.jobs;
+  jobs.started_hook = jobs.completed_hook = jobs.shared_tool_cache = "";
+  values.config.default_pool.caches.clear();
+  values.setup_info.clear();
+  if (!is_root()) return values;
+  values.environment.for_steps = values.environment.for_harrier;
+  std::erase_if(jobs.node, [](const auto& node) { return !is_roots_alone(node.second); });
+  if (fs::path& hooks = values.config.default_pool.docker.hooks; !is_roots_alone(hooks)) hooks.clear();
+  return values;
 }
 
 void Settings::replace(Values values) {

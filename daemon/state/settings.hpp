@@ -14,6 +14,9 @@ class Settings {
   struct Values {
     /// Reads the CA, and the state folder's `.env`, `.path` and `.setup_info`. Throws Error.
     static Values read(config::Config config, const fs::path& state_folder);
+    /// The steps of `doctor` run as whoever typed it, and their log goes into its report. So they get no hook, and as
+    /// root nothing that a job could have changed.
+    static Values read_for_self_test(config::Config config, const fs::path& state_folder);
 
     config::Config config;
     std::string ca_pem;

@@ -98,3 +98,39 @@ def test_the_real_pip_installs_into_a_python_that_root_owns(harrier, hub, scratc
         pip install --no-index --find-links {scratch} greet; pip uninstall -y setuptools; greet"""
     job = harrier.submit(hub, script, "a")
     assert job.wait() == 0 and "greeted 42" in job.output() and snapshot(tools) == before
+
+
+@needs_root
+def test_a_tool_that_cannot_be_copied_is_still_offered(harrier, tools):
+    (tools / TOOL / "lib/old").chmod(0o600)
+    script = f'test "$(cat "$RUNNER_TOOL_CACHE/{TOOL}/lib/notes")" = first'
+    config = harrier.config(f'[jobs]\ntool_cache = "{tools}"')
+    output = harrier.run_steps_as_nobody(f"- {json.dumps({'run': script})}", config)
+    assert f"since {tools / TOOL}/lib/old cannot be copied" in output
+
+
+@needs_root
+def test_a_tool_on_a_mount_of_its_own_is_there_and_writable(harrier, scratch, tools):
+    disk = (tools / TOOL).rename(scratch / "disk")
+    (tools / TOOL).mkdir()
+    before = snapshot(disk)
+    run = harrier.command(["run", harrier.job_workflow(WRITES, env={"NOTES": "first"})])
+    subprocess.run(
+        ["unshare", "-m", "sh", "-ec", 'mount --bind "$0" "$1"; shift; exec "$@"', disk, tools / TOOL, *run],
+        cwd=harrier.repository,
+        env={**harrier.environment, "RUNNER_TOOL_CACHE": str(tools)},
+        check=True,
+    )
+    assert snapshot(disk) == before
+
+
+@needs_root
+def test_harriers_own_path_has_no_folder_of_the_tools(harrier, hub, scratch, tools):
+    (scratch / "link").symlink_to(tools / TOOL)
+    harrier.write(".path", f"{tools / TOOL}/bin:{scratch}/link/bin:/usr/bin:/bin", harrier.state)
+    serve(harrier, hub, tools, 1)
+    job = harrier.submit(hub, 'echo "path $PATH"; sleep 600', "a")
+    job.wait_for_output(f"path {tools / TOOL}/bin:")
+    (record,) = harrier.state.glob("runners/*/job.json")
+    with open(f"/proc/{json.loads(record.read_text())['worker_pid']}/environ") as variables:
+        assert "PATH=/usr/bin:/bin" in variables.read().split("\0")

@@ -1,5 +1,7 @@
 #include "worker/resources/job_tools.hpp"
 
+#include <algorithm>
+
 namespace harrier::worker {
 namespace {
 
@@ -54,6 +56,19 @@ void offer_tool(const fs::path& shared, const fs::path& own, bool as_copy, const
   fs::create_symlink(shared_marker, marker);
 }
 
+/// As offer_tool(), with a link where a copy cannot be made. Returns what a job should know of that, or nothing.
+std::string offer_tool_somehow(const fs::path& shared, const fs::path& own, bool as_copy, const std::stop_token& stop) {
+  try {
+    offer_tool(shared, own, as_copy, stop);
+    return {};
+  } catch (const fs::filesystem_error& failure) {
+    if (!as_copy) throw;
+    offer_tool(shared, own, false, stop);
+    return fmt::format("Steps cannot write into {}, since {} cannot be copied: {}.", shared.string(),
+                       failure.path1().string(), failure.code().message());
+  }
+}
+
 /// The overlay lies on the operator's own path, which scripts such as `pip` have in their first line.
 class ToolResource final : public JobResource {
  public:
@@ -67,18 +82,29 @@ class ToolResource final : public JobResource {
     const std::vector<fs::path> tools = finished_tools(shared);
     if (tools.empty()) co_return;
     bool is_covered = false;
+    const auto count_present = [&] {
+      return std::ranges::count_if(tools, [&](const fs::path& tool) { return !list_folder(shared / tool).empty(); });
+    };
     try {
+      const auto present = count_present();
       co_await sandbox_.overlay_tool_cache(shared, job_.assignment.tool_layers);
+      if (count_present() < present) throw Error("an overlay would hide what is mounted in there");
       is_covered = true;
       environment_.set_tool_overlay(sandbox_.container_overlay());
     } catch (const Error& error) {
       log->write(
           fmt::format("This runner has its own copy of the tools in {}, since {}.", shared.string(), error.what()));
     }
+    if (!is_covered) co_await sandbox_.remove_overlay();
+    std::vector<std::string> notes;
     Task<> offering = run_blocking([&](const std::stop_token& stop) {
-      for (const fs::path& tool : tools) offer_tool(shared / tool, job_.folders.tools / tool, !is_covered, stop);
+      for (const fs::path& tool : tools)
+        notes.push_back(offer_tool_somehow(shared / tool, job_.folders.tools / tool, !is_covered, stop));
     });
     co_await std::move(offering);
+    for (const std::string& note : notes) {
+      if (!note.empty()) log->write(note);
+    }
   }
 
   Task<> take_back(StepLog*) override { return sandbox_.remove_overlay(); }

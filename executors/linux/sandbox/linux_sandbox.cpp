@@ -133,7 +133,7 @@ class LinuxSandbox final : public Sandbox {
     if (!tools_) co_return;
     Task<> removing = run_blocking([this](const std::stop_token&) {
       const FileAccess own_rights;
-      if (!overlaid_.empty()) view_.uncover(overlaid_);
+      if (!overlaid_.empty()) view_.uncover(std::exchange(overlaid_, {}));
       remove_tree(changes_folder());
       tools_.reset();
     });
