@@ -50,7 +50,7 @@ class EmbeddedDaemon::State {
  public:
   State(const Loop& loop, EmbeddedOptions options)
       : host_(loop, options.state_dir, for_local_use(std::move(options.config)),
- options.is_self_test ? Settings::Values::read_for_self_test : Settings::Values::read),
+              options.is_self_test ? Settings::Values::read_for_self_test : Settings::Values::read),
         slot_(claim_slot(host_.state.path() / "local")),
         admin_(&host_.state, &host_.settings, &host_.connections, options.url, {.value = options.token},
                options.ca_pem),

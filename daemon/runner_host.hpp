@@ -15,7 +15,7 @@ class RunnerHost {
 
   /// The pools know nothing of the hardware until configure().
   RunnerHost(const Loop& loop, const fs::path& state_dir, config::Config config,
- ReadSettings read_settings = Settings::Values::read);
+             ReadSettings read_settings = Settings::Values::read);
   RunnerHost(const RunnerHost&) = delete;
 
   /// Fits the configuration to the hardware, and takes it, with `.env` as it is now. After an Error the old one holds.

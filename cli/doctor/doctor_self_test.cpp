@@ -172,8 +172,8 @@ Task<std::vector<Finding>> run_self_test(const ExaminedHost* examined, std::stri
   write_file(folder / "self-test.yml", dump_json({{"on", "push"}, {"jobs", jobs}}));
 
   ProcessSpec spec{.program = own_executable(),
-                   .arguments = {"harrier", "self-test", "self-test.yml", "--state-dir", examined->state_dir, "--devices",
-                                 inventory.devices.empty() ? "0" : "1"},
+                   .arguments = {"harrier", "self-test", "self-test.yml", "--state-dir", examined->state_dir,
+                                 "--devices", inventory.devices.empty() ? "0" : "1"},
                    .environment = current_environment(),
                    .directory = folder};
   if (!examined->config_file.empty()) spec.arguments.insert(spec.arguments.end(), {"--config", examined->config_file});

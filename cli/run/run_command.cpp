@@ -256,7 +256,7 @@ class RunCommand final : public Command {
                                     .token = access_.token,
                                     .ca_pem = access_.ca_pem,
                                     .config = config_,
- .is_self_test = is_self_test_};
+                                    .is_self_test = is_self_test_};
     daemon::EmbeddedDaemon daemon(loop, std::move(options));
     TaskGroup tasks(loop);
     tasks.spawn(daemon.run());

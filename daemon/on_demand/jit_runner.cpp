@@ -124,12 +124,15 @@ Task<> check_in_new_runner(const StateFolder* state, Connections* connections, c
 }
 
 Task<> remove_tried_runner(const StateFolder* state, const protocol::ScaleSetClient* client, const JitRecord* record) {
+  std::optional<bool> is_removed;
   try {
-    if (record->id != 0) co_await with_timeout(client->remove_runner(record->id, record->name), 3s);
+    // With no id it goes by its name: a request that got no answer may still have been carried out.
+    is_removed = co_await with_timeout(client->remove_runner(record->id, record->name), 3s);
   } catch (const ServiceError& error) {
-    log_warning("{}; it stays registered, and offline", error.what());
+    log_debug("{}", error.what());
+    is_removed = !error.may_pass();
   }
-  remove_tree(state->jit_runner(record->name).path());
+  if (is_removed.value_or(false)) remove_tree(state->jit_runner(record->name).path());
 }
 
 }  // namespace

@@ -53,7 +53,8 @@ class JitRunner {
   Notifier changed_;
 };
 
-/// Makes a runner in the set, has it check in, and removes it. Throws the ServiceError that it meets.
+/// Makes a runner in the set, has it check in, and removes it. Throws the ServiceError that it meets. If the
+/// server may still have it, its record stays, for remove_left_runner().
 Task<> try_out_runner(const StateFolder* state, Connections* connections, protocol::ScaleSetClient client,
                       std::int64_t set, JitRecord record);
 

@@ -78,12 +78,15 @@ Task<> OnDemandPool::try_a_runner() {
   } catch (const protocol::ServiceError& error) {
     const bool is_version = error.kind == protocol::ServiceError::Kind::version_refused;
     if (is_version) connections_.versions().note_refusal({});
-    if (error.may_pass()) co_return;
-    set_refusal(is_version ? judge_failure(error, version, trials_)
-                           : RunnerFailure{RunnerState::refused, error.what(), trials_.refusals.next_wait()});
+    if (!error.may_pass()) {
+      set_refusal(is_version ? judge_failure(error, version, trials_)
+                             : RunnerFailure{RunnerState::refused, error.what(), trials_.refusals.next_wait()});
+    }
   } catch (const Error& error) {
     log_warning("the pool {}: {}", pool_.name, error.what());
   }
+  if (is_folder(state_.jit_runner(record.name).path()))
+    tasks_.spawn_isolated("a tried runner's removal", remove_left_runner(&state_, &client_, record));
   is_in_doubt_ = is_in_doubt_ || (refusal_ && version != connections_.versions().reported_by({}));
 }
 

@@ -97,7 +97,8 @@ void Environment::withhold_from_harrier(const fs::path& folder) {
     });
   };
   keep_on_path(for_harrier, is_outside);
-  std::erase_if(for_harrier, [&](const auto& entry) { return is_tool_setting(entry.first) && !is_outside(entry.second); });
+  std::erase_if(for_harrier,
+                [&](const auto& entry) { return is_tool_setting(entry.first) && !is_outside(entry.second); });
 }
 
 }  // namespace harrier::daemon

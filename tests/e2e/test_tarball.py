@@ -44,14 +44,14 @@ def test_doctor_reports_from_the_tarball_on_a_host_with_nothing(harrier, bare_ro
     gpus = FakeHost(harrier).add_nvidia(2)
     subprocess.run(["cp", "-a", gpus.root, bare_root / "host"], check=True)
     shutil.copy(BINARY.parent / "libfake_nvml.so", bare_root)
-    shutil.copy(BINARY.parent / "libfake_cuda.so", bare_root / "tmp/libcuda.so.1")
+    shutil.copy(BINARY.parent / "libfake_cuda.so", bare_root / "bin/libcuda.so.1")
     (bare_root / "tmp/pat").write_text("pat-secret-1")
     (bare_root / "tmp/h.toml").write_text(
         '[github]\nurl = "https://127.0.0.1:9/acme"\ntoken_file = "pat"\n'
         '[discovery]\nroot = "/host"\nnvml_library = "/libfake_nvml.so"'
     )
     (bare_root / "tmp/doctor.sh").write_text(
-        "export FAKE_NVML=/host/nvml LD_LIBRARY_PATH=/tmp "
+        "export FAKE_NVML=/host/nvml LD_LIBRARY_PATH=/bin "
         "https_proxy=http://u:proxy-secret-2@127.0.0.1:9 KEY=secret-3\n"
         'exec "/my tools/harrier-1.0/bin/harrier" doctor --config /tmp/h.toml --report /tmp/report.json'
     )

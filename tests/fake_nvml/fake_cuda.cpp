@@ -1,4 +1,4 @@
-// NVIDIA's CUDA driver, as far as `harrier doctor` calls it. It shows the GPU in CUDA_VISIBLE_DEVICES, and has the
+// NVIDIA's CUDA driver, as far as `harrier doctor` calls it. It shows the GPU in NVIDIA_VISIBLE_DEVICES, and has the
 // fault that FAKE_CUDA names.
 
 #include <cstdint>
@@ -26,7 +26,7 @@ int cuDeviceGetCount(int* count) {
 }
 
 int cuDeviceGetUuid_v2(unsigned char* uuid) {
-  std::string digits = std::getenv("CUDA_VISIBLE_DEVICES") + std::string("GPU").size();
+  std::string digits = std::getenv("NVIDIA_VISIBLE_DEVICES") + std::string("GPU").size();
   std::erase(digits, '-');
   for (std::size_t at = 0; at < 16; ++at) uuid[at] = std::stoi(digits.substr(2 * at, 2), nullptr, 16);
   return 0;
