@@ -6,6 +6,8 @@ executors::Confinement read_confinement(const Section& isolation, executors::Con
   constexpr std::uint64_t least_memory = 8 << 20;
   isolation.allow_keys_of("isolation");
   executors::Confinement limits{
+      .same_paths = isolation.has("same_paths") ? isolation.boolean("same_paths", true) : inherited.same_paths,
+      .private_network = isolation.boolean("private_network", inherited.private_network),
       .private_tmp = isolation.boolean("private_tmp", inherited.private_tmp),
       .shared_paths = isolation.has("shared_paths") ? isolation.paths("shared_paths") : inherited.shared_paths,
       .memory = isolation.size("memory", inherited.memory),

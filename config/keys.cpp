@@ -54,7 +54,7 @@ Table top_table() {
            {"node", "table", "none", "[Your own Node programs](#node)."},
            {"pool", "list of tables", "none", "[Runners of one kind](#pool)."},
            {"docker", "table", "none", "[How jobs use containers](#docker)."},
-           {"isolation", "table", "none", "[Limits on each job](#isolation)."},
+           {"isolation", "table", "none", "[What each job has to itself, and its limits](#isolation)."},
            {"device", "list of tables", "none", "[A device that Harrier does not find by itself](#device)."},
            {"discovery", "table", "none", "[Where Harrier looks for devices](#discovery)."},
            {"health", "table", "none", "[How devices are checked](#health)."},
@@ -184,17 +184,24 @@ Table node_table() {
 
 Table isolation_table() {
   const executors::Confinement usual;
-  return {"isolation",
-          "These are the [limits on each job](isolation.md#limits). A pool can set its own.",
-          "[isolation]\nmemory = \"64G\"\ncpus = 7.5",
-          {{"private_tmp", "true or false", shown_switch(usual.private_tmp),
-            "Gives each job a `/tmp` and a `/dev/shm` of its own, when the daemon is root."},
-           {"shared_paths", "list of paths", "none", "Entries of `/tmp` or `/dev/shm` that jobs share with the host."},
-           {"memory", "size", shown_size(usual.memory),
-            "The most memory, with no swap; 8M at least. A step that passes it is killed, and its log says why."},
-           {"cpus", "number from 0 to 100000", shown_count(usual.cpus),
-            "The share of processor time, in cores; 0.01 at least."},
-           {"processes", whole_number(0, 1 << 22), shown_count(usual.processes), "The most processes and threads."}}};
+  return {
+      "isolation",
+      "These say [what each job has to itself](isolation.md), and its limits. A pool can set its own.",
+      "[isolation]\nmemory = \"64G\"\ncpus = 7.5",
+      {{"same_paths", "true or false", "`true` where the host can",
+        "Gives every job [the same paths](isolation.md#the-same-paths). If you write `true` and the host cannot, the "
+        "pool takes no jobs."},
+       {"private_network", "true or false", shown_switch(usual.private_network),
+        "Gives each job [ports of its own](isolation.md#its-own-ports). If the host cannot, the pool takes no jobs."},
+       {"private_tmp", "true or false", shown_switch(usual.private_tmp),
+        "Gives each job a `/tmp` and a `/dev/shm` of its own, when the daemon is root."},
+       {"shared_paths", "list of paths", "none",
+        "Entries of `/tmp` or `/dev/shm` that [jobs share with the host](isolation.md#programs-that-find-each-other)."},
+       {"memory", "size", shown_size(usual.memory),
+        "The most memory, with no swap; 8M at least. A step that passes it is killed, and its log says why."},
+       {"cpus", "number from 0 to 100000", shown_count(usual.cpus),
+        "The share of processor time, in cores; 0.01 at least."},
+       {"processes", whole_number(0, 1 << 22), shown_count(usual.processes), "The most processes and threads."}}};
 }
 
 Table docker_table() {

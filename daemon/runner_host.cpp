@@ -32,7 +32,7 @@ RunnerHost::RunnerHost(const Loop& loop, const fs::path& state_dir, config::Conf
       devices(loop, &state, &settings, reconsider_intake()),
       loop_(loop),
       read_settings_(read_settings),
-      isolation_(make_isolation_manager(&state)),
+      isolation_(make_isolation_manager(&state, &settings, reconsider_intake())),
       docker_(make_docker_manager(&state, &settings, reconsider_intake())),
       disks_(make_disk_manager(&state, &settings, reconsider_intake())),
       managers_{isolation_.get(), docker_.get(), &devices, disks_.get()},

@@ -13,8 +13,8 @@ namespace harrier::executors {
 /// Runs programs on bare metal, as `user` or else as this process's own.
 std::unique_ptr<Executor> make_host_executor(const Loop& loop, std::optional<User> user);
 
-/// Gives a folder and all in it to one user. It follows no link, enters no other file system, and leaves alone a file
-/// that has a second name, which may lie anywhere. False if anything could not be changed.
+/// Gives a folder and all in it to one user, and makes each folder writable. It follows no link, enters no mount, and
+/// leaves alone a file that also has a name outside. False if anything could not be changed.
 bool give_tree(const fs::path& folder, UserId user, GroupId group);
 
 /// Clears what is recorded in `records` and has no worker. It waits only for the processes of `lost_owner`.
@@ -22,6 +22,13 @@ Task<> clean_up_abandoned_jobs(fs::path records, std::string lost_owner, Duratio
 
 /// "v2" or "v1"; empty if this process can write to no cgroup that keeps a job to its devices.
 std::string_view writable_cgroup_version();
+
+/// Where jobs find their work folder if all are to have the same paths. Empty if this host has no place for that.
+fs::path common_work_folder();
+
+/// These two try that part of a sandbox. They return why this process cannot give it, or nothing.
+Task<std::string> obstacle_to_same_paths();
+Task<std::string> obstacle_to_private_network();
 
 /// Tries each part of a sandbox, and leaves nothing behind in `scratch_parent`. For each, "works" or why it does not.
 Task<StringMap> try_isolation(fs::path scratch_parent);

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "base/os/host.hpp"
-#include "base/os/ids.hpp"
+#include "base/os/ports.hpp"
 #include "container/private_folder.hpp"
 #include "devices/device.hpp"
-#include "executors/executor.hpp"
+#include "executors/step_starter.hpp"
 
 namespace harrier::executors {
 
@@ -20,20 +20,33 @@ struct LimitHits {
   std::int64_t refused_processes = 0;
 };
 
-/// One job's place on the host: its user, its limits, its devices and its view of the files. The worker decides what
-/// the job gets, and this does it. A part that the host cannot give throws an Error that says why, and the rest stands.
-/// Each call takes the rights that it needs, whoever the caller opens files as.
-class Sandbox {
+/// How a job's processes are treated.
+struct ProcessRules {
+  /// How readily they are killed when the host runs out of memory; absent means before the runner's.
+  std::optional<int> oom_score;
+  /// If set, a process whose RUNNER_TRACKING_ID is there and differs from this one outlives the job.
+  std::optional<std::string> spare_unless_tracked_as;
+};
+
+/// One job's place on the host: its user, its limits, its devices, its network and its view of the files. The
+/// supervisor decides what the job gets, and this does it. A part that the host cannot give throws an Error that says
+/// why, and the rest stands. Steps start inside, with whatever has been set up by then.
+class Sandbox : public StepStarter {
  public:
-  virtual ~Sandbox() = default;
+  /// First of all. The job, and this thread with it, gets a view of the files that can be changed apart from the
+  /// host's. Returns what enter_view() needs; nothing if the host cannot give one.
+  virtual std::vector<Fd> open_view() = 0;
+  /// Shows the work folder at common_work_folder() too, which it returns.
+  virtual fs::path show_at_common_path(const Fd& work_folder) = 0;
+  /// Makes the user database name this home for the job's user.
+  virtual void show_home(const fs::path& home) = 0;
 
-  /// Runs steps inside, with whatever has been set up by then.
-  virtual Executor& executor() = 0;
-
-  /// First of all. It records what the job may come to have, so that the daemon can clean up after a lost worker.
-  virtual void create() = 0;
-  /// Ends the job's processes and removes all that it has, however far create() got. False if some cannot be killed.
-  virtual Task<bool> destroy() = 0;
+  /// Before all below. It records what the job may come to have, so that the daemon can clean up after a lost job.
+  virtual void create(ProcessRules rules) = 0;
+  /// However far create() got. False if some cannot be killed.
+  virtual Task<bool> end_processes() = 0;
+  /// After that, removes all that the job has, and takes this thread back to the host's view.
+  virtual Task<> destroy() = 0;
 
   virtual void limit_memory(std::uint64_t bytes) = 0;
   virtual void limit_cpus(double cpus) = 0;
@@ -45,10 +58,19 @@ class Sandbox {
   /// Returns by which means.
   virtual std::string_view hide_devices(const std::vector<devices::Node>& nodes) = 0;
 
-  /// Gives the job its own /tmp and the like, in which it still finds `needed`. None if the runner is not root.
-  virtual std::vector<container::PrivateFolder> make_private_folders(const std::vector<fs::path>& needed) = 0;
-  /// For steps, puts one socket in the place of another.
-  virtual void cover_socket(const fs::path& path, const fs::path& replacement) = 0;
+  /// Gives the job its own /tmp and the like, in which it still finds `needed` and `shared`. Those of `shared` that do
+  /// not exist are created.
+  virtual std::vector<container::PrivateFolder> make_private_folders(const std::vector<fs::path>& needed,
+                                                                     const std::vector<fs::path>& shared) = 0;
+  /// For steps, puts a socket of the job's user in the place of another.
+  virtual void cover_socket(const fs::path& path, Fd replacement) = 0;
+  /// Does that again whenever the host makes its socket anew, until it is cancelled.
+  virtual Task<> keep_socket_covered() = 0;
+
+  /// Gives the job its own ports, and a way out to the host's network.
+  virtual Task<> make_private_network() = 0;
+  /// After that, listens inside it.
+  virtual Fd listen_inside(const Endpoint& endpoint) = 0;
 
   /// Lets steps write anywhere in the operator's tool cache, which stays as it is. `layers_folder` is for all jobs.
   virtual Task<> overlay_tool_cache(fs::path folder, fs::path layers_folder) = 0;
@@ -56,9 +78,6 @@ class Sandbox {
   virtual std::string container_overlay() const = 0;
   /// Drops what steps wrote, however far overlay_tool_cache() got.
   virtual Task<> remove_overlay() = 0;
-
-  /// As give_tree(). It blocks, and may be called from run_blocking().
-  virtual void give_files(const fs::path& folder, FileOwner owner) const = 0;
 };
 
 struct SandboxOptions {
@@ -68,13 +87,12 @@ struct SandboxOptions {
   /// The runner's, which no job can enter. It also tells this runner's records from the others'.
   fs::path private_folder;
   fs::path records_folder;
-  /// How readily the job's processes are killed when the host runs out of memory; absent means before the runner's.
-  std::optional<int> oom_score;
-  /// If set, a process whose RUNNER_TRACKING_ID is there and differs from this one outlives the job.
-  std::optional<std::string> spare_unless_tracked_as;
 };
 
-/// This operating system's. It changes nothing before create().
+/// This operating system's. It changes nothing yet.
 std::unique_ptr<Sandbox> make_sandbox(const Loop& loop, SandboxOptions options);
+
+/// Lets another process, which has no other thread, see the files as the job does. Throws Error.
+void enter_view(const std::vector<Fd>& view);
 
 }  // namespace harrier::executors

@@ -18,7 +18,7 @@ HARRIER_JSON_RECORD(JobAccess, settings, labels)
 }  // namespace harrier::container
 
 namespace harrier::executors {
-HARRIER_JSON_RECORD(Confinement, private_tmp, shared_paths, memory, cpus, processes, records_folder)
+HARRIER_JSON_RECORD(Confinement, private_network, private_tmp, shared_paths, memory, cpus, processes, records_folder)
 }  // namespace harrier::executors
 
 namespace harrier::link {
@@ -38,6 +38,7 @@ HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, 
 std::string encode_assignment(const Assignment& assignment) {
   Json fields = assignment;
   if (assignment.devices) fields["devices"] = *assignment.devices;
+  fields["same_paths"] = assignment.confinement.same_paths.value_or(true);
   fields["version"] = worker_link_version;
   return dump_json(fields) + '\n' + assignment.job_message;
 }
@@ -51,6 +52,7 @@ Assignment decode_assignment(std::string_view text) {
   }
   auto assignment = fields.get<Assignment>();
   if (fields.contains("devices")) assignment.devices = fields["devices"].get<devices::Claim>();
+  assignment.confinement.same_paths = json_bool(fields, "same_paths");
   assignment.job_message = parts->second;
   return assignment;
 }

@@ -20,6 +20,9 @@ inline constexpr int worker_link_version = 1;
 /// The worker's listening socket. Its assignment comes on standard input.
 inline constexpr int worker_socket_descriptor = 3;
 
+/// The home of a job user who has none.
+inline constexpr std::string_view home_in_work_folder = "_home";
+
 /// The operator's choices for jobs.
 struct JobSettings {
   /// Empty means the worker's own user.
@@ -46,7 +49,7 @@ struct CacheFolder {
   std::uint64_t limit = 0;
 };
 
-/// All that a worker needs. Each of the daemon's resource managers fills in its own part.
+/// All that a worker and its supervisor need. Each of the daemon's resource managers fills in its own part.
 struct Assignment {
   std::string runner_name;
   std::string runner_version;
@@ -55,11 +58,11 @@ struct Assignment {
   /// Empty if the server needs no private CA.
   std::string ca_pem;
   fs::path work_folder;
-  /// Only the worker may enter these three.
+  /// Only the supervisor may enter these three.
   fs::path spool_folder;
   fs::path action_store;
   fs::path tool_layers;
-  /// While this file exists the job counts as unreported; the worker removes it.
+  /// While this file exists the job counts as unreported; the worker has it removed.
   fs::path job_record;
   /// Whether the job is given up when the daemon goes away, as it takes the hub with it.
   bool ends_with_daemon = false;

@@ -55,6 +55,7 @@ install_rigs() {
   # Debian's engine would displace one that Docker's own packages installed.
   command -v dockerd >/dev/null || install_packages docker.io
   install_packages aardvark-dns busybox-static crun docker-compose iptables lintian mmdebstrap musl netavark podman \
+    sccache slirp4netns sudo x11-utils xauth xvfb \
     systemd-container
   unpack_packages docker-registry
   install_slurm

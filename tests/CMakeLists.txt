@@ -14,7 +14,7 @@ add_subdirectory(fake_nvml)
 add_subdirectory(fuzz)
 
 # tests/FOLDER mirrors FOLDER and becomes the program FOLDER_tests.
-foreach(folder base workflow planner protocol devices container executors link config worker daemon hub cli)
+foreach(folder base workflow planner protocol devices container executors link config supervisor worker daemon hub cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     add_executable(${folder}_tests ${sources})

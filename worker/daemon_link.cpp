@@ -3,16 +3,30 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/os/local_socket.hpp"
+#include "base/os/sockets.hpp"
 #include "link/worker_link.hpp"
 
 namespace harrier::worker {
 
 using link::WorkerOrder;
 
-DaemonLink::DaemonLink(const Loop& loop, Handlers handlers)
-    : handlers_(std::move(handlers)), listener_(loop, Fd(link::worker_socket_descriptor)), tasks_(loop) {}
+Task<Fd> await_first_order() {
+  const Loop loop = co_await current_loop;
+  AsyncFd listener(loop, Fd(duplicate_socket(link::worker_socket_descriptor)));
+  Fd connection = co_await accept_connection(&listener);
+  AsyncFd orders(loop, connection.duplicate());
+  co_await orders.readable();
+  co_return connection;
+}
+
+DaemonLink::DaemonLink(const Loop& loop, Fd first_daemon, Handlers handlers)
+    : handlers_(std::move(handlers)),
+      listener_(loop, Fd(link::worker_socket_descriptor)),
+      first_daemon_(std::move(first_daemon)),
+      tasks_(loop) {}
 
 Task<> DaemonLink::run() {
+  tasks_.spawn_isolated("the link to the daemon", take_orders(std::move(first_daemon_)));
   return tasks_.run(accept_daemons());
 }
 
@@ -29,7 +43,6 @@ Task<> DaemonLink::take_orders(Fd connection) {
   LineChannel channel(loop, std::move(connection));
   for (;;) {
     const std::optional<std::string> line = co_await channel.receive();
-    started.set();
     if (!line) break;
     const std::optional<WorkerOrder> order = link::decode_order(*line);
     if (order && order->kind == WorkerOrder::Kind::check_lock) handlers_.check_lock();

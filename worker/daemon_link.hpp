@@ -9,6 +9,9 @@
 
 namespace harrier::worker {
 
+/// Until the daemon has recorded the job, or has died trying. Returns the connection, with the order still unread.
+Task<Fd> await_first_order();
+
 /// The worker's end of its socket, which any number of daemons may connect to, one after the other.
 class DaemonLink {
  public:
@@ -19,15 +22,12 @@ class DaemonLink {
     std::function<void()> on_daemon_gone;
   };
 
-  DaemonLink(const Loop& loop, Handlers handlers);
+  DaemonLink(const Loop& loop, Fd first_daemon, Handlers handlers);
 
   /// Takes orders until it is cancelled.
   Task<> run();
   /// To whoever is connected.
   void say(const std::string& line) const;
-
-  /// The daemon has recorded the job, or has died trying.
-  Event started;
 
  private:
   Task<> accept_daemons();
@@ -36,6 +36,7 @@ class DaemonLink {
 
   Handlers handlers_;
   AsyncFd listener_;
+  Fd first_daemon_;
   /// Copies that stay open until the worker ends, which is how a daemon learns that it has.
   std::list<Fd> connections_;
   TaskGroup tasks_;

@@ -6,12 +6,12 @@
 #include "base/net/curl_client.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
+#include "supervisor/supervisor_process.hpp"
 #include "worker/actions/action_loader.hpp"
 #include "worker/daemon_link.hpp"
 #include "worker/job/job_runner.hpp"
 #include "worker/job/job_setup.hpp"
 #include "worker/job_reporter.hpp"
-#include "worker/resources/job_isolation.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -26,29 +26,32 @@ constexpr Duration parting_patience = 3s;
 
 class Worker {
  public:
-  Worker(const Loop& loop, link::Assignment assignment)
+  Worker(const Loop& loop, link::Assignment assignment, Fd daemon, supervisor::SupervisorProcess* process)
       : loop_(loop),
         assignment_(std::move(assignment)),
-        message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
+        process_(*process),
         http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem, .shares_connections = true})),
+        supervisor_(process->give_up_privileges()),
+        message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
         connection_{http_.get(), [this] { return assignment_.runner_version; }, assignment_.user_agent_suffix},
         reporter_(make_job_reporter(connection_, protocol::read_job_ticket(message_json_), assignment_.runner_name)),
         stop_signals_(loop),
-        link_(loop, {.signals = &signals_,
-                     .check_lock = [this] { reporter_->check_lock(); },
-                     .on_lock_news = [this](bool held) { held ? reporter_->lock_held().set() : give_up(); },
-                     .on_daemon_gone = [this] { on_daemon_gone(); }}),
+        link_(loop, std::move(daemon),
+              {.signals = &signals_,
+               .check_lock = [this] { reporter_->check_lock(); },
+               .on_lock_news = [this](bool held) { held ? reporter_->lock_held().set() : give_up(); },
+               .on_daemon_gone = [this] { on_daemon_gone(); }}),
         tasks_(loop) {}
 
   Task<> run() {
     tasks_.spawn(link_.run());
     tasks_.spawn(watch_stop_signals());
+    tasks_.spawn(watch_supervisor());
     return tasks_.run(work());
   }
 
  private:
   Task<> work() {
-    co_await link_.started.wait();
     tasks_.spawn(keep_lock());
     co_await race(reporter_->lock_held().wait(), unwanted_.wait());
     JobReport report;
@@ -71,9 +74,11 @@ class Worker {
     } catch (const protocol::ServiceError& error) {
       if (!unwanted_.is_set()) log_warning("{}", error.what());
     }
-    const FileAccess own_rights;
-    remove_tree(assignment_.job_record);
+    supervisor_->mark_reported();
     link_.say(link::encode_outcome(conclusion));
+    is_done_ = true;
+    process_.dismiss();
+    co_await supervisor_ended_.wait();
   }
 
   Task<JobReport> run_and_upload() {
@@ -81,35 +86,34 @@ class Worker {
     StringMap environment = assignment_.environment;
     environment["RUNNER_TRACKING_ID"] = "github_" + make_uuid();
     register_secrets(message, environment, masker_);
-    const JobInputs job(&assignment_, &message);
+    const link::Placement& placement = supervisor_->placement();
+    if (!placement.failure.empty()) throw Error(placement.failure);
+    const JobInputs job(&assignment_, &placement, &message);
     if (job.is_debug_switch_on("ACTIONS_RUNNER_DEBUG")) set_default_log_level(LogLevel::debug);
 
     const std::unique_ptr<protocol::Results> results = reporter_->open_results();
     LiveFeed feed(http_.get(), value_or_empty(message.endpoint_data, "FeedStreamUrl"),
                   {{"Authorization", "Bearer " + message.ticket.token}, {"User-Agent", connection_.user_agent()}});
     feed.fall_back_on(reporter_->feed_fallback());
-    Timeline timeline(results.get(), &feed, &masker_, open_unnamed_file(assignment_.spool_folder));
-    LogCopy copy(assignment_.log_copy, assignment_.log_copy_limit);
+    Timeline timeline(results.get(), &feed, &masker_, supervisor_->open(link::Supervisor::File::spool));
+    LogCopy copy(open_log_copy(), assignment_.log_copy_limit);
     timeline.copy_to(&copy);
     if (message.flag("harrier.store_unfed_lines")) timeline.store_unfed_lines();
     if (job.debugs_steps()) timeline.show_debug_lines();
 
-    const executors::SandboxOptions options = sandbox_options_for(job, environment);
-    const std::unique_ptr<executors::Sandbox> sandbox = executors::make_sandbox(loop_, options);
     const protocol::LaunchClient launch(connection_, &message);
     ActionLoader actions(
         &job, &masker_, &launch,
-        ActionStore(&launch, assignment_.action_store, action_server_of(assignment_, message.ticket),
+        ActionStore(&launch, &supervisor_->action_archives(), action_server_of(assignment_, message.ticket),
                     value_or_empty(environment, "ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE"),
                     is_switched_on(value_or_empty(environment, "ACTIONS_RUNNER_SYMLINK_CACHED_ACTIONS"))));
-    if (options.user) access_files_as(*options.user);
 
     JobReport report;
     TaskGroup senders(loop_);
     senders.spawn(timeline.run());
     senders.spawn(copy.run());
     Task<JobReport> steps =
-        run_job(&job, std::move(environment), sandbox.get(), &actions, &timeline, &masker_, &signals_);
+        run_job(&job, std::move(environment), supervisor_.get(), &actions, &timeline, &masker_, &signals_);
     Task<> running = senders.run(run_and_finish(std::move(steps), &job, &timeline, &report));
     co_await std::move(running);
     report.steps = timeline.step_reports();
@@ -123,11 +127,29 @@ class Worker {
   Task<> run_and_finish(Task<JobReport> steps, const JobInputs* job, Timeline* timeline, JobReport* report) {
     *report = co_await std::move(steps);
     if (job->is_debug_switch_on("ACTIONS_RUNNER_DEBUG")) {
-      const FileAccess own_rights;
-      const std::string diagnostics = read_file_if_present(assignment_.spool_folder / "worker.log").value_or("");
+      const std::string diagnostics =
+          read_all(supervisor_->open(link::Supervisor::File::diagnostics).get(), "the worker's log");
       timeline->add_diagnostics(zip_one_file("Worker.log", masker_.mask(diagnostics)));
     }
     co_await race(timeline->finish(outage_patience), wait_until_unwanted());
+  }
+
+  Fd open_log_copy() {
+    try {
+      return supervisor_->open(link::Supervisor::File::log_copy);
+    } catch (const Error& error) {
+      log_warning("{}", error.what());
+      return {};
+    }
+  }
+
+  Task<> watch_supervisor() {
+    const int exit_code = co_await process_.wait();
+    supervisor_ended_.set();
+    if (is_done_) co_return;
+    // Nothing holds the job's devices now. Its steps end with this process, and the daemon does the rest.
+    log_error("the job's supervisor has ended with code {}", exit_code);
+    std::_Exit(1);
   }
 
   Task<> keep_lock() {
@@ -160,8 +182,11 @@ class Worker {
 
   Loop loop_;
   link::Assignment assignment_;
-  Json message_json_;
+  supervisor::SupervisorProcess& process_;
+  /// The order matters: the client reads CAs that only root may, and the job is parsed only without privileges.
   std::unique_ptr<HttpClient> http_;
+  std::unique_ptr<link::Supervisor> supervisor_;
+  Json message_json_;
   protocol::Connection connection_;
   std::unique_ptr<JobReporter> reporter_;
   Masker masker_;
@@ -171,6 +196,8 @@ class Worker {
   /// Nobody will take the job's result.
   Event unwanted_;
   bool completing_ = false;
+  bool is_done_ = false;
+  Event supervisor_ended_;
   TaskGroup tasks_;
 };
 
@@ -179,8 +206,11 @@ class Worker {
 Task<int> run_worker() {
   keep_freed_memory();
   const Loop loop = co_await current_loop;
-  const auto worker =
-      std::make_unique<Worker>(loop, link::decode_assignment(read_all(0, "the assignment", std::size_t{1} << 30)));
+  link::Assignment assignment = link::decode_assignment(read_all(0, "the assignment", std::size_t{1} << 30));
+  // By then this process is in the job's systemd scope, where its supervisor must be too.
+  Fd daemon = co_await await_first_order();
+  supervisor::SupervisorProcess supervisor(loop, assignment);
+  const auto worker = std::make_unique<Worker>(loop, std::move(assignment), std::move(daemon), &supervisor);
   co_await worker->run();
   co_return 0;
 }

@@ -46,6 +46,8 @@ Pipe make_pipe();
 Fd open_for_reading(const fs::path& path);
 /// Creates the file or empties it.
 Fd open_for_writing(const fs::path& path, FileMode mode = 0644);
+/// A file that must be new, to write and to read.
+Fd create_file(const fs::path& path);
 /// A file in `folder` that has no name, and so ends with its descriptor.
 Fd open_unnamed_file(const fs::path& folder);
 /// A file in memory that holds `content`, positioned at its start.
@@ -80,6 +82,8 @@ void remove_tree_until_stopped(const fs::path& path, const std::stop_token& stop
 bool is_readable(const fs::path& path);
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
+/// Whether it names an entry of a folder, and so cannot lead out of it.
+bool is_plain_name(std::string_view name);
 /// Whether `path` is `folder` or lies in it, by their spelling alone.
 bool is_within(const fs::path& path, const fs::path& folder);
 

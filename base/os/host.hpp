@@ -53,22 +53,19 @@ bool root_can_raise_limits();
 std::optional<User> find_user(const std::string& name);
 void give_to_user(const fs::path& path, const User& user);
 
-/// From now on this thread, and the threads that it starts, open files with `user`'s rights alone, so a link that
-/// the user plants leads nowhere new. The process keeps root's other powers.
-void access_files_as(const User& user);
+/// Gives up root for good, in a process that has no other thread. It then opens files as `user` does, but that user's
+/// processes can neither signal it, nor trace it, nor read its memory.
+void drop_privileges(const User& user);
 
-/// Sets whose rights this thread opens files with, for one scope. Never hold one across a co_await.
+/// For one scope, this thread opens files with `user`'s rights, without the supplementary groups. So a link that the
+/// user plants leads nowhere new. Never hold one across a co_await.
 class FileAccess {
  public:
-  /// The process's own.
-  FileAccess();
-  /// `user`'s, without the supplementary groups.
   explicit FileAccess(const User& user);
   FileAccess(const FileAccess&) = delete;
   ~FileAccess();
 
  private:
-  FileAccess(UserId uid, GroupId gid);
   UserId previous_uid_;
   GroupId previous_gid_;
 };

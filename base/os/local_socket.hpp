@@ -16,8 +16,6 @@ Task<Fd> accept_connection(AsyncFd* listener);
 
 /// Two connected sockets; with `keep_bounds`, each read gets one message.
 std::pair<Fd, Fd> make_socket_pair(bool keep_bounds = false);
-/// A TCP connection to this machine's own IPv4 loopback. Throws Error.
-Task<AsyncFd> connect_to_loopback(std::uint16_t port);
 
 /// Messages of one line each, over a stream.
 class LineChannel {

@@ -27,6 +27,9 @@ struct ProcessSpec {
 class Process {
  public:
   static Process spawn(const Loop& loop, const ProcessSpec& spec);
+  /// A copy of this process, which must have no other thread and catch no signal. The copy runs `body` on a loop of its
+  /// own, and of all descriptors keeps only the standard ones and `channel`.
+  static Process split_off(const Loop& loop, Fd channel, const std::function<Task<int>(Fd)>& body);
   /// Takes over a child that was just forked.
   Process(const Loop& loop, ProcessId pid);
   Process(Process&& other) noexcept;
@@ -35,6 +38,7 @@ class Process {
 
   ProcessId pid() const { return pid_; }
   void signal(int number) const;
+  bool has_ended();
   /// The exit code; 128 + n for death by signal n.
   Task<int> wait();
   /// Kills it, and its group if it leads one. One that does not die in time, as in a driver's call, is abandoned.
@@ -59,7 +63,7 @@ struct CommandOutput {
 /// Cancellation kills it, with its group if it leads one.
 Task<CommandOutput> run_command(ProcessSpec spec, std::string input = {});
 
-/// As run_command(), with the process's own file access. Nothing if it had to be killed, with its group, at the limit.
+/// As run_command(), but nothing if it had to be killed, with its group, at the limit.
 Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit, std::string input = {});
 
 /// The first file called `name` in a colon-separated list of folders; an executable one if there is any.

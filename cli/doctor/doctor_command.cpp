@@ -39,6 +39,7 @@ class DoctorCommand final : public Command {
     co_await add("runners", examine_runners(&examined));
     co_await add("runner version", examine_versions(&examined));
     std::ranges::copy(examine_job_rights(examined), std::back_inserter(findings_));
+    co_await add("isolation", examine_isolation(&examined));
     co_await add("tools", examine_tools(&examined));
     co_await add("devices", examine_hardware(&examined));
     if (is_readable && !skip_self_test_) co_await add("self-test", run_self_test(&examined, image_, &self_test_log_));

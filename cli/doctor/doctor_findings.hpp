@@ -26,6 +26,8 @@ struct ExaminedHost {
 Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined);
 Task<std::vector<Finding>> examine_versions(const ExaminedHost* examined);
 std::vector<Finding> examine_job_rights(const ExaminedHost& examined);
+/// Which parts of a machine of its own a job gets here.
+Task<std::vector<Finding>> examine_isolation(const ExaminedHost* examined);
 Task<std::vector<Finding>> examine_tools(const ExaminedHost* examined);
 /// Which Node jobs would use, without running a job. Only the job user runs it.
 Task<Finding> examine_node(const ExaminedHost* examined);

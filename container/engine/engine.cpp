@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/os/host.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/json.hpp"
 
@@ -23,9 +22,9 @@ std::int64_t minor_of(std::string_view version) {
   return version.starts_with("1.") ? parse_integer(version.substr(2)).value_or(0) : 0;
 }
 
-Task<std::string> fetch_version(fs::path socket) {
+Task<std::string> fetch_version(Fd connection) {
   EngineRequest request{.path = "/version"};
-  const std::unique_ptr<EngineReply> reply = co_await EngineReply::fetch(std::move(socket), std::move(request));
+  const std::unique_ptr<EngineReply> reply = co_await EngineReply::fetch(std::move(connection), std::move(request));
   std::string body = co_await reply->read_rest();
   co_return body;
 }
@@ -63,7 +62,6 @@ fs::path find_engine_socket(const std::string& host, const StringMap& environmen
   if (const fs::path own = value_or_empty(environment, "XDG_RUNTIME_DIR"); !own.empty())
     places.insert(places.end(), {own / "docker.sock", own / "podman/podman.sock"});
   places.emplace_back("/run/podman/podman.sock");
-  const FileAccess own_rights;
   std::error_code ignored;
   const auto found = std::ranges::find_if(places, [&](const fs::path& place) { return fs::is_socket(place, ignored); });
   return found == places.end() ? places.front() : *found;
@@ -85,15 +83,17 @@ void throw_if_failure(const Json& event) {
 }
 
 Task<> Engine::greet() {
-  const std::optional<std::string> body = co_await with_timeout(fetch_version(socket_), greeting_limit);
-  if (!body) throw EngineDown("The Docker engine on {} does not answer; restart it.", socket_.string());
+  Task<std::string> asking = fetch_version(connect_());
+  const std::optional<std::string> body = co_await with_timeout(std::move(asking), greeting_limit);
+  if (!body) throw EngineDown("The Docker engine on {} does not answer; restart it.", address_);
   facts_ = negotiate(try_parse_json(*body).value_or(Json()));
 }
 
 Task<std::unique_ptr<EngineReply>> Engine::open(EngineRequest request) {
   if (facts_.api_version.empty()) co_await greet();
   if (!request.path.starts_with("/v1.")) request.path = "/v" + facts_.api_version + request.path;
-  std::unique_ptr<EngineReply> reply = co_await EngineReply::fetch(socket_, std::move(request));
+  Fd connection = connect_();
+  std::unique_ptr<EngineReply> reply = co_await EngineReply::fetch(std::move(connection), std::move(request));
   if (reply->status() < 400) co_return reply;
   const std::string body = co_await reply->read_rest();
   const Json fields = try_parse_json(body).value_or(Json());

@@ -39,12 +39,14 @@ fs::path find_engine_socket(const std::string& host, const StringMap& environmen
 /// A client of the Docker Engine API. Calls throw EngineDown or EngineRefusal.
 class Engine {
  public:
-  explicit Engine(fs::path socket) : socket_(std::move(socket)) {}
+  /// `address` is for messages.
+  Engine(std::string address, std::function<Fd()> connect)
+      : address_(std::move(address)), connect_(std::move(connect)) {}
+  explicit Engine(const fs::path& socket) : Engine(socket, [socket] { return connect_to_engine(socket); }) {}
 
   /// Asks the engine what it is, and agrees on a version. The first call of any other kind does so too.
   Task<> greet();
   const EngineFacts& facts() const { return facts_; }
-  const fs::path& socket() const { return socket_; }
 
   /// For a reply that streams. The caller sets the deadline. A path may begin with a version of its own.
   Task<std::unique_ptr<EngineReply>> open(EngineRequest request);
@@ -73,7 +75,8 @@ class Engine {
   Task<> remove_one(std::string kind, std::string id, std::string* failure);
   Task<> read_logs(std::string id, Say say);
 
-  fs::path socket_;
+  std::string address_;
+  std::function<Fd()> connect_;
   EngineFacts facts_;
 };
 

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/os/descriptors.hpp"
-#include "base/os/host.hpp"
 #include "base/os/local_socket.hpp"
 
 namespace harrier::container {
@@ -16,7 +15,6 @@ constexpr std::size_t longest_document = 64 << 20;
 }  // namespace
 
 Fd connect_to_engine(const fs::path& socket) {
-  const FileAccess own_rights;
   Fd connection;
   try {
     connection = connect_locally(socket);
@@ -36,9 +34,9 @@ Fd connect_to_engine(const fs::path& socket) {
 EngineReply::EngineReply(const Loop& loop, Fd connection)
     : connection_(loop, std::move(connection)), parser_(longest_head) {}
 
-Task<std::unique_ptr<EngineReply>> EngineReply::fetch(fs::path socket, EngineRequest request) {
+Task<std::unique_ptr<EngineReply>> EngineReply::fetch(Fd connection, EngineRequest request) {
   const Loop loop = co_await current_loop;
-  auto reply = std::make_unique<EngineReply>(loop, connect_to_engine(socket));
+  auto reply = std::make_unique<EngineReply>(loop, std::move(connection));
   try {
     co_await reply->send(std::move(request));
   } catch (const Error&) {

@@ -18,7 +18,7 @@ class EngineDown : public Error {
   using Error::Error;
 };
 
-/// With this process's own rights. Throws EngineDown.
+/// Throws EngineDown.
 Fd connect_to_engine(const fs::path& socket);
 
 struct EngineRequest {
@@ -48,7 +48,7 @@ class OutputFrames {
 class EngineReply {
  public:
   /// Returns once the reply's head is there. Throws EngineDown.
-  static Task<std::unique_ptr<EngineReply>> fetch(fs::path socket, EngineRequest request);
+  static Task<std::unique_ptr<EngineReply>> fetch(Fd connection, EngineRequest request);
   EngineReply(const Loop& loop, Fd connection);
 
   int status() const { return parser_.head().status; }

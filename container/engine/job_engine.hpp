@@ -1,6 +1,7 @@
 #pragma once
 
-#include "container/engine/engine.hpp"
+#include "container/engine/engine_host.hpp"
+#include "container/job_ports.hpp"
 #include "container/requests/passthrough.hpp"
 #include "container/settings.hpp"
 
@@ -10,27 +11,24 @@ namespace harrier::container {
 /// carries the job's labels.
 class JobEngine {
  public:
-  /// A worker holds a lock on `marker` from its first use of the engine, and removes it when all is cleaned up.
-  JobEngine(JobAccess access, StringMap environment, fs::path marker);
+  /// `host` must outlive it.
+  JobEngine(JobAccess access, StringMap environment, EngineHost* host)
+      : access_(std::move(access)), environment_(std::move(environment)), host_(*host) {}
 
   /// Before the first use. Throws Error.
   Task<> connect();
   /// Whether this job or a lost one before it may have left something.
-  bool is_used() const;
+  bool is_used() const { return engine_ || host_.noted_use(); }
   /// Valid after connect().
   Engine& engine() { return engine_.value(); }
   const Settings& settings() const { return access_.settings; }
   const StringMap& environment() const { return environment_; }
-  /// Empty if none was there when the job began.
-  const fs::path& socket() const { return socket_; }
+  EngineHost& host() const { return host_; }
 
   /// Labels the body of a request that creates a container, a network or a volume.
   void add_labels(Json& request) const;
   /// Readies the body of /containers/create. Returns what it asked for and does not get.
   std::vector<std::string> admit(Json& request, Passthrough::Devices devices) const;
-  /// Tells of an image that the job has made a container of, which can then serve to repair ownership.
-  void note_image(const std::string& image) const;
-  std::string noted_image() const;
 
   /// Removes all that has the job's labels, and returns how many things that was.
   Task<std::size_t> remove_all();
@@ -38,19 +36,15 @@ class JobEngine {
   void forget_use();
 
   Passthrough passthrough;
+  /// Null unless the job has a network of its own.
+  JobPorts* ports = nullptr;
 
  private:
   JobAccess access_;
   StringMap environment_;
-  fs::path socket_;
-  Fd socket_folder_;
-  fs::path marker_;
-  Fd marker_lock_;
+  EngineHost& host_;
   Mutex connecting_;
   std::optional<Engine> engine_;
 };
-
-/// The marker in a runner's private folder.
-fs::path engine_marker(const fs::path& runner_folder);
 
 }  // namespace harrier::container

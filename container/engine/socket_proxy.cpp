@@ -38,7 +38,7 @@ class ProxyConnection {
     std::string failure;
     try {
       co_await engine_.connect();
-      upstream_.emplace(loop_, connect_to_engine(engine_.engine().socket()));
+      upstream_.emplace(loop_, engine_.host().connect());
     } catch (const Error& error) {
       failure = error.what();
     }
@@ -179,16 +179,15 @@ class ProxyConnection {
     EngineRequest changed{.method = "POST", .path = request->target, .body = dump_json(body)};
     std::optional<std::unique_ptr<EngineReply>> fetched;
     // It outlasts the job's end for a while, so that clean-up finds what it creates.
-    Task<> asking =
-        with_grace(store_result(EngineReply::fetch(engine_.engine().socket(), std::move(changed)), &fetched),
-                   std::chrono::seconds(10));
+    Task<> asking = with_grace(store_result(EngineReply::fetch(engine_.host().connect(), std::move(changed)), &fetched),
+                               std::chrono::seconds(10));
     co_await std::move(asking);
     if (!fetched) throw_cancelled();
     const std::unique_ptr<EngineReply> reply = std::move(*fetched);
     const std::string reply_text = co_await reply->read_rest();
     Json fields = try_parse_json(reply_text).value_or(Json{{"message", reply_text}});
     if (reply->status() < 300 && request->posts_to("/containers/create")) {
-      engine_.note_image(json_string(body, "Image"));
+      engine_.host().note_use(json_string(body, "Image"));
       for (const std::string& line : denied) array_field(fields, "Warnings").push_back(line);
     }
     co_await answer(reply->status(), dump_json(fields));

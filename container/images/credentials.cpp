@@ -42,7 +42,6 @@ Json read_config(const StringMap& environment) {
     const std::string home = value_or_empty(environment, "HOME");
     folder = fs::path(home.empty() && is_root() ? "/root" : home) / ".docker";
   }
-  const FileAccess own_rights;
   const fs::path file = folder / "config.json";
   const std::string text = is_file(file) ? decode_text_file(read_file(file)) : "";
   return trim(text).empty() ? Json() : parse_json(text, file.string());
@@ -51,10 +50,7 @@ Json read_config(const StringMap& environment) {
 Task<Credentials> ask_helper(std::string name, std::string server, StringMap environment) {
   const std::string program = "docker-credential-" + name;
   ProcessSpec spec{.arguments = {program, "get"}, .environment = environment, .directory = "/"};
-  {
-    const FileAccess own_rights;
-    spec.program = find_trusted_program(program, value_or_empty(environment, "PATH")).value_or("");
-  }
+  spec.program = find_trusted_program(program, value_or_empty(environment, "PATH")).value_or("");
   if (spec.program.empty())
     throw Error(
         "Docker's config.json names {}, which is not on the runner's PATH, or is where a job could change it; "

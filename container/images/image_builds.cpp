@@ -1,8 +1,5 @@
 #include "base/crypto/crypto.hpp"
 #include "base/net/url.hpp"
-#include "base/os/descriptors.hpp"
-#include "base/os/local_socket.hpp"
-#include "base/os/process.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/json.hpp"
 #include "container/images/build_context.hpp"
@@ -10,34 +7,12 @@
 
 namespace harrier::container {
 
-std::string Images::name_for(const fs::path& dockerfile) {
-  return "harrier-action:" + hex_encode(sha256(dockerfile.string())).substr(0, 32);
-}
-
-Task<> Images::build_with_client(fs::path client, fs::path dockerfile, int context, Say say) {
-  const Loop loop = co_await current_loop;
-  rewind_file(context);
-  std::pair<Fd, Fd> ends = make_socket_pair();
-  const std::string socket = path_for_others(engine_->socket()).string();
-  ProcessSpec spec{.program = client,
-                   .arguments = {"docker", "--host", "unix://" + socket, "build", "--progress=plain", "--tag",
-                                 name_for(dockerfile), "--file", dockerfile.filename(), "-"},
-                   .environment = options_.environment,
-                   .descriptors = {context, ends.second.get(), ends.second.get()}};
-  spec.environment["DOCKER_BUILDKIT"] = "1";
-  Process build = Process::spawn(loop, spec);
-  ends.second.close();
-  LineChannel output(loop, std::move(ends.first));
-  for (;;) {
-    const std::optional<std::string> line = co_await output.receive();
-    if (!line) break;
-    say(*line);
-  }
-  const int exit_code = co_await build.wait();
-  if (exit_code != 0) throw Error("Docker build failed for {} with exit code {}.", dockerfile.string(), exit_code);
+std::string Images::name_for(const fs::path& dockerfile) const {
+  return "harrier-action:" + hex_encode(sha256(options_.builder + dockerfile.string())).substr(0, 32);
 }
 
 Task<> Images::pull_with_login_of_steps(std::string base, Say say) {
+  if (options_.home_of_steps.empty()) co_return;
   try {
     const std::string server = co_await server_of(ImageName::parse(base).registry);
     WantedImage image{
@@ -56,11 +31,13 @@ Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Sa
   co_await std::move(packing);
   std::vector<std::string> bases = base_images(read_file(dockerfile));
   std::erase_if(bases, [](const std::string& base) { return contains(base, "$"); });
-  const std::optional<fs::path> client = find_trusted_program("docker", value_or_empty(options_.environment, "PATH"));
-  if (client && !engine_->facts().is_podman() && needs_buildkit(read_file(dockerfile))) {
+  const std::string name = name_for(dockerfile);
+  if (!engine_->facts().is_podman() && needs_buildkit(read_file(dockerfile))) {
     for (const std::string& base : bases) co_await pull_with_login_of_steps(base, say);
-    co_await build_with_client(*client, dockerfile, context.get(), say);
-    co_return name_for(dockerfile);
+    ClientBuild build{name, dockerfile.filename(), context.duplicate()};
+    const std::optional<int> exit_code = co_await options_.host->build_with_client(std::move(build), say);
+    if (exit_code == 0) co_return name;
+    if (exit_code) throw Error("Docker build failed for {} with exit code {}.", dockerfile.string(), *exit_code);
   }
   Json logins = Json::object();
   for (const std::string& base : bases) {
@@ -69,7 +46,6 @@ Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Sa
     const Json login = co_await login_for(registry, none, say);
     if (!login.empty()) logins[json_string(login, "serveraddress")] = login;
   }
-  const std::string name = name_for(dockerfile);
   const QueryPairs query{{"t", name}, {"dockerfile", dockerfile.filename()}, {"forcerm", "1"}};
   EngineRequest request{.method = "POST", .path = with_query("/build", query), .archive = context.get()};
   if (!logins.empty()) request.headers.emplace_back("X-Registry-Config", header_of(logins));

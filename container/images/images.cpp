@@ -141,11 +141,10 @@ Task<std::string> Images::server_of(std::string registry) {
 
 Task<Json> Images::login_for(std::string registry, Credentials credentials, Say say) {
   registry = co_await server_of(registry);
-  if (credentials.empty() && options_.home_of_steps != value_or_empty(options_.environment, "HOME"))
+  if (credentials.empty() && !options_.home_of_steps.empty())
     credentials = login_of_steps(options_.home_of_steps, registry);
   try {
-    if (credentials.empty() && !registry.empty())
-      credentials = co_await stored_credentials(registry, options_.environment);
+    if (credentials.empty() && !registry.empty()) credentials = co_await options_.host->stored_login(registry);
   } catch (const Error& error) {
     say(fmt::format("##[warning]Going on without a login. {}", error.what()));
   }

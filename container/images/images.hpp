@@ -2,17 +2,19 @@
 
 #include <map>
 
-#include "container/engine/engine.hpp"
-#include "container/images/credentials.hpp"
+#include "container/engine/engine_host.hpp"
 #include "container/names.hpp"
 #include "container/settings.hpp"
 
 namespace harrier::container {
 
 struct ImageOptions {
-  /// Where Docker's own configuration and its credential helpers are found.
-  StringMap environment;
+  /// It must outlive the images.
+  EngineHost* host = nullptr;
+  /// Empty if it is the runner's own, whose logins the host knows.
   fs::path home_of_steps;
+  /// Tells this runner's builds from those of others, whose Dockerfiles may have the same paths.
+  std::string builder;
   /// A pull that reports nothing new for this long starts again.
   Duration stall_limit = std::chrono::minutes(3);
   Duration retry_wait = std::chrono::seconds(2);
@@ -44,7 +46,7 @@ class Images {
   /// Builds the Dockerfile with its folder as the context. Returns the image's name.
   Task<std::string> build(fs::path dockerfile, fs::path scratch_folder, Say say);
   /// One name for each place, so that a rebuild replaces the last image and reuses its layers.
-  static std::string name_for(const fs::path& dockerfile);
+  std::string name_for(const fs::path& dockerfile) const;
 
  private:
   struct Pull {
@@ -55,8 +57,6 @@ class Images {
   /// `present` describes the image that is here, if there is one.
   Task<> pull(WantedImage image, const Json* present, Say say);
   Task<> pull_once(EngineRequest request, std::string name, Say say);
-  /// For a Dockerfile that needs BuildKit, which has a protocol of its own.
-  Task<> build_with_client(fs::path client, fs::path dockerfile, int context, Say say);
   /// The client knows only the runner's logins, but BuildKit takes an image that the engine has.
   Task<> pull_with_login_of_steps(std::string base, Say say);
   /// The name that a registry's logins are kept under.

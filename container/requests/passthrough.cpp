@@ -106,8 +106,9 @@ bool cap(Json& host_config, const std::string& name, std::int64_t most) {
 
 void Passthrough::learn_engine(const Json& info, std::string_view nvidia_mode, std::string_view search_path) {
   default_runtime = json_string(info, "DefaultRuntime");
-  engine_can_raise_limits =
-      root_can_raise_limits() && !contains(join(json_strings(info, "SecurityOptions"), ","), "rootless");
+  const std::string security = join(json_strings(info, "SecurityOptions"), ",");
+  engine_can_raise_limits = root_can_raise_limits() && !contains(security, "rootless");
+  engine_remaps_users = contains(security, "name=userns");
   if (!lease.has(Vendor::nvidia)) return;
   nvidia = choose_nvidia_mode(info, lease, search_path);
   for (const NvidiaMode mode : {NvidiaMode::cdi, NvidiaMode::device_request, NvidiaMode::nodes}) {

@@ -42,6 +42,8 @@ class Passthrough {
   std::string default_runtime;
   /// An engine that is rootless, or confined itself, fails a container that asks to lock unlimited memory.
   bool engine_can_raise_limits = false;
+  /// Then a container's users have other ids on the host.
+  bool engine_remaps_users = false;
 
  private:
   std::vector<std::string> pass_devices(Json& request, Devices devices) const;

@@ -5,8 +5,16 @@
 #include "base/log.hpp"
 #include "base/os/process.hpp"
 #include "base/text/encoding.hpp"
+#include "executors/host.hpp"
 
 namespace harrier::daemon {
+namespace {
+
+bool has_operators_home(const User& user) {
+  return user.home.filename() != link::home_in_work_folder && is_folder(user.home);
+}
+
+}  // namespace
 
 Task<std::optional<User>> look_up_user(std::string name) {
   std::optional<User> user;
@@ -44,23 +52,32 @@ void JobUsers::choose(const config::Config& config, const StateFolder& state) {
   }
 }
 
-Task<std::optional<User>> JobUsers::for_runner(std::string runner_name) {
-  if (!one_per_runner_) co_return common_;
+Task<std::optional<User>> JobUsers::for_runner(std::string runner_name, fs::path home) {
+  if (!common_ || (!one_per_runner_ && common_->name != packaged_job_user)) co_return common_;
   const std::string name =
-      fmt::format("{}-{}", packaged_job_user, hex_encode(sha256(to_lower(runner_name))).substr(0, 8));
+      one_per_runner_ ? fmt::format("{}-{}", packaged_job_user, hex_encode(sha256(to_lower(runner_name))).substr(0, 8))
+                      : common_->name;
+  // A passwd entry cannot hold those, and one user cannot name the homes of several runners.
+  if (home.string().find_first_of(":\n") != std::string::npos ||
+      (!one_per_runner_ && home.parent_path() != executors::common_work_folder()))
+    home = "/nonexistent";
   const Mutex::Turn turn = co_await creating_.lock();
   std::optional<User> user = co_await look_up_user(name);
+  if (user && (user->home == home || has_operators_home(*user))) co_return user;
+  std::vector<std::string> command{"usermod", "--home", home, name};
   if (!user) {
-    ProcessSpec spec{
-        .program = find_program("useradd", "/usr/sbin:/sbin:/usr/bin").value_or("useradd"),
-        .arguments = {"useradd", "--system", "--user-group", "--no-create-home", "--home-dir", "/nonexistent",
-                      "--shell", "/usr/sbin/nologin", "--comment", "Jobs of one Harrier runner", name}};
-    const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), std::chrono::minutes(1));
-    user = co_await look_up_user(name);
-    if (!user) {
-      throw Error("cannot create the user {}: {}; mend that, or set jobs.user_per_runner = false", name,
-                  output ? trim(output->err) : "useradd does not end");
-    }
+    command = {"useradd", "--system",          "--user-group", "--no-create-home",           "--home-dir", home,
+               "--shell", "/usr/sbin/nologin", "--comment",    "Jobs of one Harrier runner", name};
+  }
+  // `usermod` refuses while a job runs. The supervisor then shows the right entry to jobs by other means.
+  ProcessSpec spec{.program = find_program(command[0], "/usr/sbin:/sbin:/usr/bin").value_or(command[0]),
+                   .arguments = command};
+  if (user && spec.program.is_relative()) co_return user;
+  const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), std::chrono::minutes(1));
+  user = co_await look_up_user(name);
+  if (!user) {
+    throw Error("cannot create the user {}: {}; mend that, or set jobs.user_per_runner = false", name,
+                output ? trim(output->err) : "useradd does not end");
   }
   co_return user;
 }

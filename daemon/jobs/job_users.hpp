@@ -24,8 +24,9 @@ class JobUsers {
 
   /// Nothing where steps run as the daemon's own user.
   const std::optional<User>& common() const { return common_; }
-  /// The runner's own user, which is created if need be, or else the common one. Throws Error.
-  Task<std::optional<User>> for_runner(std::string runner_name);
+  /// The runner's own user, which is created if need be, or else the common one. `home` is where its jobs
+  /// will find theirs. Throws Error.
+  Task<std::optional<User>> for_runner(std::string runner_name, fs::path home);
 
  private:
   std::optional<User> common_;

@@ -31,7 +31,12 @@ std::unique_ptr<Job> WorkerLauncher::adopt() {
 
 Task<> WorkerLauncher::prepare() {
   user_ = users_.common();
-  if (options_.is_lasting) user_ = co_await users_.for_runner(local_name());
+  if (options_.is_lasting) {
+    const bool has_same_paths = settings_.pool_of(runner_).confinement.same_paths.value_or(true);
+    const fs::path common = has_same_paths ? executors::common_work_folder() : fs::path();
+    fs::path home = (common.empty() ? options_.work_folder : common) / link::home_in_work_folder;
+    user_ = co_await users_.for_runner(local_name(), std::move(home));
+  }
   const std::optional<FileOwner> owner = owner_of(options_.work_folder);
   // An adopted job keeps the files that it has.
   if (!user_ || !owner || owner->user == user_->uid || is_file(options_.folder.job_record_file())) co_return;

@@ -1,5 +1,5 @@
 #include "base/log.hpp"
-#include "container/engine/job_engine.hpp"
+#include "container/engine/engine_host.hpp"
 #include "daemon/resources/resource_manager.hpp"
 
 namespace harrier::daemon {

@@ -55,7 +55,8 @@ class ResourceManager {
 };
 
 /// The pointers must outlive them.
-std::unique_ptr<ResourceManager> make_isolation_manager(const StateFolder* state);
+std::unique_ptr<ResourceManager> make_isolation_manager(const StateFolder* state, const Settings* settings,
+                                                        OnCapacityChange on_change);
 std::unique_ptr<ResourceManager> make_docker_manager(const StateFolder* state, const Settings* settings,
                                                      OnCapacityChange on_change);
 std::unique_ptr<ResourceManager> make_disk_manager(const StateFolder* state, const Settings* settings,

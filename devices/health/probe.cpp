@@ -48,21 +48,17 @@ Task<> converse(Task<> reading, Task<> waiting) {
 Task<> ask_probe(Json question, Duration limit, Event* stop, OnAnswer on_answer) {
   const Loop loop = co_await current_loop;
   std::pair<Fd, Fd> ends = make_socket_pair();
-  std::optional<Process> probe;
-  {
-    const FileAccess own_rights;
-    probe.emplace(Process::spawn(loop, {.program = own_executable(),
+  Process probe = Process::spawn(loop, {.program = own_executable(),
                                         .arguments = {"harrier", "probe", "--state-dir", "/"},
                                         .environment = current_environment(),
                                         .descriptors = {ends.second.get(), ends.second.get()},
-                                        .new_session = true}));
-  }
+                                        .new_session = true});
   ends.second.close();
   const int socket = ends.first.get();
   LineChannel channel(loop, std::move(ends.first));
   Task<> talking =
       converse(read_answers(&channel, dump_json(question), std::move(on_answer)), wait_out(stop, socket, limit));
-  co_await finally(std::move(talking), probe->kill_and_wait());
+  co_await finally(std::move(talking), probe.kill_and_wait());
 }
 
 Json question_of(std::string_view kind, const HostSettings& settings, const std::vector<Device>& devices = {}) {

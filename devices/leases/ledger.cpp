@@ -94,17 +94,14 @@ void Hold::hand_over() {
 }
 
 PlaceInLine::~PlaceInLine() {
-  const FileAccess own_rights;
   ::unlink(file_.c_str());
 }
 
 Ledger::Ledger(const HostSettings& settings, fs::path marks_folder) : marks_(std::move(marks_folder)) {
-  const FileAccess own_rights;
   locks_ = choose_lock_folder(settings);
 }
 
 Mark Ledger::mark(const Device& device) const {
-  const FileAccess own_rights;
   const fs::path file = marks_ / (key_of(device) + ".json");
   if (!is_file(file)) return {};
   const Json fields = try_parse_json(read_attribute(file)).value_or(Json());
@@ -118,7 +115,6 @@ Mark Ledger::mark(const Device& device) const {
 
 void Ledger::set_mark(const Device& device, const Mark& mark) const {
   if (mark == this->mark(device)) return;
-  const FileAccess own_rights;
   make_directories(marks_, 0700);
   const Json fields{{"version", ledger_version},
                     {"id", device.id},
@@ -131,7 +127,6 @@ void Ledger::set_mark(const Device& device, const Mark& mark) const {
 }
 
 Standing Ledger::standing(const Device& device) const {
-  const FileAccess own_rights;
   const Fd entry = open_entry(locks_ / key_of(device), O_RDONLY);
   Standing standing{.is_locked = is_locked(entry), .mark = mark(device)};
   if (const std::string claim = content_of(entry); !claim.empty())
@@ -147,7 +142,6 @@ Standing Ledger::standing(const Device& device) const {
 }
 
 std::optional<Hold> Ledger::try_hold(const Device& device, const Claimant& claimant) const {
-  const FileAccess own_rights;
   Fd entry = open_or_create_entry(locks_ / key_of(device));
   if (!set_lock(entry, F_WRLCK) || (!claimant.owner.empty() && !content_of(entry).empty())) return std::nullopt;
   const std::string claim = dump_json(claim_json(claimant));
@@ -157,7 +151,6 @@ std::optional<Hold> Ledger::try_hold(const Device& device, const Claimant& claim
 }
 
 std::unique_ptr<PlaceInLine> Ledger::join_line(const Claimant& claimant, const std::vector<Device>& wanted) const {
-  const FileAccess own_rights;
   Json claim = claim_json(claimant);
   for (const Device& device : wanted) claim["devices"].push_back(key_of(device));
   const fs::path draft = locks_ / (".draft-" + make_uuid());
@@ -171,7 +164,6 @@ std::unique_ptr<PlaceInLine> Ledger::join_line(const Claimant& claimant, const s
 }
 
 std::vector<Claimant> Ledger::line_for(const std::vector<Device>& wanted, const PlaceInLine* place) const {
-  const FileAccess own_rights;
   std::vector<Claimant> line;
   for (const fs::path& file : list_folder(locks_)) {
     if (place != nullptr && file == place->file()) break;
@@ -196,7 +188,6 @@ LedgerWatch::LedgerWatch(const Loop& loop, const Ledger& ledger)
         if (!events) throw_errno("watch the device locks (see fs.inotify.max_user_instances)");
         return events;
       }()) {
-  const FileAccess own_rights;
   make_directories(ledger.marks_folder(), 0700);
   for (const fs::path& folder : {ledger.lock_folder(), ledger.marks_folder()}) {
     if (::inotify_add_watch(events_.get(), folder.c_str(), IN_CLOSE_WRITE | IN_MODIFY | IN_MOVED_TO | IN_DELETE) < 0)

@@ -78,7 +78,7 @@ Task<std::string> create_container(container::JobEngine* engine, Json request, C
   } catch (const container::EngineRefusal& refusal) {
     throw Error("The engine refuses to create a container of {}: {}", image, refusal.what());
   }
-  engine->note_image(image);
+  engine->host().note_use(image);
   for (const std::string& warning : json_strings(created, "Warnings")) say("##[warning]" + warning);
   co_return json_string(created, "Id");
 }

@@ -98,7 +98,7 @@ class DockerExecutor final : public ContainerExecutor {
 
   Task<int> run_action(ContainerSpec action, Report report) override {
     co_await provide_image(action, report.say);
-    if (!action.dockerfile.empty()) action.image = container::Images::name_for(action.dockerfile);
+    if (!action.dockerfile.empty()) action.image = images_->name_for(action.dockerfile);
     const std::string id = co_await create_container(&job_engine_, request_for(action, ContainerRole::action),
                                                      ContainerRole::action, report.say);
     ActionRun running{.id = id, .sink = report.sink};
@@ -135,18 +135,20 @@ class DockerExecutor final : public ContainerExecutor {
   Task<> connect() {
     co_await job_engine_.connect();
     if (images_) co_return;
-    images_.emplace(&engine(), container::ImageOptions{.environment = current_environment(),
-                                                       .home_of_steps = options_.home_of_steps,
+    const bool has_own_home = options_.home_of_steps != environment_variable("HOME");
+    images_.emplace(&engine(), container::ImageOptions{.host = &job_engine_.host(),
+                                                       .home_of_steps = has_own_home ? options_.home_of_steps : "",
+                                                       .builder = options_.helper.folder,
                                                        .stall_limit = job_engine_.settings().pull_stall,
                                                        .on_secret = options_.on_secret});
   }
 
-  ContainerSpec with_helper(ContainerSpec job) const {
+  ContainerSpec with_helper(ContainerSpec job) {
     job.entrypoint = "tail";
     job.arguments = {"-f", "/dev/null"};
     if (!job_engine_.settings().step_helper) return job;
-    install_helper(options_.helper_folder);
-    job.mounts.push_back({options_.helper_folder, std::string(helper_mount), true});
+    helper_socket_ = options_.helper.install();
+    job.mounts.push_back({options_.helper.folder, std::string(helper_mount), true});
     return job;
   }
 
@@ -247,14 +249,14 @@ class DockerExecutor final : public ContainerExecutor {
       const bool has_hosts_network = json_string(json_object(details, "HostConfig"), "NetworkMode") == "host";
       auto helper = std::make_unique<HelperExecutor>(loop_, options_.graces);
       try {
-        co_await helper->start(&engine(), id, options_.helper_folder, has_hosts_network ? 0 : options_.hub_port);
+        co_await helper->start(&engine(), id, std::move(helper_socket_), has_hosts_network ? 0 : options_.hub_port);
       } catch (const Error& error) {
         complaint = error.what();
       }
       if (complaint.empty()) {
         const FileOwner user{helper->uid(), helper->gid()};
         steps_ = std::move(helper);
-        co_await options_.on_container_user(user);
+        co_await announce_user(user);
         co_return;
       }
     }
@@ -265,6 +267,15 @@ class DockerExecutor final : public ContainerExecutor {
       say(fmt::format("The step helper cannot run in this container ({}), so each step is an exec.", complaint));
     const std::string path = container::find_variable(json_object(details, "Config"), "PATH").value_or("");
     steps_ = make_exec_executor(&engine(), std::move(id), path, options_.graces);
+    const std::string named = json_string(json_object(details, "Config"), "User");
+    const std::string_view name = split(named, ':').front();
+    std::optional<FileOwner> user;
+    if (name.empty() || name == "root" || name == "0") user.emplace();
+    co_await announce_user(user);
+  }
+
+  Task<> announce_user(std::optional<FileOwner> user) const {
+    return options_.on_container_user(job_engine_.passthrough.engine_remaps_users ? std::nullopt : user);
   }
 
   Task<> await_health(Member* service) {
@@ -321,6 +332,7 @@ class DockerExecutor final : public ContainerExecutor {
   container::JobEngine& job_engine_;
   std::optional<container::Images> images_;
   std::set<fs::path> built_;
+  Fd helper_socket_;
   std::string network_;
   std::vector<std::string> overlay_volumes_;
   std::list<Member> members_;
@@ -333,15 +345,15 @@ std::unique_ptr<ContainerExecutor> make_docker_executor(const Loop& loop, Docker
   return std::make_unique<DockerExecutor>(loop, std::move(options));
 }
 
-Task<> give_back_through_engine(container::JobEngine* engine, fs::path helper_folder, fs::path folder) {
+Task<> give_back_through_engine(container::JobEngine* engine, StepHelper helper, fs::path folder) {
   // The helper is static, so any image will do.
-  const ContainerSpec spec{.image = engine->noted_image(),
+  const ContainerSpec spec{.image = engine->host().noted_use().value_or(""),
                            .option_words = {"--user=0:0", "--network=none"},
-                           .mounts = {{helper_folder, std::string(helper_mount), true}, {folder, "/__w"}},
+                           .mounts = {{helper.folder, std::string(helper_mount), true}, {folder, "/__w"}},
                            .entrypoint = std::string(helper_program),
                            .arguments = {"give-back", "/__w"}};
   if (spec.image.empty()) co_return;
-  install_helper(helper_folder);
+  helper.install();
   Say ignore = [](std::string_view) {};
   Json request = create_request_for(spec, ContainerRole::service, "", *engine, folder);
   const std::string id =

@@ -6,11 +6,17 @@
 
 namespace harrier::executors {
 
+struct StepHelper {
+  /// In the runner's private folder.
+  fs::path folder;
+  /// As install_helper() for that folder.
+  std::function<Fd()> install;
+};
+
 struct DockerOptions {
   /// It must outlive the executor.
   container::JobEngine* engine = nullptr;
-  /// The worker's own; the step helper is put there.
-  fs::path helper_folder;
+  StepHelper helper;
   fs::path workspace;
   fs::path home_of_steps;
   /// For build contexts.
@@ -19,14 +25,14 @@ struct DockerOptions {
   int hub_port = 0;
   /// Hears of every password before it is used.
   std::function<void(std::string_view)> on_secret;
-  /// Hears who the job container's steps run as, before the first one.
-  std::function<Task<>(FileOwner)> on_container_user;
+  /// Hears who the job container's steps run as, before the first one; nothing if the host's id is not known.
+  std::function<Task<>(std::optional<FileOwner>)> on_container_user;
   Graces graces;
 };
 
 std::unique_ptr<ContainerExecutor> make_docker_executor(const Loop& loop, DockerOptions options);
 
-/// Gives all in `folder` back to the folder's owner, through a container: for a worker that is not root. Throws Error.
-Task<> give_back_through_engine(container::JobEngine* engine, fs::path helper_folder, fs::path folder);
+/// Gives all in `folder` back to the folder's owner, through a container: for a runner that is not root. Throws Error.
+Task<> give_back_through_engine(container::JobEngine* engine, StepHelper helper, fs::path folder);
 
 }  // namespace harrier::executors

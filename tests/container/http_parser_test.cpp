@@ -86,7 +86,7 @@ Task<std::string> fetch_from_engine_that_says(fs::path socket, std::string bytes
   std::optional<std::unique_ptr<EngineReply>> reply;
   TaskGroup engine(loop);
   engine.spawn(answer_and_hang_up(&listener, std::move(bytes)));
-  Task<> asking = store_result(EngineReply::fetch(socket, {.path = "/version"}), &reply);
+  Task<> asking = store_result(EngineReply::fetch(connect_to_engine(socket), {.path = "/version"}), &reply);
   co_await engine.run(std::move(asking));
   const std::string body = co_await (*reply)->read_rest();
   co_return fmt::format("{} {}", (*reply)->status(), body);

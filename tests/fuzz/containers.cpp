@@ -77,7 +77,8 @@ Task<int> talk_through_proxy(fs::path folder, std::string input) {
   AsyncFd listener(loop, listen_locally(folder / "engine"));
   const container::Settings settings{
       .host = folder / "engine", .rewrites = {{"old/*", "new/*"}}, .allow_privileged = false, .nvidia = "nodes"};
-  container::JobEngine engine({settings, {{"job", "1"}}}, {}, folder / "marker");
+  const auto host = container::make_engine_host(settings, {}, folder / "marker");
+  container::JobEngine engine({settings, {{"job", "1"}}}, {}, host.get());
   engine.passthrough.lease = sample_lease();
   TaskGroup tasks(loop);
   tasks.spawn(accept_as_engine(&listener, &tasks));

@@ -1,5 +1,6 @@
 #include "worker/actions/action_store.hpp"
 
+#include "supervisor/stored_archives.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/worker/fake_action_server.hpp"
 
@@ -14,7 +15,8 @@ class StoredActions : public ::testing::Test {
     http.repositories["acme/leaf"]["file"] = content;
     const protocol::JobMessage message = FakeActionServer::job_message();
     const protocol::LaunchClient launch({.http = &http}, &message);
-    const ActionStore store(&launch, scratch_.path() / "store", server, scratch_.path() / "operators", false);
+    supervisor::StoredArchives archives(scratch_.path() / "store", scratch_.path() / "operators");
+    const ActionStore store(&launch, &archives, server, scratch_.path() / "operators", false);
     testing::run_task(store.install({.resolved_name = "acme/leaf",
                                      .commit = FakeActionServer::commit,
                                      .tar_url = "https://archives.invalid/acme/leaf"},

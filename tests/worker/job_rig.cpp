@@ -40,14 +40,15 @@ std::string JobRig::run(std::string_view steps, std::string_view settings) {
   message.outputs = written.outputs;
   message.services = written.services;
 
-  const JobInputs job(&assignment, &message);
+  const JobInputs job(&assignment, &supervisor.placement(), &message);
   Masker masker;
   LiveFeed feed(nullptr, "", {});
   Timeline timeline(&results, &feed, &masker, open_memory_file({}));
   const protocol::LaunchClient launch({.http = &server}, &message);
-  ActionLoader actions(&job, &masker, &launch, ActionStore(&launch, scratch.path() / "store", "server", "", false));
+  ActionLoader actions(&job, &masker, &launch,
+                       ActionStore(&launch, &supervisor.action_archives(), "server", "", false));
   testing::run_task(run_with_senders(
-      run_job(&job, assignment.environment, &sandbox, &actions, &timeline, &masker, &signals), &timeline));
+      run_job(&job, assignment.environment, &supervisor, &actions, &timeline, &masker, &signals), &timeline));
   report.steps = timeline.step_reports();
   return std::string(status_name(report.conclusion));
 }

@@ -3,7 +3,7 @@
 #include "tests/support/fake_time.hpp"
 #include "tests/support/harness.hpp"
 #include "tests/worker/fake_action_server.hpp"
-#include "tests/worker/fake_sandbox.hpp"
+#include "tests/worker/fake_supervisor.hpp"
 #include "worker/job/job_contexts.hpp"
 #include "worker/log/timeline.hpp"
 
@@ -44,7 +44,7 @@ class JobRig : public ::testing::Test {
   /// `steps` is a list in YAML's flow style.
   void add_composite(const std::string& name, std::string_view steps, std::string_view settings = "");
 
-  const std::vector<std::string>& notes() const { return sandbox.steps.notes; }
+  const std::vector<std::string>& notes() const { return supervisor.steps.notes; }
   const std::string& log() const { return results.job_log; }
   /// Of the steps between "Set up job" and "Complete job", as in "success skipped".
   std::string statuses() const;
@@ -56,7 +56,7 @@ class JobRig : public ::testing::Test {
   link::Assignment assignment;
   protocol::JobMessage message = FakeActionServer::job_message();
   FakeActionServer server;
-  FakeSandbox sandbox;
+  FakeSupervisor supervisor{scratch.path()};
   FakeResults results;
   JobSignals signals;
   /// Then the job's task itself is cancelled, as by a failure of the worker's.

@@ -11,7 +11,7 @@ using ::testing::IsEmpty;
 
 using JobServices = JobRig;
 
-/// A job with a tool cache, so that two of its resources show in the sandbox's calls.
+/// A job with a tool cache, so that two of its resources show in the supervisor's calls.
 class JobLife : public JobRig {
  protected:
   JobLife() {
@@ -21,7 +21,8 @@ class JobLife : public JobRig {
   }
 
   void expect_all_given_back() const {
-    EXPECT_THAT(sandbox.calls, ElementsAre("create", "overlay", "end_job", "remove_overlay", "destroy"));
+    EXPECT_THAT(supervisor.calls,
+                ElementsAre("build", "overlay", "end_job", "remove_overlay", "end_processes", "remove_sandbox"));
     EXPECT_FALSE(is_folder(assignment.work_folder / "_temp"));
   }
 };
@@ -32,36 +33,36 @@ TEST_F(JobLife, ResourcesGoBackInReverseAfterTheProcessesHaveEnded) {
 }
 
 TEST_F(JobLife, AResourceThatFailsIsGivenBackAndLaterOnesAreNot) {
-  sandbox.failing.insert("create");
+  supervisor.failing.insert("build");
   EXPECT_EQ(run("- {if: always(), run: note ran}"), "failure");
   EXPECT_THAT(notes(), IsEmpty());
-  EXPECT_THAT(sandbox.calls, ElementsAre("create", "end_job", "destroy"));
+  EXPECT_THAT(supervisor.calls, ElementsAre("build", "end_job", "end_processes", "remove_sandbox"));
 }
 
 TEST_F(JobLife, CancellationWhileAResourceIsProvidedGivesItBackToo) {
-  sandbox.slow.insert("overlay");
+  supervisor.slow.insert("overlay");
   cancel_after(5min);
   EXPECT_EQ(run("- {if: always(), run: note ran}"), "cancelled");
   EXPECT_THAT(notes(), IsEmpty());
-  EXPECT_THAT(sandbox.calls, ElementsAre("create", "end_job", "remove_overlay", "destroy"));
+  EXPECT_THAT(supervisor.calls, ElementsAre("build", "end_job", "remove_overlay", "end_processes", "remove_sandbox"));
 }
 
 TEST_F(JobLife, AFailureToGiveOneBackIsAWarningAndTheRestGoOn) {
-  sandbox.failing.insert("remove_overlay");
+  supervisor.failing.insert("remove_overlay");
   EXPECT_EQ(run("- run: note ran"), "success");
   EXPECT_THAT(log(), HasSubstr("##[warning]remove_overlay has failed"));
   expect_all_given_back();
 }
 
 TEST_F(JobLife, AnAbortDoesNotCutTheGivingBackShort) {
-  sandbox.slow.insert("remove_overlay");
+  supervisor.slow.insert("remove_overlay");
   after(5min, [this] { signals.abort(); });
   run("- run: note ran");
   expect_all_given_back();
 }
 
 TEST_F(JobLife, AFailureOfTheWorkersOwnStillStopsTheStepsAndGivesAllBack) {
-  sandbox.slow.insert("remove_overlay");
+  supervisor.slow.insert("remove_overlay");
   worker_fails_after = 5min;
   run(R"yaml(
     - {background: true, run: sleep 10}
@@ -88,18 +89,16 @@ TEST_F(JobLife, CancellationWhileActionsAreDownloadedLeavesNothingInTheStore) {
   expect_all_given_back();
 }
 
-TEST_F(JobLife, WhatTheHostCannotGiveIsSaidAndTheJobRunsWithoutIt) {
-  assignment.confinement.cpus = 2;
-  assignment.confinement.processes = 50;
-  sandbox.failing = {"limit_cpus", "overlay"};
+TEST_F(JobLife, WithoutAnOverlayTheToolsAreCopied) {
+  supervisor.failing = {"overlay"};
   EXPECT_EQ(run("- run: note ran"), "success");
-  EXPECT_THAT(log(), HasSubstr("The limit of 2 CPUs is not enforced on the host: limit_cpus has failed."));
-  EXPECT_THAT(log(), HasSubstr("This job may use 50 processes"));
+  EXPECT_THAT(log(), HasSubstr("since overlay has failed"));
   EXPECT_TRUE(fs::is_directory(fs::symlink_status(assignment.work_folder / "_tool/Python/3/x64")));
 }
 
 TEST_F(JobLife, OnlyTheStepThatRanIntoALimitIsToldOfIt) {
-  after(5min, [this] { sandbox.hits.killed_for_memory = 1; });
+  assignment.confinement.memory = 1 << 30;
+  after(5min, [this] { supervisor.hits.killed_for_memory = 1; });
   run(R"yaml(
     - run: sleep 10
     - run: note next

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "base/archive.hpp"
-#include "base/crypto/crypto.hpp"
 #include "base/log.hpp"
 #include "base/net/url.hpp"
-#include "base/os/host.hpp"
+#include "base/os/descriptors.hpp"
 #include "base/text/encoding.hpp"
 
 namespace harrier::worker {
@@ -22,15 +21,6 @@ fs::path entry_of(const protocol::ResolvedAction& action) {
   return fs::path(replace_all(action.resolved_name, "/", "_")) / action.commit;
 }
 
-Fd open_stored(const fs::path& file) {
-  const FileAccess own_rights;
-  if (!is_file(file)) return {};
-  // The daemon removes the archives that have gone unused the longest.
-  std::error_code read_only;
-  fs::last_write_time(file, fs::file_time_type::clock::now(), read_only);
-  return open_for_reading(file);
-}
-
 Task<> unpack(const Fd* archive, fs::path destination) {
   return run_blocking([archive, destination = std::move(destination)](const std::stop_token& stop) {
     remove_tree(destination);
@@ -39,33 +29,6 @@ Task<> unpack(const Fd* archive, fs::path destination) {
     replace_links(destination);
   });
 }
-
-/// A file in the store that is removed unless it has been given its final name.
-class Draft {
- public:
-  explicit Draft(const fs::path& store) : path(store / (".draft-" + make_uuid())) {
-    const FileAccess own_rights;
-    make_directories(store, 0700);
-  }
-  Draft(const Draft&) = delete;
-
-  ~Draft() {
-    const FileAccess own_rights;
-    std::error_code ignored;
-    fs::remove(path, ignored);
-  }
-
-  /// Another job may store the same archive at once; either is whole.
-  void keep_as(const fs::path& file) const {
-    const FileAccess own_rights;
-    make_directories(file.parent_path());
-    std::error_code error;
-    fs::rename(path, file, error);
-    if (error) log_warning("cannot keep {}: {}", file.string(), error.message());
-  }
-
-  const fs::path path;
-};
 
 }  // namespace
 
@@ -77,10 +40,10 @@ std::string action_server_of(const link::Assignment& assignment, const protocol:
   return url ? url->host + ':' + url->effective_port() : address;
 }
 
-ActionStore::ActionStore(const protocol::LaunchClient* launch, fs::path folder, std::string server,
+ActionStore::ActionStore(const protocol::LaunchClient* launch, link::ActionArchives* archives, std::string server,
                          fs::path read_only_store, bool link_unpacked)
     : launch_(launch),
-      folder_(std::move(folder)),
+      archives_(archives),
       server_(std::move(server)),
       read_only_store_(std::move(read_only_store)),
       link_unpacked_(link_unpacked) {}
@@ -96,45 +59,51 @@ bool ActionStore::link_unpacked(const fs::path& entry, const fs::path& destinati
   return !error;
 }
 
-Task<> ActionStore::download(const protocol::ResolvedAction* action, fs::path draft, Fd* file) const {
-  const FileAccess own_rights;
-  *file = open_for_writing(draft, 0600);
-  return launch_->download(*action, [file, size = std::uint64_t{0}](std::string_view bytes) mutable {
+Task<> ActionStore::download(const protocol::ResolvedAction* action, Draft* draft) const {
+  *draft = archives_->start_draft();
+  return launch_->download(*action, [file = &draft->second, size = std::uint64_t{0}](std::string_view bytes) mutable {
     if ((size += bytes.size()) > max_unpacked_bytes)
       throw Error("the archive is larger than the limit of {} bytes", max_unpacked_bytes);
     write_all(file->get(), bytes);
   });
 }
 
+Fd ActionStore::open_stored(link::ActionArchives::Store store, const std::string& name) const {
+  Fd file = archives_->open(store, name);
+  const fs::path in_reach = read_only_store_ / name;
+  const bool is_operators = store == link::ActionArchives::Store::operators && !read_only_store_.empty();
+  return !file && is_operators && is_file(in_reach) && is_readable(in_reach) ? open_for_reading(in_reach)
+                                                                             : std::move(file);
+}
+
 Task<bool> ActionStore::install(protocol::ResolvedAction action, fs::path destination) const {
   const fs::path entry = entry_of(action);
-  const fs::path file_name = entry.string() + ".tar.gz";
+  const std::string file_name = entry.string() + ".tar.gz";
   if (link_unpacked(entry, destination)) co_return false;
   // No folder of its own for the server: the daemon trims the files that lie one folder deep.
-  const fs::path own_file = folder_ / (percent_encode(server_) + '+' + file_name.string());
-  const fs::path operators_file = read_only_store_.empty() ? fs::path() : read_only_store_ / file_name;
-  for (const fs::path& archive : {own_file, operators_file}) {
-    const Fd stored = entry.empty() || archive.empty() ? Fd() : open_stored(archive);
+  const std::string own_name = percent_encode(server_) + '+' + file_name;
+  using Store = link::ActionArchives::Store;
+  for (const Store store : {Store::own, Store::operators}) {
+    const Fd stored = entry.empty() ? Fd() : open_stored(store, store == Store::own ? own_name : file_name);
     if (!stored) continue;
     try {
       co_await unpack(&stored, destination);
       co_return false;
     } catch (const Error& error) {
-      log_warning("{}: {}; downloading it again", archive.string(), error.what());
+      log_warning("the stored archive {}: {}; downloading it again", file_name, error.what());
     }
   }
-  const Draft draft(folder_);
-  Fd file;
+  Draft draft;
   const protocol::RetryPolicy policy{.first_wait = 2s, .patience = 2min, .is_doubted = protocol::doubt_unauthorized};
-  Task<> downloading = protocol::retry(policy, [&] { return download(&action, draft.path, &file); });
+  Task<> downloading = protocol::retry(policy, [&] { return download(&action, &draft); });
   co_await std::move(downloading);
-  file = open_stored(draft.path);
+  rewind_file(draft.second.get());
   try {
-    co_await unpack(&file, destination);
+    co_await unpack(&draft.second, destination);
   } catch (const Error& error) {
     throw Error("The action {}@{} is unusable: {}", action.name, action.ref, error.what());
   }
-  if (!entry.empty()) draft.keep_as(own_file);
+  if (!entry.empty()) archives_->keep_draft(draft.first, own_name);
   co_return true;
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "base/os/host.hpp"
-#include "executors/helper_image.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -29,16 +28,6 @@ std::string kind_of_program(const fs::path& program) {
     return executors::describe_program(read_at(open_for_reading(program).get(), 0, 4096));
   } catch (const Error&) {
     return {};
-  }
-}
-
-void install_launcher(const fs::path& folder) {
-  const FileAccess own_rights;
-  make_directories(folder);
-  for (const auto& [name, image] :
-       {std::pair("node", executors::helper_image()), {"shim.so", executors::shim_image()}}) {
-    if (read_file_if_present(folder / name) != image)
-      write_file_atomically(folder / name, image, 0755, Durability::process_crash);
   }
 }
 
@@ -82,7 +71,7 @@ ContainerNode::ContainerNode(const std::vector<NodeRuntime>& on_host, const fs::
 void ContainerNode::add_with_hosts_c_library(const fs::path& program, int major, const fs::path& launcher_folder) {
   const fs::path loader = hosts_loader();
   if (loader.empty() || !kind_of_program(program).ends_with("glibc")) return;
-  install_launcher(launcher_folder);
+  needs_launcher_ = true;
   const fs::path folder = fmt::format("/__e/portable{}", candidates_.size());
   const fs::path parts = folder / "libexec/node";
   const fs::path prefix = program.parent_path().parent_path();

@@ -11,11 +11,12 @@ namespace harrier::worker {
 /// carries its own C library. Any other is mounted a second time, with the host's, for images that it does not fit.
 class ContainerNode {
  public:
-  /// The programs in their order of preference, each with its major version or 0. `launcher_folder` is the worker's
-  /// own, and is written to.
+  /// The programs in their order of preference, each with its major version or 0.
   ContainerNode(const std::vector<NodeRuntime>& on_host, const fs::path& launcher_folder);
 
   const std::vector<container::Mount>& mounts() const { return mounts_; }
+  /// Whether some of those are in `launcher_folder`, which install_launcher() must then fill.
+  bool needs_launcher() const { return needs_launcher_; }
 
   /// That major version, else the nearest that runs; the image's own comes last. Throws an Error that explains.
   Task<NodeRuntime> find(int major, executors::Executor* container);
@@ -33,6 +34,7 @@ class ContainerNode {
 
   std::vector<Candidate> candidates_;
   std::vector<container::Mount> mounts_;
+  bool needs_launcher_ = false;
   Mutex trying_;
 };
 

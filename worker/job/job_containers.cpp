@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/net/proxy.hpp"
-#include "base/os/host.hpp"
 #include "executors/docker/docker_executor.hpp"
 #include "executors/hooks/hooks_executor.hpp"
 #include "protocol/runner/registration.hpp"
+#include "worker/resources/job_engine.hpp"
 #include "worker/steps/shell.hpp"
 
 namespace harrier::worker {
@@ -46,14 +46,14 @@ executors::Report report_to(StepLog& log, executors::OutputSink* sink) {
 
 JobContainers::JobContainers(const Loop& loop, const JobInputs* job, JobContexts* contexts,
                              const JobEnvironment* environment, container::JobEngine* engine,
-                             const executors::Sandbox* sandbox, const NodeFinder* host_node, HostScripts* scripts,
+                             link::Supervisor* supervisor, const NodeFinder* host_node, HostScripts* scripts,
                              Masker* masker)
     : loop_(loop),
       job_(*job),
       contexts_(*contexts),
       environment_(*environment),
       engine_(*engine),
-      sandbox_(*sandbox),
+      supervisor_(*supervisor),
       host_node_(*host_node),
       scripts_(*scripts),
       masker_(*masker),
@@ -131,9 +131,9 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
     paths_.add(folder, inside);
   }
   std::error_code ignored;
-  for (const fs::path& folder :
-       {folders.temp, folders.command_files, folders.tools, folders.repository_folder, folders.workspace})
-    fs::permissions(folder, fs::perms::all, ignored);
+  // The worker and the container's user both write there.
+  for (const fs::path& folder : {folders.temp, folders.command_files}) fs::permissions(folder, fs::perms::all, ignored);
+  if (uses_hooks()) open_folders_to_all();
   // The tool cache has links into it.
   if (const fs::path shared = job_.assignment.settings.shared_tool_cache; is_folder(shared))
     spec.mounts.push_back(
@@ -142,8 +142,9 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
   std::vector<NodeRuntime> programs;
   for (const fs::path& program : engine_.settings().node) programs.push_back({0, program});
   std::ranges::copy(host_node_.programs(), std::back_inserter(programs));
-  std::ranges::copy(node_.emplace(programs, job_.assignment.spool_folder / "launcher").mounts(),
-                    std::back_inserter(spec.mounts));
+  const ContainerNode& node = node_.emplace(programs, job_.assignment.spool_folder / link::node_launcher_folder);
+  if (node.needs_launcher()) supervisor_.install_node_launcher();
+  std::ranges::copy(node.mounts(), std::back_inserter(spec.mounts));
   spec.environment["HOME"] = "/github/home";
   spec.directory = paths_.to_container(folders.workspace.string());
   equip(spec, paths_);
@@ -161,14 +162,17 @@ void JobContainers::equip(ContainerSpec& spec, const container::PathMap& paths) 
 }
 
 /// Whatever earlier jobs left in the workspace must be the container's user's to change.
-Task<> JobContainers::lend_files_to(FileOwner owner) const {
-  if (owner.user == 0 || !is_root()) co_return;
-  std::vector<fs::path> folders{job_.folders.repository_folder, job_.folders.tools};
-  for (const container::Mount& cache : environment_.container_mounts()) folders.emplace_back(cache.source);
-  Task<> lending = run_blocking([this, &folders, owner](const std::stop_token&) {
-    for (const fs::path& folder : folders) sandbox_.give_files(folder, owner);
-  });
-  co_await std::move(lending);
+Task<> JobContainers::lend_files_to(std::optional<FileOwner> owner) const {
+  if (owner && owner->user == 0) co_return;
+  if (!owner || !job_.placement.is_privileged) co_return open_folders_to_all();
+  std::vector<std::string> entries{job_.folders.repository_folder.filename(), job_.folders.tools.filename()};
+  co_await supervisor_.lend_files(std::move(entries), *owner);
+}
+
+void JobContainers::open_folders_to_all() const {
+  std::error_code ignored;
+  for (const fs::path& folder : {job_.folders.tools, job_.folders.repository_folder, job_.folders.workspace})
+    fs::permissions(folder, fs::perms::all, ignored);
 }
 
 executors::ContainerExecutor& JobContainers::executor() {
@@ -178,7 +182,7 @@ executors::ContainerExecutor& JobContainers::executor() {
                                                    job_.folders.temp / "_runner_hook_responses")
                   : executors::make_docker_executor(
                         loop_, {.engine = &engine_,
-                                .helper_folder = job_.assignment.spool_folder / "helper",
+                                .helper = step_helper_of(job_, &supervisor_),
                                 .workspace = job_.folders.workspace,
                                 .home_of_steps = environment_.host_variable("HOME"),
                                 .scratch_folder = job_.folders.work,

@@ -2,7 +2,6 @@
 
 #include "container/engine/job_engine.hpp"
 #include "executors/container_executor.hpp"
-#include "executors/sandbox.hpp"
 #include "worker/actions/container_node.hpp"
 #include "worker/steps/host_scripts.hpp"
 #include "worker/steps/step_output.hpp"
@@ -14,7 +13,7 @@ class JobContainers {
  public:
   /// All must outlive it.
   JobContainers(const Loop& loop, const JobInputs* job, JobContexts* contexts, const JobEnvironment* environment,
-                container::JobEngine* engine, const executors::Sandbox* sandbox, const NodeFinder* host_node,
+                container::JobEngine* engine, link::Supervisor* supervisor, const NodeFinder* host_node,
                 HostScripts* scripts, Masker* masker);
 
   /// Reads the job's `container` and `services`.
@@ -41,14 +40,15 @@ class JobContainers {
   void mount_job_folders(executors::ContainerSpec& spec);
   Task<int> start_with(executors::Report report);
   Task<int> stop_with(executors::Report report);
-  Task<> lend_files_to(FileOwner owner) const;
+  Task<> lend_files_to(std::optional<FileOwner> owner) const;
+  void open_folders_to_all() const;
 
   Loop loop_;
   const JobInputs& job_;
   JobContexts& contexts_;
   const JobEnvironment& environment_;
   container::JobEngine& engine_;
-  const executors::Sandbox& sandbox_;
+  link::Supervisor& supervisor_;
   const NodeFinder& host_node_;
   HostScripts& scripts_;
   Masker& masker_;

@@ -11,7 +11,7 @@ using workflow::Object;
 using workflow::Value;
 
 Object github_context(const JobInputs& job) {
-  const auto& [assignment, message, folders] = job;
+  const auto& [assignment, placement, message, folders] = job;
   Object github{{"token", message.variable("system.github.token")}, {"job", message.variable("system.github.job")}};
   const Value sent = job.context("github");
   for (const auto& [key, value] : sent.object()) github.set(key, value);

@@ -39,6 +39,12 @@ class JobEnvironment {
   /// Sets the vendors' variables, once it is known which devices steps on the host can see.
   void announce_lease(devices::View view) { lease_.set_variables(view, host_variables_); }
   void set_tool_overlay(std::string options) { tool_overlay_ = std::move(options); }
+  /// For steps on the host, unless the runner's variables have it.
+  void offer_variable(const std::string& name, std::string value) {
+    host_variables_.try_emplace(name, std::move(value));
+  }
+  /// Puts the folder in front of the runner's own PATH.
+  void lead_path_with(const fs::path& folder) { host_variables_["PATH"].insert(0, folder.string() + ':'); }
   void use_docker_socket(const fs::path& socket);
   /// Puts the folder in front of the others that steps have added.
   void add_to_path(const std::string& folder);

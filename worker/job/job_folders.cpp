@@ -3,24 +3,17 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/os/host.hpp"
 #include "base/text/text.hpp"
+#include "link/worker_link.hpp"
 
 namespace harrier::worker {
+
 namespace {
 
-/// A step that used sudo or Docker leaves files that only root can remove.
-void remove_job_files(const fs::path& path) {
-  try {
-    remove_tree(path);
-  } catch (const Error&) {
-    if (!is_root()) throw;
-    // The job could have put a link in the place of any folder on the way but the last, which is not followed.
-    std::error_code ignored;
-    if (fs::weakly_canonical(path.parent_path(), ignored) != path.parent_path()) throw;
-    const FileAccess own_rights;
-    remove_tree(path);
-  }
+constexpr std::string_view owner_file_prefix = "_owner+";
+
+fs::path owner_file_of(const fs::path& folder) {
+  return folder.parent_path() / (std::string(owner_file_prefix) + folder.filename().string());
 }
 
 }  // namespace
@@ -30,7 +23,7 @@ JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
       temp(work / "_temp"),
       actions(work / "_actions"),
       tools(work / "_tool"),
-      home(work / "_home"),
+      home(work / link::home_in_work_folder),
       container_home(temp / "_github_home"),
       command_files(temp / "_runner_file_commands"),
       event_file(temp / "_github_workflow/event.json") {
@@ -47,24 +40,40 @@ JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
 void JobFolders::prepare(std::string_view clean) const {
   clean_up();
   // Repositories of one name share a path, as on the official runner, but never each other's files.
-  const fs::path owner_file = work / ("_owner+" + repository_folder.filename().string());
+  const fs::path owner_file = owner_file_of(repository_folder);
   const bool owner_changed = read_plain_file_if_present(owner_file) != owner;
   if (owner_changed || iequals(clean, "all")) {
-    remove_job_files(repository_folder);
+    remove_tree(repository_folder);
   } else if (iequals(clean, "resources")) {
-    remove_job_files(workspace);
+    remove_tree(workspace);
   } else if (iequals(clean, "outputs")) {
     for (const fs::path& entry : list_folder(repository_folder)) {
-      if (entry != workspace) remove_job_files(entry);
+      if (entry != workspace) remove_tree(entry);
     }
   }
   if (owner_changed) write_file(owner_file, owner);
   for (const fs::path& folder : {command_files, event_file.parent_path(), tools, workspace}) make_directories(folder);
+  // They were open to all if a container's user could have them in no other way.
+  std::error_code ignored;
+  for (const fs::path& folder : {tools, repository_folder, workspace})
+    fs::permissions(folder, fs::perms::group_write | fs::perms::others_write, fs::perm_options::remove, ignored);
+}
+
+void JobFolders::prepare_home() const {
+  const fs::path owner_file = owner_file_of(home);
+  const std::optional<std::string> last_owner = read_plain_file_if_present(owner_file);
+  // A home that names no owner may have served each whose workspace is here.
+  const auto names_another = [this](const fs::path& file) {
+    return file.filename().string().starts_with(owner_file_prefix) && read_plain_file_if_present(file) != owner;
+  };
+  if (last_owner ? last_owner != owner : std::ranges::any_of(list_folder(work), names_another)) remove_tree(home);
+  if (last_owner != owner) write_file(owner_file, owner);
+  make_directories(home, 0700);
 }
 
 void JobFolders::clean_up() const {
-  remove_job_files(temp);
-  remove_job_files(actions);
+  remove_tree(temp);
+  remove_tree(actions);
 }
 
 }  // namespace harrier::worker

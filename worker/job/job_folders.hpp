@@ -13,6 +13,8 @@ struct JobFolders {
 
   /// Empties what belongs to one job, and creates what is missing. `clean` is the job message's `workspace.clean`.
   void prepare(std::string_view clean) const;
+  /// Before that, for a job user with no home of its own: creates `home`, and empties it if another owner had it last.
+  void prepare_home() const;
   /// Empties what belongs to one job.
   void clean_up() const;
 

@@ -1,16 +1,21 @@
 #pragma once
 
+#include "link/supervisor.hpp"
 #include "link/worker_link.hpp"
 #include "protocol/job/job_message.hpp"
 #include "worker/job/job_folders.hpp"
 
 namespace harrier::worker {
 
-/// What the daemon and the server gave a job. None of it changes while the job runs.
+/// What the daemon, the supervisor and the server gave a job. None of it changes while the job runs.
 struct JobInputs {
-  /// Both must outlive it. Throws Error.
-  JobInputs(const link::Assignment* from_daemon, const protocol::JobMessage* from_server)
-      : assignment(*from_daemon), message(*from_server), folders(assignment.work_folder, message.ticket.repository) {}
+  /// All must outlive it. Throws Error.
+  JobInputs(const link::Assignment* from_daemon, const link::Placement* from_supervisor,
+            const protocol::JobMessage* from_server)
+      : assignment(*from_daemon),
+        placement(*from_supervisor),
+        message(*from_server),
+        folders(placement.work_folder, message.ticket.repository) {}
 
   /// As the server sent it; null if it sent none.
   workflow::Value context(std::string_view name) const {
@@ -25,6 +30,7 @@ struct JobInputs {
   bool debugs_steps() const { return is_debug_switch_on("ACTIONS_STEP_DEBUG"); }
 
   const link::Assignment& assignment;
+  const link::Placement& placement;
   const protocol::JobMessage& message;
   const JobFolders folders;
 };

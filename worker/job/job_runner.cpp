@@ -7,6 +7,7 @@
 #include "worker/resources/job_devices.hpp"
 #include "worker/resources/job_engine.hpp"
 #include "worker/resources/job_isolation.hpp"
+#include "worker/resources/job_network.hpp"
 #include "worker/resources/job_tools.hpp"
 #include "worker/steps/step_sequence.hpp"
 
@@ -16,26 +17,27 @@ namespace {
 /// The one place where a job's parts are made and joined.
 class JobRunner {
  public:
-  JobRunner(const Loop& loop, const JobInputs* job, StringMap runner_variables, executors::Sandbox* sandbox,
+  JobRunner(const Loop& loop, const JobInputs* job, StringMap runner_variables, link::Supervisor* supervisor,
             ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals)
       : job_(*job),
-        host_(sandbox->executor()),
+        supervisor_(*supervisor),
+        host_(supervisor->executor()),
         actions_(*actions),
         timeline_(*timeline),
         masker_(*masker),
         signals_(*signals),
         contexts_(job, signals),
         environment_(std::move(runner_variables), job->folders.work),
-        engine_(job->assignment.docker, environment_.host_variables(),
-                container::engine_marker(job->assignment.spool_folder)),
-        devices_(make_device_resource(loop, &job->assignment, &contexts_, &environment_, &engine_.passthrough)),
-        caches_(make_cache_resource(job, &environment_, sandbox)),
-        isolation_(job, &environment_, sandbox, &engine_),
-        tools_(make_tool_resource(job, &environment_, sandbox)),
-        engine_access_(loop, job, &environment_, sandbox, &engine_),
+        engine_(job->assignment.docker, environment_.host_variables(), &supervisor->engine_host()),
+        devices_(make_device_resource(&job->assignment, supervisor, &contexts_, &environment_, &engine_.passthrough)),
+        caches_(make_cache_resource(job, &environment_, supervisor)),
+        isolation_(job, &environment_, supervisor, &engine_),
+        network_(loop, job, supervisor, &engine_),
+        tools_(make_tool_resource(job, &environment_, supervisor)),
+        engine_access_(loop, job, &environment_, supervisor, &engine_),
         node_(job->assignment.settings.node, program_path(), environment_.host_variables()),
         scripts_(&job->folders, &contexts_, &environment_, &node_, &host_),
-        containers_(loop, job, &contexts_, &environment_, &engine_, sandbox, &node_, &scripts_, masker),
+        containers_(loop, job, &contexts_, &environment_, &engine_, supervisor, &node_, &scripts_, masker),
         output_(masker),
         processes_(&host_, &containers_, &scripts_, &node_, &output_,
                    std::bind_front(&JobIsolation::explain_limits, &isolation_)),
@@ -72,8 +74,7 @@ class JobRunner {
       log->complete(Conclusion::failed);
     }
     try {
-      Task<> removing = run_blocking([this](const std::stop_token&) { job_.folders.clean_up(); });
-      co_await std::move(removing);
+      co_await finally(remove_job_files(), supervisor_.remove_sandbox());
     } catch (const Error& error) {
       log_warning("{}", error.what());
     }
@@ -97,15 +98,29 @@ class JobRunner {
     } catch (const Error& error) {
       log->write(fmt::format("##[warning]Cannot clean up after an earlier job's containers: {}", error.what()));
     }
+    co_await supervisor_.give_files_back();
     Task<> preparing = run_blocking([this](const std::stop_token&) { prepare_folders(job_, environment_); });
     co_await std::move(preparing);
-    std::vector<JobResource*> order{devices_.get(), caches_.get(), &isolation_, tools_.get(), &engine_access_};
+    std::vector<JobResource*> order{devices_.get(), caches_.get(), &isolation_,
+                                    &network_,      tools_.get(),  &engine_access_};
     co_await resources_.provide(std::move(order), log);
     contexts_.evaluate_env();
     containers_.evaluate(*log);
     contexts_.evaluate_defaults();
     co_await steps_.prepare(&actions_, log);
     conclude_setup(job_, *log);
+  }
+
+  Task<> remove_job_files() {
+    const std::function<void(std::stop_token)> remove = [this](const std::stop_token&) { job_.folders.clean_up(); };
+    try {
+      co_await run_blocking(remove);
+      co_return;
+    } catch (const Error&) {
+      // A step that used sudo has left files of root's.
+    }
+    co_await supervisor_.give_files_back();
+    co_await run_blocking(remove);
   }
 
   Task<> complete() {
@@ -127,6 +142,7 @@ class JobRunner {
   }
 
   const JobInputs& job_;
+  link::Supervisor& supervisor_;
   executors::Executor& host_;
   ActionLoader& actions_;
   Timeline& timeline_;
@@ -140,6 +156,7 @@ class JobRunner {
   std::unique_ptr<JobResource> devices_;
   std::unique_ptr<JobResource> caches_;
   JobIsolation isolation_;
+  NetworkResource network_;
   std::unique_ptr<JobResource> tools_;
   EngineResource engine_access_;
   HeldResources resources_;
@@ -155,10 +172,10 @@ class JobRunner {
 
 }  // namespace
 
-Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, executors::Sandbox* sandbox,
+Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, link::Supervisor* supervisor,
                                   ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals) {
   const Loop loop = co_await current_loop;
-  JobRunner runner(loop, job, std::move(runner_variables), sandbox, actions, timeline, masker, signals);
+  JobRunner runner(loop, job, std::move(runner_variables), supervisor, actions, timeline, masker, signals);
   co_await finally(runner.run(), runner.clean_up());
   co_return std::move(runner.report);
 }

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "executors/sandbox.hpp"
 #include "worker/actions/action_loader.hpp"
 
 namespace harrier::worker {
 
 /// Runs a job from "Set up job" to "Complete job", and leaves none of its processes or temporary files.
 /// The report lacks the steps, which the timeline has.
-Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, executors::Sandbox* sandbox,
+Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, link::Supervisor* supervisor,
                                   ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals);
 
 }  // namespace harrier::worker

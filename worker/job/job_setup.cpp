@@ -49,16 +49,6 @@ void share_private_ca(const JobInputs& job, JobEnvironment& environment) {
   }
 }
 
-void adopt_job_users_environment(const JobInputs& job, JobEnvironment& environment) {
-  const std::optional<User> user =
-      job.assignment.settings.user.empty() ? std::nullopt : find_user(job.assignment.settings.user);
-  if (!user) return;
-  // `nobody` has no home, and many tools cannot work without one.
-  const bool has_home = is_folder(user->home / ".") && user->home != "/";
-  if (!has_home) make_directories(job.folders.home, 0700);
-  environment.adopt_user(user->name, has_home ? user->home : job.folders.home);
-}
-
 void evaluate_outputs(const protocol::JobMessage& message, const workflow::Scope& scope, const Masker& masker,
                       StepLog& log, protocol::JobReport& report) {
   if (message.outputs.is_null()) return;
@@ -132,13 +122,15 @@ void introduce_job(const JobInputs& job, const JobEnvironment& environment, Step
   write_unless_empty("Runner is running behind proxy server '{}' for all HTTP requests.", printable_url(proxies.http));
   write_unless_empty("Runner is running behind proxy server '{}' for all HTTPS requests.",
                      printable_url(proxies.https));
+  for (const std::string& line : job.placement.shortfalls) log.write(line);
   if (job.message.wants_debugger)
     log.warning("This job asks for the debugger, which Harrier lacks. It runs without one, and waits for no client.");
 }
 
 void prepare_folders(const JobInputs& job, JobEnvironment& environment) {
+  if (job.placement.home == job.folders.home) job.folders.prepare_home();
   job.folders.prepare(job.message.workspace_clean);
-  adopt_job_users_environment(job, environment);
+  if (!job.placement.user.empty()) environment.adopt_user(job.placement.user, job.placement.home);
   share_private_ca(job, environment);
 }
 

@@ -1,20 +1,8 @@
 #include "worker/log/log_copy.hpp"
 
 #include "base/error.hpp"
-#include "base/log.hpp"
 
 namespace harrier::worker {
-
-LogCopy::LogCopy(const fs::path& file, std::uint64_t limit) : room_(limit == 0 ? ~std::uint64_t{0} : limit) {
-  try {
-    if (file.empty()) return;
-    make_directories(file.parent_path().parent_path(), 0700);
-    make_directories(file.parent_path(), 0700);
-    file_ = open_for_writing(file, 0600);
-  } catch (const Error& error) {
-    log_warning("{}", error.what());
-  }
-}
 
 void LogCopy::add(std::string_view timestamp, std::string_view text) {
   constexpr std::size_t most_pending = 256 << 10;

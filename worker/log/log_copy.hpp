@@ -8,8 +8,8 @@ namespace harrier::worker {
 /// The job's masked log as a file on the host, for `harrier logs`. A failure to write it touches nothing else.
 class LogCopy {
  public:
-  /// With an empty path it keeps nothing.
-  LogCopy(const fs::path& file, std::uint64_t limit);
+  /// With no descriptor it keeps nothing.
+  LogCopy(Fd file, std::uint64_t limit) : file_(std::move(file)), room_(limit == 0 ? ~std::uint64_t{0} : limit) {}
   LogCopy(const LogCopy&) = delete;
   ~LogCopy() { flush(); }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "executors/sandbox.hpp"
 #include "worker/job/job_environment.hpp"
 #include "worker/job/job_inputs.hpp"
 #include "worker/resources/job_resource.hpp"
@@ -9,6 +8,6 @@ namespace harrier::worker {
 
 /// The operator's named caches.
 std::unique_ptr<JobResource> make_cache_resource(const JobInputs* job, JobEnvironment* environment,
-                                                 executors::Sandbox* sandbox);
+                                                 link::Supervisor* supervisor);
 
 }  // namespace harrier::worker

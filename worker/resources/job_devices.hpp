@@ -7,8 +7,8 @@
 
 namespace harrier::worker {
 
-/// The job's lease, and the record and the check of its devices.
-std::unique_ptr<JobResource> make_device_resource(const Loop& loop, const link::Assignment* assignment,
+/// The job's lease, as steps and containers are told of it.
+std::unique_ptr<JobResource> make_device_resource(const link::Assignment* assignment, link::Supervisor* supervisor,
                                                   const JobContexts* contexts, JobEnvironment* environment,
                                                   container::Passthrough* passthrough);
 

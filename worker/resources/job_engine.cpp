@@ -2,9 +2,9 @@
 
 #include "base/crypto/crypto.hpp"
 #include "base/log.hpp"
+#include "base/os/descriptors.hpp"
 #include "base/os/local_socket.hpp"
 #include "container/engine/socket_proxy.hpp"
-#include "executors/docker/docker_executor.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -14,21 +14,26 @@ constexpr std::size_t longest_socket_path = 107;
 
 }  // namespace
 
+executors::StepHelper step_helper_of(const JobInputs& job, link::Supervisor* supervisor) {
+  return {job.assignment.spool_folder / link::step_helper_folder,
+          [supervisor] { return supervisor->install_step_helper(); }};
+}
+
 Task<> EngineResource::provide(StepLog*) {
-  if (engine_.socket().empty() || !engine_.settings().step_access) co_return;
+  if (engine_.host().socket().empty() || !engine_.settings().step_access) co_return;
   socket_ = job_.folders.work / "_docker.sock";
   const bool fits = socket_.string().size() <= longest_socket_path;
   if (!fits) socket_ = "/tmp/.harrier-docker-" + make_uuid();
   Fd listening = listen_locally(socket_);
   // For whichever user a container has, where the folder above keeps others out.
   std::error_code ignored;
-  if (fits || !engine_.passthrough.private_folders.empty()) fs::permissions(socket_, fs::perms{0666}, ignored);
-  engine_.passthrough.engine_socket = engine_.socket();
+  if (fits || engine_.passthrough.host_path(socket_) != socket_) fs::permissions(socket_, fs::perms{0666}, ignored);
+  engine_.passthrough.engine_socket = engine_.host().socket();
   engine_.passthrough.proxy_socket = engine_.passthrough.host_path(socket_);
   environment_.use_docker_socket(socket_);
   try {
     // `sudo docker` drops the variable.
-    sandbox_.cover_socket(engine_.socket(), socket_);
+    supervisor_.cover_engine_socket(pin_folder(socket_));
   } catch (const Error& error) {
     log_debug("the Docker socket is not covered: {}", error.what());
   }
@@ -57,18 +62,13 @@ Task<> EngineResource::remove_from_engine(StepLog* log) {
 }
 
 Task<> EngineResource::give_files_back() {
-  if (!is_root()) {
-    for (const fs::path& folder : environment_.own_folders())
-      co_await executors::give_back_through_engine(&engine_, job_.assignment.spool_folder / "helper", folder);
+  if (job_.placement.is_privileged) {
+    co_await supervisor_.give_files_back();
     co_return;
   }
-  Task<> giving = run_blocking([this](const std::stop_token&) {
-    const FileAccess own_rights;
-    const std::optional<FileOwner> job_user = owner_of(job_.folders.work);
-    if (!job_user) return;
-    for (const fs::path& folder : environment_.own_folders()) sandbox_.give_files(folder, *job_user);
-  });
-  co_await std::move(giving);
+  const executors::StepHelper helper = step_helper_of(job_, &supervisor_);
+  for (const fs::path& folder : environment_.own_folders())
+    co_await executors::give_back_through_engine(&engine_, helper, folder);
 }
 
 }  // namespace harrier::worker

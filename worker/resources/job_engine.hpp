@@ -1,19 +1,21 @@
 #pragma once
 
 #include "container/engine/job_engine.hpp"
-#include "executors/sandbox.hpp"
+#include "executors/docker/docker_executor.hpp"
 #include "worker/job/job_environment.hpp"
 #include "worker/job/job_inputs.hpp"
 #include "worker/resources/job_resource.hpp"
 
 namespace harrier::worker {
 
+executors::StepHelper step_helper_of(const JobInputs& job, link::Supervisor* supervisor);
+
 /// The job's proxy of the Docker socket, and the removal of all that the job leaves with the engine.
 class EngineResource final : public JobResource {
  public:
-  EngineResource(const Loop& loop, const JobInputs* job, JobEnvironment* environment, executors::Sandbox* sandbox,
+  EngineResource(const Loop& loop, const JobInputs* job, JobEnvironment* environment, link::Supervisor* supervisor,
                  container::JobEngine* engine)
-      : job_(*job), environment_(*environment), sandbox_(*sandbox), engine_(*engine), proxy_(loop) {}
+      : job_(*job), environment_(*environment), supervisor_(*supervisor), engine_(*engine), proxy_(loop) {}
 
   Task<> provide(StepLog* log) override;
   Task<> take_back(StepLog* log) override;
@@ -27,7 +29,7 @@ class EngineResource final : public JobResource {
 
   const JobInputs& job_;
   JobEnvironment& environment_;
-  executors::Sandbox& sandbox_;
+  link::Supervisor& supervisor_;
   container::JobEngine& engine_;
   fs::path socket_;
   TaskGroup proxy_;

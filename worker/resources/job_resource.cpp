@@ -2,6 +2,16 @@
 
 namespace harrier::worker {
 
+link::Remarks remarks_to(StepLog* log) {
+  return [log](const link::Remark& remark) {
+    using enum link::Remark::Kind;
+    if (remark.kind == line) return log->write(remark.text);
+    log->annotate({.level = remark.kind == host_failure ? Annotation::Level::failure : Annotation::Level::warning,
+                   .message = remark.text,
+                   .infrastructure = remark.kind != warning});
+  };
+}
+
 Task<> HeldResources::provide(std::vector<JobResource*> resources, StepLog* log) {
   for (JobResource* resource : resources) {
     held_.push_back(resource);

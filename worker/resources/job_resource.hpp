@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "link/supervisor.hpp"
 #include "worker/log/timeline.hpp"
 
 namespace harrier::worker {
@@ -12,8 +13,8 @@ class HostFault : public Error {
   using Error::Error;
 };
 
-/// Something that a job is given in "Set up job" and gives back at its end. The worker opens files with the job
-/// user's rights by then, so whatever needs its own takes a FileAccess. What a resource is made with must outlive it.
+/// Something that a job is given in "Set up job" and gives back at its end. The supervisor holds most of them.
+/// What a resource is made with must outlive it.
 class JobResource {
  public:
   virtual ~JobResource() = default;
@@ -25,6 +26,9 @@ class JobResource {
   /// cancels it, so it needs deadlines of its own.
   virtual Task<> take_back(StepLog* log) = 0;
 };
+
+/// Writes what the supervisor says to the log.
+link::Remarks remarks_to(StepLog* log);
 
 /// The resources that a job holds.
 class HeldResources {

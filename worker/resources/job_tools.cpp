@@ -72,8 +72,8 @@ std::string offer_tool_somehow(const fs::path& shared, const fs::path& own, bool
 /// The overlay lies on the operator's own path, which scripts such as `pip` have in their first line.
 class ToolResource final : public JobResource {
  public:
-  ToolResource(const JobInputs* job, JobEnvironment* environment, executors::Sandbox* sandbox)
-      : job_(*job), environment_(*environment), sandbox_(*sandbox) {}
+  ToolResource(const JobInputs* job, JobEnvironment* environment, link::Supervisor* supervisor)
+      : job_(*job), environment_(*environment), supervisor_(*supervisor) {}
 
   Task<> provide(StepLog* log) override {
     const fs::path& named = job_.assignment.settings.shared_tool_cache;
@@ -87,15 +87,16 @@ class ToolResource final : public JobResource {
     };
     try {
       const auto present = count_present();
-      co_await sandbox_.overlay_tool_cache(shared, job_.assignment.tool_layers);
+      has_asked_ = true;
+      std::string options = co_await supervisor_.overlay_tool_cache();
       if (count_present() < present) throw Error("an overlay would hide what is mounted in there");
       is_covered = true;
-      environment_.set_tool_overlay(sandbox_.container_overlay());
+      environment_.set_tool_overlay(std::move(options));
     } catch (const Error& error) {
       log->write(
           fmt::format("This runner has its own copy of the tools in {}, since {}.", shared.string(), error.what()));
     }
-    if (!is_covered) co_await sandbox_.remove_overlay();
+    if (!is_covered) co_await supervisor_.remove_overlay();
     std::vector<std::string> notes;
     Task<> offering = run_blocking([&](const std::stop_token& stop) {
       for (const fs::path& tool : tools)
@@ -107,19 +108,22 @@ class ToolResource final : public JobResource {
     }
   }
 
-  Task<> take_back(StepLog*) override { return sandbox_.remove_overlay(); }
+  Task<> take_back(StepLog*) override {
+    if (has_asked_) co_await supervisor_.remove_overlay();
+  }
 
  private:
   const JobInputs& job_;
   JobEnvironment& environment_;
-  executors::Sandbox& sandbox_;
+  link::Supervisor& supervisor_;
+  bool has_asked_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<JobResource> make_tool_resource(const JobInputs* job, JobEnvironment* environment,
-                                                executors::Sandbox* sandbox) {
-  return std::make_unique<ToolResource>(job, environment, sandbox);
+                                                link::Supervisor* supervisor) {
+  return std::make_unique<ToolResource>(job, environment, supervisor);
 }
 
 }  // namespace harrier::worker

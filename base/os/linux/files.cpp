@@ -93,10 +93,14 @@ Fd open_for_writing(const fs::path& path, mode_t mode) {
   return open_or_throw(path, O_WRONLY | O_CREAT | O_TRUNC, mode, "write");
 }
 
+Fd create_file(const fs::path& path) {
+  return open_or_throw(path, O_RDWR | O_CREAT | O_EXCL, 0600, "create");
+}
+
 Fd open_unnamed_file(const fs::path& folder) {
   // Not O_TMPFILE, which NFS lacks.
   const fs::path path = folder / (".unnamed-" + make_uuid());
-  Fd fd = open_or_throw(path, O_RDWR | O_CREAT | O_EXCL, 0600, "create");
+  Fd fd = create_file(path);
   ::unlink(path.c_str());
   return fd;
 }
@@ -215,7 +219,7 @@ void remove_tree_until_stopped(const fs::path& path, const std::stop_token& stop
 }
 
 bool is_readable(const fs::path& path) {
-  return ::access(path.c_str(), R_OK) == 0;
+  return ::faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) == 0;
 }
 
 bool is_file(const fs::path& path) {
@@ -226,6 +230,10 @@ bool is_file(const fs::path& path) {
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
+}
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name != "." && name != ".." && !contains(name, "/") && name.find('\0') == std::string::npos;
 }
 
 bool is_within(const fs::path& path, const fs::path& folder) {

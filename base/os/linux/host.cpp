@@ -148,19 +148,18 @@ void give_to_user(const fs::path& path, const User& user) {
   }
 }
 
-void access_files_as(const User& user) {
-  if (::setgroups(user.groups.size(), user.groups.data()) != 0) throw_errno("take the groups of " + user.name);
-  ::setfsgid(user.gid);
-  ::setfsuid(user.uid);
-  // These calls report no errors; repeating one shows what is in force.
-  if (static_cast<uid_t>(::setfsuid(user.uid)) != user.uid) throw Error("cannot open files as {}", user.name);
+void drop_privileges(const User& user) {
+  // A signal needs the sender's id to be the real or the saved one, and files go by the effective one. Debian and
+  // systemd give this id to no user.
+  constexpr uid_t no_users_id = 65533;
+  if (::setgroups(user.groups.size(), user.groups.data()) != 0 || ::setresgid(user.gid, user.gid, user.gid) != 0 ||
+      ::setresuid(no_users_id, user.uid, no_users_id) != 0 || ::prctl(PR_SET_DUMPABLE, 0) != 0 ||
+      ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
+    throw_errno("change to the user " + user.name);
+  }
 }
 
-FileAccess::FileAccess() : FileAccess(::geteuid(), ::getegid()) {}
-
-FileAccess::FileAccess(const User& user) : FileAccess(user.uid, user.gid) {}
-
-FileAccess::FileAccess(uid_t uid, gid_t gid) : previous_uid_(::setfsuid(uid)), previous_gid_(::setfsgid(gid)) {}
+FileAccess::FileAccess(const User& user) : previous_uid_(::setfsuid(user.uid)), previous_gid_(::setfsgid(user.gid)) {}
 
 FileAccess::~FileAccess() {
   ::setfsgid(previous_gid_);
@@ -168,3 +167,10 @@ FileAccess::~FileAccess() {
 }
 
 }  // namespace harrier
+
+#ifdef __SANITIZE_ADDRESS__
+/// The search for leaks traces the process, which after drop_privileges() nobody may.
+extern "C" int __lsan_is_turned_off() {
+  return static_cast<int>(::getuid() != ::geteuid());
+}
+#endif

@@ -1,8 +1,6 @@
 #include "base/os/local_socket.hpp"
 
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -27,8 +25,8 @@ int call_with_address(int (*call)(int, const sockaddr*, socklen_t), const Fd& so
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
-Fd make_socket(int family = AF_UNIX) {
-  Fd socket(::socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+Fd make_socket() {
+  Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!socket) throw_errno("create a socket");
   return socket;
 }
@@ -68,20 +66,6 @@ std::pair<Fd, Fd> make_socket_pair(bool keep_bounds) {
   if (::socketpair(AF_UNIX, (keep_bounds ? SOCK_SEQPACKET : SOCK_STREAM) | SOCK_CLOEXEC, 0, ends) != 0)
     throw_errno("create a socket");
   return {Fd(ends[0]), Fd(ends[1])};
-}
-
-Task<AsyncFd> connect_to_loopback(std::uint16_t port) {
-  const Loop loop = co_await current_loop;
-  AsyncFd socket(loop, make_socket(AF_INET));
-  const int on = 1;
-  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  while (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
-         errno != EISCONN) {
-    if (errno != EINPROGRESS && errno != EALREADY) throw_errno(fmt::format("connect to port {}", port));
-    co_await socket.writable();
-  }
-  co_return socket;
 }
 
 Task<std::optional<std::string>> LineChannel::receive() {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "base/os/host.hpp"
 
 namespace harrier {
@@ -115,6 +116,22 @@ Process Process::spawn(const Loop& loop, const ProcessSpec& spec) {
   return {loop, pid};
 }
 
+Process Process::split_off(const Loop& loop, Fd channel, const std::function<Task<int>(Fd)>& body) {
+  const pid_t pid = ::fork();
+  if (pid < 0) throw_errno("start a process");
+  if (pid != 0) return {loop, pid};
+  constexpr int kept = 3;
+  ::dup3(::fcntl(channel.get(), F_DUPFD, kept + 1), kept, O_CLOEXEC);
+  ::closefrom(kept + 1);
+  try {
+    // No destructor may run: the objects of the callers still name the descriptors that were just closed.
+    ::_exit(run_loop(body(Fd(kept))));
+  } catch (const std::exception& error) {
+    log_error("{}", error.what());
+  }
+  ::_exit(1);
+}
+
 Process::Process(const Loop& loop, pid_t pid) : pid_(pid), pidfd_(loop, open_pidfd(pid)) {}
 
 Process::Process(Process&& other) noexcept
@@ -132,18 +149,18 @@ void Process::signal(int number) const {
   if (pid_ != 0 && !exit_code_) ::kill(pid_, number);
 }
 
+bool Process::has_ended() {
+  if (exit_code_) return true;
+  int status = 0;
+  const pid_t reaped = ::waitpid(pid_, &status, WNOHANG);
+  if (reaped < 0) throw_errno("wait for a child process");
+  if (reaped == pid_) exit_code_ = exit_code_of(status);
+  return exit_code_.has_value();
+}
+
 Task<int> Process::wait() {
-  while (!exit_code_) {
-    int status = 0;
-    const pid_t reaped = ::waitpid(pid_, &status, WNOHANG);
-    if (reaped < 0) throw_errno("wait for a child process");
-    if (reaped == pid_) {
-      exit_code_ = exit_code_of(status);
-    } else {
-      co_await pidfd_.readable();
-    }
-  }
-  co_return *exit_code_;
+  while (!has_ended()) co_await pidfd_.readable();
+  co_return exit_code_.value();
 }
 
 Task<> Process::kill_and_wait() {
@@ -168,13 +185,9 @@ Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration
   const Loop loop = co_await current_loop;
   const Capture capture(spec, input);
   spec.new_session = true;
-  std::optional<Process> process;
-  {
-    const FileAccess own_rights;
-    process.emplace(Process::spawn(loop, spec));
-  }
+  Process process = Process::spawn(loop, spec);
   std::optional<std::optional<int>> exit_code;
-  Task<> waiting = finally(store_result(with_timeout(process->wait(), limit), &exit_code), process->kill_and_wait());
+  Task<> waiting = finally(store_result(with_timeout(process.wait(), limit), &exit_code), process.kill_and_wait());
   co_await std::move(waiting);
   if (!exit_code.value()) co_return std::nullopt;
   co_return capture.output(**exit_code);

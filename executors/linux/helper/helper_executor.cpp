@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "base/os/host.hpp"
 #include "base/os/local_socket.hpp"
+#include "base/os/ports.hpp"
 #include "base/text/json.hpp"
 #include "executors/docker/exec_executor.hpp"
 #include "executors/helper_image.hpp"
@@ -23,7 +23,8 @@ Task<> read_complaint(container::EngineReply* exec, std::string* text) {
 Task<> relay_connection(Fd accepted, int port) {
   const Loop loop = co_await current_loop;
   AsyncFd client(loop, std::move(accepted));
-  AsyncFd hub = co_await connect_to_loopback(static_cast<std::uint16_t>(port));
+  Endpoint loopback{"127.0.0.1", static_cast<std::uint16_t>(port)};
+  AsyncFd hub = co_await connect_to(std::move(loopback));
   TaskGroup directions(loop);
   directions.spawn(relay(&client, &hub));
   co_await directions.run(relay(&hub, &client));
@@ -31,27 +32,32 @@ Task<> relay_connection(Fd accepted, int port) {
 
 }  // namespace
 
-void install_helper(const fs::path& folder) {
-  const FileAccess own_rights;
+Fd install_helper(const fs::path& folder) {
   remove_tree(folder);
   make_directories(folder);
   write_file_atomically(folder / fs::path(helper_program).filename(), helper_image(), 0755, Durability::process_crash);
+  Fd listening = listen_locally(folder / "socket");
+  // For whichever user the container has. On the host, the folder above keeps others out.
+  ::chmod((folder / "socket").c_str(), 0666);
+  return listening;
 }
 
-Task<> HelperExecutor::start(container::Engine* engine, std::string container_id, fs::path folder, int hub_port) {
-  std::optional<AsyncFd> listener;
-  {
-    const FileAccess own_rights;
-    listener.emplace(loop_, listen_locally(folder / "socket"));
-    // For whichever user the container has. On the host, the folder above keeps others out.
-    ::chmod((folder / "socket").c_str(), 0666);
+void install_launcher(const fs::path& folder) {
+  make_directories(folder);
+  for (const auto& [name, image] : {std::pair("node", helper_image()), {"shim.so", shim_image()}}) {
+    if (read_file_if_present(folder / name) != image)
+      write_file_atomically(folder / name, image, 0755, Durability::process_crash);
   }
+}
+
+Task<> HelperExecutor::start(container::Engine* engine, std::string container_id, Fd listening, int hub_port) {
+  AsyncFd listener(loop_, std::move(listening));
   StepCommand command{.program = helper_program,
                       .arguments = {"serve", fmt::format("{}/socket", helper_mount), std::to_string(hub_port)}};
   Exec exec = co_await start_exec(engine, std::move(container_id), std::move(command));
   exec_ = std::move(exec.output);
   std::string complaint;
-  Task<bool> waiting = race(await_greeting(&*listener, hub_port), read_complaint(exec_.get(), &complaint));
+  Task<bool> waiting = race(await_greeting(&listener, hub_port), read_complaint(exec_.get(), &complaint));
   co_await with_timeout(std::move(waiting), greeting_limit);
   if (!helper_) throw Error(complaint.empty() ? "it does not answer" : std::string(trim(complaint)));
 }
@@ -88,11 +94,12 @@ Task<int> HelperExecutor::run(StepCommand command, OutputSink* sink) {
   environment.insert(environment_.begin(), environment_.end());
   StepPlumbing plumbing({});
   const Fd file = describe_step(command, environment);
-  const int passed[]{file.get(), plumbing.input.get(), plumbing.out.write_end.get(), plumbing.err.write_end.get(),
-                     plumbing.keepers_end.get()};
+  const StepStreams& ends = plumbing.steps_ends;
+  const int passed[]{file.get(), ends.input.get(), ends.output.get(), ends.errors.get(), ends.control.get()};
   if (!send_descriptors(helper_->get(), passed, most_passed_descriptors))
     throw Error("The job's container has stopped, or a step has killed the runner's helper in it.");
-  auto tree = std::make_shared<ProcessTree>(loop_, std::nullopt, std::move(plumbing), sink);
+  plumbing.steps_ends = {};
+  auto tree = std::make_shared<ProcessTree>(loop_, std::move(plumbing), sink);
   const int exit_code = co_await trees_.follow(std::move(tree), &command);
   co_return exit_code;
 }

@@ -9,17 +9,14 @@ namespace harrier::executors {
 inline constexpr std::string_view helper_mount = "/__h";
 inline constexpr std::string_view helper_program = "/__h/harrier-step";
 
-/// Creates the folder anew, with the helper in it. Throws Error.
-void install_helper(const fs::path& folder);
-
 /// Runs steps in a container through the step helper: their output comes over plain pipes, and the engine has no part.
 class HelperExecutor final : public Executor {
  public:
   HelperExecutor(const Loop& loop, Graces graces) : loop_(loop), trees_(loop, graces), relays_(loop) {}
 
-  /// Starts the helper in a container that mounts `folder`. With a `hub_port`, that port of the container's loopback
-  /// leads to the host's. Throws an Error that says why it cannot run there.
-  Task<> start(container::Engine* engine, std::string container_id, fs::path folder, int hub_port);
+  /// Starts the helper in a container that mounts its folder; `listening` is from install_helper(). With a `hub_port`,
+  /// that port of the container's loopback leads to the host's. Throws an Error that says why it cannot run there.
+  Task<> start(container::Engine* engine, std::string container_id, Fd listening, int hub_port);
 
   Task<int> run(StepCommand command, OutputSink* sink) override;
   Task<std::vector<std::string>> end_job() override;

@@ -4,7 +4,6 @@
 #include <linux/sched.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -132,9 +131,8 @@ void become_keeper(const KeeperPlan& plan) {
   for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
   // A session of its own: no process below can join a group that lies outside it.
   ::setsid();
-  ::setfsuid(::geteuid());
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // A step may have stopped it, and it has work to do when the worker dies.
+  // A step may have stopped it, and it has work to do when its parent dies.
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);
   ::prctl(PR_SET_NAME, "harrier-keeper");
   keep_only_planned_descriptors(plan);
@@ -169,7 +167,7 @@ void become_keeper(const KeeperPlan& plan) {
 }
 
 pid_t fork_keeper(const KeeperPlan& plan) {
-  // The keeper takes no signal, and must not run the worker's handlers even for an instant.
+  // The keeper takes no signal, and must not run its parent's handlers even for an instant.
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/os/host.hpp"
 #include "executors/helper_image.hpp"
 
 namespace harrier::executors {
@@ -38,7 +37,6 @@ Fd describe_step(const StepCommand& command, const StringMap& environment) {
 KeeperLauncher::KeeperLauncher(const fs::path& folder) : helper_(folder.empty() ? folder : folder / "harrier-step") {}
 
 Process KeeperLauncher::start(const Loop& loop, const KeeperPlan& plan, const StepCommand& command) {
-  const FileAccess own_rights;
   try {
     if (!helper_.empty()) {
       if (!std::exchange(is_installed_, true) && read_file_if_present(helper_) != helper_image())

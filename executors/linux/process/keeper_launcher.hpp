@@ -9,7 +9,7 @@ namespace harrier::executors {
 /// The file that tells the step helper what to run.
 Fd describe_step(const StepCommand& command, const StringMap& environment);
 
-/// Starts keepers on the host from the step helper, which takes a third of the time that a fork of the worker does.
+/// Starts keepers on the host from the step helper, which takes a third of the time that a fork of Harrier does.
 class KeeperLauncher {
  public:
   /// The helper is kept in `folder`, which only this process's user may be able to change. Where it cannot be kept or

@@ -4,12 +4,10 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "base/os/host.hpp"
 
 namespace harrier::executors {
 
 std::vector<ProcessEntry> descendants_of(pid_t ancestor) {
-  const FileAccess own_rights;
   std::multimap<pid_t, ProcessEntry> by_parent;
   ProcessScan scan;
   for (ProcessEntry entry; scan.next(entry);) by_parent.emplace(entry.parent, entry);
@@ -23,7 +21,6 @@ std::vector<ProcessEntry> descendants_of(pid_t ancestor) {
 
 std::vector<std::string> environment_of(pid_t pid) {
   try {
-    const FileAccess own_rights;
     return split_list(read_file(fmt::format("/proc/{}/environ", pid)), std::string_view("\0", 1));
   } catch (const Error&) {
     return {};

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/os/host.hpp"
 #include "base/os/local_socket.hpp"
 
 namespace harrier::executors {
@@ -38,18 +37,23 @@ Task<> tend_tree(std::shared_ptr<ProcessTree> tree) {
 
 }  // namespace
 
-StepPlumbing::StepPlumbing(std::string_view input_text)
-    : input(input_text.empty() ? make_pipe().read_end : open_memory_file(input_text)) {
-  std::tie(own_end, keepers_end) = make_socket_pair(true);
+StepPlumbing::StepPlumbing(std::string_view input_text) {
+  Pipe out = make_pipe();
+  Pipe err = make_pipe();
+  steps_ends = {.input = input_text.empty() ? make_pipe().read_end : open_memory_file(input_text),
+                .output = std::move(out.write_end),
+                .errors = std::move(err.write_end)};
+  output = std::move(out.read_end);
+  errors = std::move(err.read_end);
+  std::tie(control, steps_ends.control) = make_socket_pair(true);
   // Writing to /dev/stderr opens the pipe anew, as whichever user the step is.
-  for (const Fd* stream : {&input, &out.write_end, &err.write_end}) ::fchmod(stream->get(), 0666);
+  for (const Fd* stream : {&steps_ends.input, &steps_ends.output, &steps_ends.errors}) ::fchmod(stream->get(), 0666);
 }
 
-ProcessTree::ProcessTree(const Loop& loop, std::optional<Process> own_keeper, StepPlumbing plumbing, OutputSink* sink)
-    : keeper(std::move(own_keeper)),
-      socket_(loop, std::move(plumbing.own_end)),
-      out_(loop, std::move(plumbing.out.read_end)),
-      err_(loop, std::move(plumbing.err.read_end)),
+ProcessTree::ProcessTree(const Loop& loop, StepPlumbing plumbing, OutputSink* sink)
+    : socket_(loop, std::move(plumbing.control)),
+      out_(loop, std::move(plumbing.output)),
+      err_(loop, std::move(plumbing.errors)),
       sink_(sink) {}
 
 Task<> ProcessTree::tend() {
@@ -80,7 +84,6 @@ Task<> ProcessTree::follow_keeper() {
   if (size == bytes.size()) std::memcpy(&report, bytes.data(), size);
   reported.set();
   while (size != 0) size = co_await socket_.read(bytes);
-  if (keeper) co_await keeper->wait();
 }
 
 Task<> ProcessTree::read_stream(bool is_err) {

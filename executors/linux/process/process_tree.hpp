@@ -3,8 +3,8 @@
 #include <list>
 
 #include "base/os/process.hpp"
-#include "executors/executor.hpp"
 #include "executors/linux/process/keeper.hpp"
+#include "executors/step_starter.hpp"
 
 namespace harrier::executors {
 
@@ -12,18 +12,16 @@ namespace harrier::executors {
 struct StepPlumbing {
   explicit StepPlumbing(std::string_view input_text);
 
-  Fd input;
-  Pipe out = make_pipe();
-  Pipe err = make_pipe();
-  Fd own_end;
-  Fd keepers_end;
+  StepStreams steps_ends;
+  Fd output;
+  Fd errors;
+  Fd control;
 };
 
 /// A step's process with all that it starts, and their output.
 class ProcessTree {
  public:
-  /// `own_keeper` is absent for one that is no child of this process.
-  ProcessTree(const Loop& loop, std::optional<Process> own_keeper, StepPlumbing plumbing, OutputSink* sink);
+  ProcessTree(const Loop& loop, StepPlumbing plumbing, OutputSink* sink);
 
   /// Until nothing of the tree is left. Output is read to the end, so that a daemon never gets SIGPIPE.
   Task<> tend();
@@ -31,8 +29,6 @@ class ProcessTree {
   void kill_all() const;
   void drop_sink() { sink_ = nullptr; }
 
-  /// Killing it lets what is left go free.
-  std::optional<Process> keeper;
   Event reported;
   Event output_closed;
   Event gone;

@@ -12,7 +12,6 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/os/async_fd.hpp"
-#include "base/os/host.hpp"
 #include "base/text/json.hpp"
 #include "executors/host.hpp"
 #include "executors/linux/sandbox/own_cgroups.hpp"
@@ -51,7 +50,6 @@ void write_where_present(const std::vector<fs::path>& cgroups, std::string_view 
 
 /// Returns a process that was still there, or 0.
 pid_t kill_all(const std::vector<fs::path>& cgroups) {
-  const FileAccess own_rights;
   if (processes_in(cgroups).empty()) return 0;
   write_where_present(cgroups, "cgroup.kill", "1");
   // Before Linux 5.14, and in v1, freezing keeps them from forking faster than they are killed.
@@ -64,7 +62,6 @@ pid_t kill_all(const std::vector<fs::path>& cgroups) {
 }
 
 bool remove_cgroups(const std::vector<fs::path>& cgroups) {
-  const FileAccess own_rights;
   bool all_gone = true;
   for (const fs::path& cgroup : with_descendants(cgroups)) {
     if (::rmdir(cgroup.c_str()) == 0 || errno == ENOENT) continue;
@@ -142,7 +139,6 @@ Fd write_cleanup_record(const fs::path& record, const CleanupRecord& leftovers) 
 }
 
 std::vector<pid_t> processes_in(const std::vector<fs::path>& cgroups) {
-  const FileAccess own_rights;
   std::set<pid_t> pids;
   for (const fs::path& cgroup : with_descendants(cgroups)) {
     for (const std::string& line : split_list(read_attribute(cgroup / "cgroup.procs"), "\n")) {
@@ -153,16 +149,18 @@ std::vector<pid_t> processes_in(const std::vector<fs::path>& cgroups) {
   return {pids.begin(), pids.end()};
 }
 
+Task<bool> end_processes_in(std::vector<fs::path> cgroups, Duration patience) {
+  if (remove_cgroups(cgroups)) co_return true;
+  kill_all(cgroups);
+  Task<bool> ending = with_timeout(end_cgroups(cgroups), std::max<Duration>(patience, 50ms));
+  const bool ended = co_await std::move(ending);
+  co_return ended;
+}
+
 Task<bool> clean_up_job(fs::path record, CleanupRecord leftovers, Duration patience) {
   if (leftovers.spared && !processes_in(leftovers.cgroups).empty()) co_return false;
-  bool ended = remove_cgroups(leftovers.cgroups);
-  if (!ended) {
-    kill_all(leftovers.cgroups);
-    Task<bool> ending = with_timeout(end_cgroups(leftovers.cgroups), std::max<Duration>(patience, 50ms));
-    ended = co_await std::move(ending);
-  }
+  const bool ended = co_await end_processes_in(leftovers.cgroups, patience);
   const auto remove_files = [&](const std::stop_token&) {
-    const FileAccess own_rights;
     for (const fs::path& folder : leftovers.folders) remove_tree(folder);
     if (ended && !record.empty()) remove_tree(record);
   };

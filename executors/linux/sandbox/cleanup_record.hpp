@@ -14,8 +14,8 @@ inline constexpr std::string_view job_name_prefix = "harrier-job-";
 /// A new name that starts so.
 std::string make_job_name();
 
-/// What a job has, or may have, on the host. Its worker records this first and holds a lock on the record, so that
-/// the daemon can clear what a lost worker leaves.
+/// What a job has, or may have, on the host. Its supervisor records this first and holds a lock on the record, so that
+/// the daemon can clear what a lost job leaves.
 struct CleanupRecord {
   /// Tells the jobs of one runner from the others'.
   std::string owner;
@@ -30,6 +30,9 @@ Fd write_cleanup_record(const fs::path& record, const CleanupRecord& leftovers);
 
 /// In these cgroups and below them.
 std::vector<pid_t> processes_in(const std::vector<fs::path>& cgroups);
+
+/// Kills them, waits up to `patience` for their end, and removes the cgroups. False if some are left. Throws Error.
+Task<bool> end_processes_in(std::vector<fs::path> cgroups, Duration patience);
 
 /// Kills the processes, waits up to `patience` for their end, and removes the cgroups, the folders and the record.
 /// False if processes are left; the record then stays for a later try. Throws Error.

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/os/descriptors.hpp"
 #include "devices/device.hpp"
 #include "executors/host.hpp"
 #include "executors/linux/process/host_executor.hpp"
@@ -9,6 +10,7 @@
 #include "executors/linux/sandbox/job_view.hpp"
 #include "executors/linux/sandbox/writable_view.hpp"
 #include "executors/node_programs.hpp"
+#include "executors/sandbox.hpp"
 
 namespace harrier::executors {
 namespace {
@@ -53,6 +55,35 @@ std::string_view writable_cgroup_version() {
   return cgroups.v1.contains("devices") && ::access(cgroups.v1.at("devices").c_str(), W_OK) == 0 ? "v1" : "";
 }
 
+Task<std::string> obstacle_to_same_paths() {
+  const Loop loop = co_await current_loop;
+  std::string obstacle;
+  // On a thread of its own, whose namespace ends with it.
+  Task<> trying = run_blocking([&](const std::stop_token&) {
+    try {
+      const std::unique_ptr<Sandbox> sandbox = make_sandbox(loop, {});
+      sandbox->open_view();
+      sandbox->show_at_common_path(pin_folder("/dev"));
+    } catch (const Error& error) {
+      obstacle = error.what();
+    }
+  });
+  co_await std::move(trying);
+  co_return obstacle;
+}
+
+Task<std::string> obstacle_to_private_network() {
+  const Loop loop = co_await current_loop;
+  std::string obstacle;
+  try {
+    const std::unique_ptr<Sandbox> sandbox = make_sandbox(loop, SandboxOptions());
+    co_await sandbox->make_private_network();
+  } catch (const Error& error) {
+    obstacle = error.what();
+  }
+  co_return obstacle;
+}
+
 Task<StringMap> try_isolation(fs::path scratch_parent) {
   const std::string name = make_job_name();
   JobCgroup cgroup(find_own_cgroups(), name);
@@ -69,8 +100,12 @@ Task<StringMap> try_isolation(fs::path scratch_parent) {
     results["device_filter"] = filter;
   }
   // Each on a thread of its own, whose namespaces end with it.
-  Task<> trying =
-      run_blocking([&](const std::stop_token&) { try_out(results, "private_tmp", [&] { view.make_private({}); }); });
+  Task<> trying = run_blocking([&](const std::stop_token&) {
+    try_out(results, "private_tmp", [&] {
+      view.enter();
+      view.make_private({});
+    });
+  });
   co_await std::move(trying);
   trying = run_blocking([&](const std::stop_token& stop) {
     try_out(results, "overlay", [&] {
@@ -79,6 +114,10 @@ Task<StringMap> try_isolation(fs::path scratch_parent) {
     });
   });
   co_await std::move(trying);
+  const std::string paths = co_await obstacle_to_same_paths();
+  const std::string network = co_await obstacle_to_private_network();
+  results["same_paths"] = paths.empty() ? "works" : paths;
+  results["private_network"] = network.empty() ? "works" : network;
   remove_tree(scratch);
   co_await clean_up_job(scratch, std::move(leftovers), std::chrono::seconds(5));
   co_return results;

@@ -9,39 +9,46 @@
 namespace harrier::executors {
 
 /// A job's own view of the host: its mounts and its System V IPC. The calling thread enters the namespaces itself, and
-/// so do the threads and processes that it starts. A step therefore costs nothing more, and a path that a step names
-/// means the same to the worker. What changes the view throws Error.
+/// so do the threads and processes that it starts. A step therefore costs nothing more. What changes the view throws
+/// Error, and always does so outside it.
 class JobView {
  public:
-  explicit JobView(std::string name) : name_(std::move(name)) {}
+  /// What the job writes to a /tmp that is in memory goes below `disk_folder` instead.
+  explicit JobView(std::string name, fs::path disk_folder = {})
+      : name_(std::move(name)), disk_folder_(std::move(disk_folder)) {}
   JobView(const JobView&) = delete;
+
+  /// Returns what enter_view() needs.
+  std::vector<Fd> enter();
+  /// Takes the thread back to the host's view.
+  void leave();
 
   /// Every folder that it may come to make on the host.
   std::vector<fs::path> possible_folders() const;
   /// Makes /tmp, /dev/shm and System V IPC the job's own. An entry of those folders that holds one of `needed` stays
   /// shared with the host.
-  void make_private(const std::vector<fs::path>& needed);
-  /// Puts one file or socket in the place of another.
-  void cover(const fs::path& path, const fs::path& replacement);
+  std::vector<container::PrivateFolder> make_private(const std::vector<fs::path>& needed);
+  /// Puts one file, folder or socket in the place of another.
+  void cover(const fs::path& path, const fs::path& replacement) const;
   /// Mounts an overlay file system on the folder.
-  void overlay(const fs::path& folder, const std::string& options);
-  /// Undoes that.
+  void overlay(const fs::path& folder, const std::string& options) const;
+  /// Undoes either.
   void uncover(const fs::path& folder) const;
-  /// Takes the thread back to the host's view.
-  void leave();
-
-  const std::vector<container::PrivateFolder>& private_folders() const { return private_folders_; }
 
  private:
-  void enter();
+  void require_inside() const;
+  fs::path backing_of(const fs::path& folder) const;
 
   std::string name_;
-  std::vector<container::PrivateFolder> private_folders_;
+  fs::path disk_folder_;
+  /// Why it is not inside.
+  std::string failure_ = "the runner is not root";
   /// The way back.
-  Fd host_mounts_;
+  std::vector<Fd> host_view_;
   Fd host_ipc_;
-  Fd host_root_;
-  Fd host_directory_;
 };
+
+/// Creates what is missing of an entry of /tmp or /dev/shm, for every user to write to. It follows no link in there.
+void create_shared_entry(const fs::path& path);
 
 }  // namespace harrier::executors

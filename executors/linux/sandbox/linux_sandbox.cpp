@@ -1,10 +1,15 @@
-// A sandbox of a cgroup, a device filter, and mount and IPC namespaces.
+// A sandbox of a cgroup, a device filter, and mount, IPC and network namespaces.
+#include <unistd.h>
+
 #include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/os/descriptors.hpp"
 #include "executors/host.hpp"
-#include "executors/linux/process/host_executor.hpp"
+#include "executors/linux/process/keepers.hpp"
 #include "executors/linux/sandbox/cleanup_record.hpp"
-#include "executors/linux/sandbox/job_view.hpp"
+#include "executors/linux/sandbox/job_network.hpp"
 #include "executors/linux/sandbox/ownership.hpp"
+#include "executors/linux/sandbox/socket_cover.hpp"
 #include "executors/linux/sandbox/writable_view.hpp"
 #include "executors/sandbox.hpp"
 
@@ -17,26 +22,58 @@ void require_root() {
   if (!is_root()) throw Error("the runner is not root");
 }
 
+/// A user of a directory service has no line yet.
+std::string passwd_with_home(const std::string& passwd, const User& user, const fs::path& home) {
+  std::string changed = fmt::format("{}:x:{}:{}::{}:/bin/sh\n", user.name, user.uid, user.gid, home.string());
+  std::string others;
+  for (const std::string& line : split_list(passwd, "\n")) {
+    const std::vector<std::string_view> fields = split(line, ':');
+    if (fields.size() == 7 && fields[0] == user.name) {
+      changed = fmt::format("{}:{}:{}\n", fmt::join(std::span(fields).first(5), ":"), home.string(), fields[6]);
+    } else {
+      others += line + '\n';
+    }
+  }
+  return others + changed;
+}
+
 class LinuxSandbox final : public Sandbox {
  public:
-  LinuxSandbox(const Loop& loop, SandboxOptions options) : options_(std::move(options)), view_(name_) {
-    HostOptions host{.user = options_.user,
-                     .spare_unless_tracked_as = options_.spare_unless_tracked_as,
-                     .membership = &membership_,
-                     .helper_folder = options_.private_folder};
-    host.oom_score = options_.oom_score.value_or(host.oom_score);
-    executor_ = make_host_executor(loop, std::move(host));
+  LinuxSandbox(Loop loop, SandboxOptions options)
+      : loop_(std::move(loop)), options_(std::move(options)), view_(name_, options_.private_folder) {}
+
+  std::vector<Fd> open_view() override {
+    try {
+      if (is_root()) return view_.enter();
+    } catch (const Error& error) {
+      log_debug("{}", error.what());
+    }
+    return {};
   }
 
-  Executor& executor() override { return *executor_; }
+  fs::path show_at_common_path(const Fd& work_folder) override {
+    require_root();
+    fs::path place = common_work_folder();
+    if (place.empty()) throw Error("/home/runner and /home/harrier are both in use");
+    make_directories(place);
+    view_.cover(place, path_through(work_folder));
+    return place;
+  }
 
-  void create() override {
-    const FileAccess own_rights;
+  void show_home(const fs::path& home) override {
+    if (home.string().find_first_of(":\n") != std::string::npos) throw Error("its path has a colon");
+    const fs::path copy = options_.private_folder / "passwd";
+    const std::string text = passwd_with_home(read_file("/etc/passwd"), options_.user.value(), home);
+    if (read_file_if_present(copy) != text) write_file_atomically(copy, text, 0644, Durability::process_crash);
+    view_.cover("/etc/passwd", copy);
+  }
+
+  void create(ProcessRules rules) override {
     cgroup_.emplace(find_own_cgroups(), name_);
     cleanup_ = {.owner = options_.private_folder,
                 .cgroups = cgroup_->possible_folders(),
                 .folders = view_.possible_folders(),
-                .spared = options_.spare_unless_tracked_as.has_value()};
+                .spared = rules.spare_unless_tracked_as.has_value()};
     record_lock_ = write_cleanup_record(record_file(), cleanup_);
     try {
       cgroup_->create();
@@ -45,37 +82,54 @@ class LinuxSandbox final : public Sandbox {
       cgroup_failure_ = is_root() ? error.what() : "the runner is not root";
       cgroup_.reset();
     }
+    HostOptions host{.user = options_.user,
+                     .spare_unless_tracked_as = std::move(rules.spare_unless_tracked_as),
+                     .membership = &membership_,
+                     .helper_folder = options_.private_folder};
+    host.oom_score = rules.oom_score.value_or(host.oom_score);
+    keepers_ = std::make_unique<Keepers>(loop_, std::move(host));
   }
 
-  Task<bool> destroy() override {
-    {
-      const FileAccess own_rights;
-      view_.leave();
-    }
-    if (!record_lock_) co_return true;
+  void start(const StepCommand& command, StepStreams streams) override {
+    if (!runs_steps()) throw Error("a step can start only between the job's set-up and its end");
+    if (socket_cover_) socket_cover_->renew();
+    const auto launch = [&] { keepers_->start(command, std::move(streams)); };
+    network_ ? network_->inside(launch) : launch();
+  }
+
+  std::vector<std::string> name_orphans() override {
+    return runs_steps() ? keepers_->name_orphans() : std::vector<std::string>();
+  }
+
+  std::vector<std::string> name_survivors() override {
+    return runs_steps() ? keepers_->name_survivors() : std::vector<std::string>();
+  }
+
+  Task<bool> end_processes() override {
+    has_ended_ = true;
+    bool all_ended = cleanup_.spared;
+    if (!all_ended) all_ended = co_await end_processes_in(cleanup_.cgroups, kill_patience);
+    if (keepers_) co_await with_timeout(keepers_->wait_for_all(), all_ended ? kill_patience : Duration(1));
+    co_return all_ended;
+  }
+
+  Task<> destroy() override {
+    has_ended_ = true;
+    view_.leave();
+    network_.reset();
+    if (!record_lock_) co_return;
     const fs::path record = record_file();
-    const bool cleared = co_await clean_up_job(record, cleanup_, kill_patience);
+    co_await clean_up_job(record, cleanup_, Duration());
     record_lock_.close();
-    co_return cleared || cleanup_.spared;
   }
 
-  void limit_memory(std::uint64_t bytes) override {
-    const FileAccess own_rights;
-    cgroup().limit_memory(bytes);
-  }
+  void limit_memory(std::uint64_t bytes) override { cgroup().limit_memory(bytes); }
 
-  void limit_cpus(double cpus) override {
-    const FileAccess own_rights;
-    cgroup().limit_cpus(cpus);
-  }
+  void limit_cpus(double cpus) override { cgroup().limit_cpus(cpus); }
 
-  void limit_processes(int count) override {
-    const FileAccess own_rights;
-    cgroup().limit_processes(count);
-  }
+  void limit_processes(int count) override { cgroup().limit_processes(count); }
 
   LimitHits limit_hits() const override {
-    const FileAccess own_rights;
     return cgroup_ ? LimitHits{cgroup_->killed_for_memory(), cgroup_->refused_forks()} : LimitHits();
   }
 
@@ -93,46 +147,58 @@ class LinuxSandbox final : public Sandbox {
       if (node.type != '-') numbers.push_back({node.major_number, node.minor_number, node.type == 'b'});
     }
     if (numbers.empty()) throw Error("their files are no device nodes");
-    const FileAccess own_rights;
     return filtered.deny(numbers);
   }
 
-  std::vector<container::PrivateFolder> make_private_folders(const std::vector<fs::path>& needed) override {
-    const FileAccess own_rights;
-    if (is_root()) view_.make_private(needed);
-    return view_.private_folders();
+  std::vector<container::PrivateFolder> make_private_folders(const std::vector<fs::path>& needed,
+                                                             const std::vector<fs::path>& shared) override {
+    require_root();
+    std::vector<fs::path> kept = needed;
+    for (const fs::path& path : shared) create_shared_entry(kept.emplace_back(path));
+    return view_.make_private(kept);
   }
 
-  void cover_socket(const fs::path& path, const fs::path& replacement) override {
+  void cover_socket(const fs::path& path, Fd replacement) override {
     require_root();
-    const FileAccess own_rights;
-    view_.cover(path, replacement);
+    if (socket_cover_) throw Error("{} is covered already", path.string());
+    socket_cover_.emplace(loop_, &view_, path, std::move(replacement),
+                          options_.user ? options_.user->uid : ::geteuid());
+  }
+
+  Task<> keep_socket_covered() override { return socket_cover_.value().keep(); }
+
+  Task<> make_private_network() override {
+    require_root();
+    return network_.emplace().connect();
+  }
+
+  Fd listen_inside(const Endpoint& endpoint) override {
+    if (!network_) throw Error("the job has no network of its own");
+    Fd socket;
+    network_->inside([&] { socket = listen_on(endpoint); });
+    return socket;
   }
 
   Task<> overlay_tool_cache(fs::path folder, fs::path layers_folder) override {
     require_root();
     if (is_within(options_.work_folder, folder)) throw Error("its work folder lies in there");
     Task<> preparing = run_blocking([&](const std::stop_token& stop) {
-      const FileAccess own_rights;
       // A lost job's.
       remove_tree(changes_folder());
       tools_.emplace(folder, layers_folder, stop);
     });
     co_await std::move(preparing);
-    const FileAccess own_rights;
     view_.overlay(folder, tools_.value().mount_options(changes_folder() / "host"));
     overlaid_ = folder;
   }
 
   std::string container_overlay() const override {
-    const FileAccess own_rights;
     return tools_.value().mount_options(changes_folder() / "container");
   }
 
   Task<> remove_overlay() override {
     if (!tools_) co_return;
     Task<> removing = run_blocking([this](const std::stop_token&) {
-      const FileAccess own_rights;
       if (!overlaid_.empty()) view_.uncover(std::exchange(overlaid_, {}));
       remove_tree(changes_folder());
       tools_.reset();
@@ -140,12 +206,8 @@ class LinuxSandbox final : public Sandbox {
     co_await std::move(removing);
   }
 
-  void give_files(const fs::path& folder, FileOwner owner) const override {
-    const FileAccess own_rights;
-    give_tree(folder, owner.user, owner.group);
-  }
-
  private:
+  bool runs_steps() const { return keepers_ && !has_ended_; }
   fs::path record_file() const { return options_.records_folder / (name_ + ".json"); }
   fs::path changes_folder() const { return options_.private_folder / "tool-changes"; }
 
@@ -154,14 +216,18 @@ class LinuxSandbox final : public Sandbox {
     return *cgroup_;
   }
 
+  Loop loop_;
   SandboxOptions options_;
   std::string name_ = make_job_name();
   JobMembership membership_;
-  std::unique_ptr<Executor> executor_;
+  std::unique_ptr<Keepers> keepers_;
+  bool has_ended_ = false;
   std::optional<JobCgroup> cgroup_;
   /// Why there is none.
   std::string cgroup_failure_;
   JobView view_;
+  std::optional<SocketCover> socket_cover_;
+  std::optional<JobNetwork> network_;
   std::optional<WritableView> tools_;
   /// Empty until the overlay is mounted.
   fs::path overlaid_;
@@ -173,6 +239,16 @@ class LinuxSandbox final : public Sandbox {
 
 std::unique_ptr<Sandbox> make_sandbox(const Loop& loop, SandboxOptions options) {
   return std::make_unique<LinuxSandbox>(loop, std::move(options));
+}
+
+fs::path common_work_folder() {
+  // The first is GitHub's. Whatever a user of that name has there must stay in sight.
+  for (const fs::path home : {"/home/runner", "/home/harrier"}) {
+    fs::path existing = home / "work";
+    while (!is_folder(existing)) existing = existing.parent_path();
+    if (is_roots_alone(existing) && list_folder(home / "work").empty()) return home / "work";
+  }
+  return {};
 }
 
 bool give_tree(const fs::path& folder, UserId user, GroupId group) {

@@ -4,7 +4,7 @@
 
 namespace harrier::executors {
 
-/// give_tree(), in a form that the step helper can link: it needs nothing but the C library.
+/// give_tree(), in a form that the step helper can link: it needs none of Harrier's libraries.
 bool chown_tree(const char* folder, uid_t uid, gid_t gid);
 
 }  // namespace harrier::executors

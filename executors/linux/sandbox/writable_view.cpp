@@ -57,6 +57,7 @@ void make_layer(const fs::path& folder, const fs::path& layer, const std::stop_t
   remove_tree(draft);
   make_directories(draft / "view");
   JobView view("");
+  view.enter();
   view.overlay(draft / "view", overlay_options(as_option(folder), draft));
   for_each_entry(draft / "view", stop, [](const fs::path& path, const struct stat& status) {
     const mode_t mode = (status.st_mode & 0777) | (status.st_mode & 0444) >> 1;

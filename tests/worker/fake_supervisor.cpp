@@ -1,4 +1,4 @@
-#include "tests/worker/fake_sandbox.hpp"
+#include "tests/worker/fake_supervisor.hpp"
 
 #include "base/error.hpp"
 
@@ -45,18 +45,24 @@ Task<std::vector<std::string>> FakeExecutor::end_job() {
   co_return std::vector<std::string>();
 }
 
-Task<bool> FakeSandbox::destroy() {
-  Task<> destroying = wait_in("destroy");
-  co_await std::move(destroying);
-  co_return true;
+FakeSupervisor::FakeSupervisor(const fs::path& scratch)
+    : placement_{.work_folder = scratch / "work"},
+      archives_(scratch / "store", ""),
+      engine_(container::make_engine_host({.enabled = false}, {}, scratch / "marker")) {
+  steps.on_end_job = [this] { call("end_job"); };
 }
 
-void FakeSandbox::call(const std::string& name) {
+Task<> FakeSupervisor::remove_sandbox() {
+  archives_.drop_drafts();
+  return wait_in("remove_sandbox");
+}
+
+void FakeSupervisor::call(const std::string& name) {
   calls.push_back(name);
   if (failing.contains(name)) throw Error("{} has failed", name);
 }
 
-Task<> FakeSandbox::wait_in(std::string name) {
+Task<> FakeSupervisor::wait_in(std::string name) {
   const bool is_slow = slow.contains(name);
   if (is_slow) co_await sleep_for(std::chrono::hours(1));
   call(name);

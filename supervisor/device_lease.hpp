@@ -1,0 +1,37 @@
+#pragma once
+
+#include "devices/leases/claim.hpp"
+#include "devices/leases/device_record.hpp"
+#include "devices/leases/lease.hpp"
+#include "link/supervisor.hpp"
+#include "link/worker_link.hpp"
+
+namespace harrier::supervisor {
+
+/// Holds a job's devices, and watches them while it runs.
+class DeviceLease {
+ public:
+  /// `assignment` must outlive it.
+  DeviceLease(const Loop& loop, const link::Assignment* assignment) : assignment_(*assignment), tasks_(loop) {}
+
+  Task<> take(link::Remarks remarks);
+  const devices::Lease& lease() const { return lease_; }
+  /// Tells how each device fared, checks it, and lets go of it.
+  Task<> give_back(bool job_has_failed, link::Remarks remarks);
+  /// Lets go of them unchecked, which leaves the check to the daemon.
+  Task<> abandon();
+
+ private:
+  Task<> hand_over(std::size_t at, bool job_has_failed, link::Remarks remarks);
+
+  const link::Assignment& assignment_;
+  devices::Lease lease_;
+  std::unique_ptr<devices::Inspector> inspector_;
+  std::vector<devices::HeldDevice> held_;
+  std::vector<devices::DeviceRecord> records_;
+  Event watching_;
+  Event job_over_;
+  TaskGroup tasks_;
+};
+
+}  // namespace harrier::supervisor

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "link/supervisor.hpp"
+#include "link/worker_link.hpp"
+
+namespace harrier::supervisor {
+
+/// Opens it as the job's user, whose it must be: that user may be able to put a link in its place. Throws Error.
+Fd pin_work_folder(const fs::path& folder, const std::optional<User>& user);
+
+/// Looks after who owns the files in a job's work folder and caches, which `sudo` and containers change. A marker
+/// beside each says whether its files may be another's, so they are given back even after a lost job.
+class JobFiles {
+ public:
+  /// `assignment` must outlive it. Throws Error.
+  JobFiles(const link::Assignment* assignment, const std::optional<User>& user);
+
+  /// Before anything starts that may leave files of another owner.
+  void expect_changes();
+  Task<> give_back();
+  Task<> lend(std::vector<std::string> entries, FileOwner owner);
+
+  /// A cache has numbered copies, and a job has the first that no other has. So jobs that run one after the other
+  /// always find the same one, and those that run at once never write to one folder, which Bazel does not allow.
+  Task<> take_caches();
+  std::vector<fs::path> cache_folders() const;
+  Task<> return_caches(link::Remarks remarks);
+
+ private:
+  struct Copy {
+    const link::CacheFolder* cache;
+    fs::path folder;
+    Fd lock;
+  };
+
+  Copy take_copy(const link::CacheFolder& cache) const;
+  /// Returns its size if it was past its limit, and else 0.
+  std::uint64_t tidy(const Copy& copy, const std::stop_token& stop) const;
+
+  const link::Assignment& assignment_;
+  Fd work_folder_;
+  FileOwner owner_;
+  fs::path marker_;
+  bool are_given_back_;
+  std::vector<Copy> copies_;
+};
+
+}  // namespace harrier::supervisor
