@@ -158,6 +158,16 @@ TEST(NodeChoice, FollowsTheFlagsAndSwitches) {
   EXPECT_NE(choose_node("node20", {.step_environment = both}).warning, "");
 }
 
+TEST(JobFolders, KeepAHomeThatNamesNoOwnerOnlyIfNoOtherHasAWorkspace) {
+  for (const std::string earlier : {"acme", "other"}) {
+    const testing::ScratchFolder scratch;
+    JobFolders(scratch.path(), earlier + "/old").prepare("");
+    const fs::path login = scratch.write("_home/.netrc", "");
+    JobFolders(scratch.path(), "acme/kernels").prepare_home();
+    EXPECT_EQ(is_file(login), earlier == "acme");
+  }
+}
+
 TEST(JobFolders, KeepAWorkspaceOnlyForItsOwner) {
   const testing::ScratchFolder scratch;
   const JobFolders ours(scratch.path(), "acme/kernels");

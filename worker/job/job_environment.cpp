@@ -1,5 +1,7 @@
 #include "worker/job/job_environment.hpp"
 
+#include <algorithm>
+
 namespace harrier::worker {
 
 std::string JobEnvironment::search_path(std::string_view base) const {
@@ -30,6 +32,13 @@ void JobEnvironment::add_cache(const fs::path& folder, const fs::path& in_contai
 void JobEnvironment::use_docker_socket(const fs::path& socket) {
   host_variables_["DOCKER_HOST"] = "unix://" + socket.string();
   host_variables_.erase("DOCKER_CONTEXT");
+}
+
+void JobEnvironment::insert_in_path(const fs::path& folder, const fs::path& next) {
+  std::vector<std::string> folders = split_list(host_variable("PATH"), ":");
+  const auto is_next = [&next](const std::string& each) { return fs::path(each) / "" == next / ""; };
+  folders.insert(std::ranges::find_if(folders, is_next), folder);
+  host_variables_["PATH"] = join(folders, ":");
 }
 
 void JobEnvironment::add_to_path(const std::string& folder) {

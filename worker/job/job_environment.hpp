@@ -43,8 +43,8 @@ class JobEnvironment {
   void offer_variable(const std::string& name, std::string value) {
     host_variables_.try_emplace(name, std::move(value));
   }
-  /// Puts the folder in front of the runner's own PATH.
-  void lead_path_with(const fs::path& folder) { host_variables_["PATH"].insert(0, folder.string() + ':'); }
+  /// Puts a folder into the runner's own PATH, right before another.
+  void insert_in_path(const fs::path& folder, const fs::path& next);
   void use_docker_socket(const fs::path& socket);
   /// Puts the folder in front of the others that steps have added.
   void add_to_path(const std::string& folder);

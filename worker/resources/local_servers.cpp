@@ -31,7 +31,7 @@ void give_xvfb_a_socket(const JobFolders& folders, JobEnvironment& environment) 
   const std::string quoted = '\'' + replace_all(program->string(), "'", R"('\'')") + '\'';
   make_directories(folder);
   write_file(folder / "Xvfb", replace_all(xvfb_wrapper, "PROGRAM", quoted), 0755);
-  environment.lead_path_with(folder);
+  environment.insert_in_path(folder, program->parent_path());
 }
 
 }  // namespace
