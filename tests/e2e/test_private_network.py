@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from host_rig import OwnHost, said
+from private_network import connect_neighbour
 from support import Background, needs_root, wait_for
 
 pytestmark = [
@@ -51,13 +52,8 @@ def serve(harrier, peer, words, prefix=""):
 
 @pytest.fixture
 def neighbour(harrier, private_network, peer):
-    """The host is 192.0.2.1, and a machine beside it 192.0.2.2."""
     server = serve(harrier, peer, "tcp 0.0.0.0 80 neighbour", "unshare -n")
-    inside = f"nsenter -n -t {server.pid}"
-    script = f"""ip link add lan type veth peer lan netns {server.pid}; ip addr add 192.0.2.1/24 dev lan
-        ip link set lan up; {inside} ip addr add 192.0.2.2/24 dev lan; {inside} ip link set lan up"""
-    subprocess.run(["sh", "-ec", script], check=True)
-    serve(harrier, peer, "udp 192.0.2.2 53 names", inside)
+    serve(harrier, peer, "udp 192.0.2.2 53 names", connect_neighbour(server.pid))
 
 
 def test_two_jobs_have_one_port_and_reach_the_host_and_beyond(harrier, neighbour, hub, peer, meeting):
