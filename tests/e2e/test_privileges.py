@@ -32,7 +32,7 @@ def test_the_worker_has_no_privilege_and_a_step_can_neither_read_nor_kill_it(har
         f"""echo begun-$((6 * 7)); until [ -s {meeting}/pids ]; do sleep 0.05; done
         sleep 600 & opened=
         for pid in $! $(cat {meeting}/pids); do
-          for part in environ maps fd/0; do ! head -c1 /proc/$pid/$part &> /dev/null || opened="$opened $pid/$part"; done
+          for each in environ maps fd/0; do ! head -c1 /proc/$pid/$each &>/dev/null || opened="$opened $pid/$each"; done
           ! (: < /proc/$pid/mem) 2> /dev/null || [ $pid = $! ] || opened="$opened $pid/mem"
           ! kill -KILL $pid 2> /dev/null || opened="$opened $pid/kill"
         done
