@@ -1,7 +1,8 @@
 # The static program that starts steps inside a job container. The main program carries it, so that the two are always
 # of one version. It is built with no sanitizer, since those cannot be linked statically.
 add_executable(harrier-step executors/linux/helper/main.cpp executors/linux/helper/launcher.cpp executors/linux/process/keeper.cpp
-                            executors/linux/sandbox/ownership.cpp executors/linux/process/process_scan.cpp)
+                            executors/linux/sandbox/ownership.cpp executors/linux/process/process_scan.cpp
+                            base/os/linux/tree_walk.cpp)
 target_include_directories(harrier-step PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(harrier-step PRIVATE -O2 -fno-sanitize=all)
 target_link_options(harrier-step PRIVATE -static -s -fno-sanitize=all -Wl,--gc-sections)

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/net/http_server.hpp"
 #include "base/net/trust_store.hpp"
+#include "base/text/regex.hpp"
 #include "base/text/unicode.hpp"
 #include "config/section.hpp"
 #include "protocol/runner/runner_version.hpp"
@@ -121,6 +122,7 @@ Pool read_pool(const Section& section, const Pool& defaults, const std::vector<P
             .docker = read_docker(section.section("docker"), defaults.docker),
             .caches = read_caches(section)};
   pool.wants_hardware_labels = section.boolean("hardware_labels", pool.default_labels);
+  pool.most_failures = section.integer("withdraw_after_failures", defaults.most_failures, 0, max_failures_in_a_row);
   read_on_demand(section, pool);
   const toml::source_region& where = section.table().source();
   if (pool.name.empty()) section.refuse(where, "this pool has no name; add name = \"...\"");
@@ -130,6 +132,23 @@ Pool read_pool(const Section& section, const Pool& defaults, const std::vector<P
     section.refuse("name", fmt::format("two pools are named '{}'; rename one", pool.name));
   }
   return pool;
+}
+
+/// toml++ recurses for each part of a dotted key, with no limit.
+void refuse_deep_keys(std::string_view text, const Section& top) {
+  static const Regex many_parts(R"((?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32})");
+  const std::string valid = repair_utf8(text);
+  std::size_t place = 0;
+  try {
+    const std::optional<Regex::Groups> found = many_parts.search(valid);
+    if (!found) return;
+    place = found->front().data() - valid.data();
+  } catch (const RegexTooCostly&) {
+    // No configuration looks like that.
+  }
+  const auto line = 1 + std::ranges::count(std::string_view(valid).substr(0, place), '\n');
+  top.refuse(toml::source_region{.begin = {static_cast<toml::source_index>(line), 1}},
+             "a key has more than 32 dotted parts, which none of Harrier's has; remove it");
 }
 
 std::string read_users_file(const fs::path& file) {
@@ -177,7 +196,9 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
   toml::table table;
   const Section top(table, file);
   try {
-    table = toml::parse(decode_text_file(bytes));
+    const std::string text = replace_all(replace_all(decode_text_file(bytes), "\r\n", "\n"), "\r", "\n");
+    refuse_deep_keys(text, top);
+    table = toml::parse(text);
   } catch (const toml::parse_error& error) {
     top.refuse(error.source(), fmt::format("this is not valid TOML ({})", error.description()));
   }
@@ -196,8 +217,16 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
                 .hardware = read_hardware(top),
                 .disks = read_disks(top.section("disk")),
                 .metrics_listen = metrics.text("listen", fault_in<ListenAddress>)};
-  for (const Section& section : top.sections("pool"))
-    config.pools.push_back(read_pool(section, config.default_pool, config.pools));
+  config.default_pool.most_failures = jobs.integer("withdraw_after_failures", 0, 0, max_failures_in_a_row);
+  config.workers = {jobs.duration("worker_grace", WorkerLimits().grace),
+                    jobs.duration("worker_silence", WorkerLimits().silence)};
+  int runners = 0;
+  for (const Section& section : top.sections("pool")) {
+    const Pool& pool = config.pools.emplace_back(read_pool(section, config.default_pool, config.pools));
+    runners += pool.on_demand ? 0 : pool.runners;
+    if (runners > max_runners)
+      section.refuse("runners", fmt::format("one daemon serves at most {} runners; ask for fewer", max_runners));
+  }
   return config;
 }
 

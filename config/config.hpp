@@ -15,6 +15,8 @@ namespace harrier::config {
 inline constexpr std::string_view default_config_file = "/etc/harrier/harrier.toml";
 inline constexpr std::size_t max_config_bytes = 1 << 20;
 inline constexpr int max_runners_in_pool = 1000;
+inline constexpr int max_runners = 10'000;
+inline constexpr int max_failures_in_a_row = 1000;
 inline constexpr int max_devices_in_lease = 256;
 
 /// A folder that a pool's jobs find as the last one left it.
@@ -69,6 +71,8 @@ struct Pool {
   bool on_demand = false;
   DemandSettings demand;
   std::optional<SlurmSettings> slurm;
+  /// A runner is withdrawn when so many of its jobs in a row have failed. Zero means never.
+  int most_failures = 0;
   bool wants_hardware_labels = true;
   /// These two are set once the host has been examined. Without its hardware, the labels are incomplete.
   std::vector<std::string> hardware_labels;
@@ -99,6 +103,14 @@ struct DiskLimits {
   std::uint64_t logs = std::uint64_t{1} << 30;
 };
 
+/// How long the daemon bears with a worker before it ends it.
+struct WorkerLimits {
+  /// Once its job is cancelled, or the server has given that up.
+  Duration grace = std::chrono::seconds(15);
+  /// While the server still wants the job, it may be silent for this long.
+  Duration silence = std::chrono::minutes(5);
+};
+
 struct Config {
   GitHubSettings github;
   link::JobSettings jobs;
@@ -112,6 +124,7 @@ struct Config {
   bool has_runners_with_devices = false;
   devices::HostSettings hardware;
   DiskLimits disks;
+  WorkerLimits workers;
   /// Empty means that no metrics are served.
   std::string metrics_listen;
 
@@ -124,6 +137,9 @@ struct Config {
 /// Relative paths in it start at the file's folder. Throws a UsageError that names the file, line and column.
 Config parse_config(std::string_view bytes, const fs::path& file);
 Config load_config(const fs::path& file);
+
+/// From text such as "500ms", "30s", "5m" or "2h". Nothing for any other, or for more than a year.
+std::optional<Duration> parse_duration(std::string_view text);
 
 /// These say what is wrong with a value, or nothing.
 std::optional<std::string> fault_in_name(std::string_view name);

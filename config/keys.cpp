@@ -45,6 +45,10 @@ Key devices_key(std::string meaning) {
           std::move(meaning)};
 }
 
+Key failures_key(std::string fallback, std::string meaning) {
+  return {"withdraw_after_failures", whole_number(0, max_failures_in_a_row), std::move(fallback), std::move(meaning)};
+}
+
 Table top_table() {
   return {"",
           "The file is made of these tables, and each may be left out. One that can be repeated has double brackets.",
@@ -102,6 +106,9 @@ Table pool_table() {
        {"isolation", "table", "as `[isolation]`", "Keys of [`[isolation]`](#isolation), for this pool alone."},
        {"docker", "table", "as `[docker]`", "Keys of [`[docker]`](#docker), for this pool alone."},
        {"cache", "list of tables", "none", "[Folders that last from job to job](#poolcache)."},
+       failures_key("as in `[jobs]`",
+                    "[Withdraws a runner](operating.md#a-runner-that-cannot-run-jobs) when so many of its jobs in a "
+                    "row have failed."),
        {"hardware_labels", "true or false", "as `default_labels`",
         "Adds [the labels of the pool's devices and of the CPU](accelerators.md#discovery-and-labels). A Slurm pool "
         "never has them."},
@@ -169,6 +176,13 @@ Table jobs_table() {
         "Lets a process that changed its `RUNNER_TRACKING_ID` outlive its job."},
        {"user_per_runner", "true or false", "`true` if the user is `harrier-job`",
         "Gives each runner [a user of its own](isolation.md)."},
+       {"worker_grace", "time", shown_time(WorkerLimits().grace),
+        "How long a [worker that does not answer](operating.md#a-worker-that-hangs) is left alive, once its job is "
+        "cancelled or the server has given that up."},
+       {"worker_silence", "time", shown_time(WorkerLimits().silence),
+        "The same, while the server still wants the job."},
+       failures_key("none",
+                    "As in a [pool](#pool), for each that does not set it and for runners that belong to none."),
        devices_key("As in a [pool](#pool)."),
        {"select", "table", "any device", "As [in a pool](#poolselect)."},
        {"cache", "list of tables", "none", "As [in a pool](#poolcache)."}}};
@@ -294,7 +308,8 @@ Table disk_table() {
   return {"disk",
           "These say [when Harrier clears up](operating.md#disks). `0` turns a limit off.",
           "[disk]\nmin_free = \"20G\"\nworkspace_limit = \"100G\"",
-          {{"min_free", "size", shown_size(usual.min_free), "The space to keep free on the state folder's disk."},
+          {{"min_free", "size", shown_size(usual.min_free),
+            "The space to keep free on the disks of the state folder, the work folders and Docker."},
            {"workspace_limit", "size", shown_size(usual.workspace),
             "A runner's work folder is emptied after a job that leaves it larger."},
            {"actions_limit", "size", shown_size(usual.actions),

@@ -21,6 +21,14 @@ std::optional<double> parse_quantity(std::string_view text, const IgnoreCaseMap<
 
 }  // namespace
 
+std::optional<Duration> parse_duration(std::string_view text) {
+  constexpr double year = 365 * 864e5;
+  const std::optional<double> count =
+      parse_quantity(trim(text), {{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}, {"d", 864e5}});
+  if (!count || *count > year) return std::nullopt;
+  return Duration(static_cast<Duration::rep>(*count));
+}
+
 void Section::allow_keys_of(std::string_view table) const {
   const std::vector<std::string> known = key_names_of(table);
   for (const auto& [key, value] : table_) {
@@ -35,7 +43,12 @@ void Section::allow_keys_of(std::string_view table) const {
 
 const toml::node* Section::find(std::string_view name) const {
   for (const auto& [key, value] : table_) {
-    if (iequals(key.str(), name)) return &value;
+    if (!iequals(key.str(), name)) continue;
+    // Entries are compared with each other, which would take minutes for all that a file can hold.
+    constexpr std::size_t most_entries = 2000;
+    if ((value.is_table() ? value.as_table()->size() : value.is_array() ? value.as_array()->size() : 0) > most_entries)
+      refuse(key.source(), fmt::format("'{}' has more than {} entries; give fewer", name, most_entries));
+    return &value;
   }
   return nullptr;
 }
@@ -125,14 +138,12 @@ std::uint64_t Section::size(std::string_view name, std::uint64_t fallback) const
 Duration Section::duration(std::string_view name, Duration fallback) const {
   const toml::node* node = find(name);
   if (node == nullptr) return fallback;
-  constexpr double year = 365 * 864e5;
-  const std::optional<double> count = parse_quantity(trim(node->value_or(std::string_view())),
-                                                     {{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}, {"d", 864e5}});
-  if (!count || *count > year) {
+  const std::optional<Duration> time = parse_duration(node->value_or(std::string_view()));
+  if (!time) {
     refuse(name,
            fmt::format("'{0}' takes a time of at most a year, with its unit; write {0} = \"30s\" or \"5m\"", name));
   }
-  return Duration(static_cast<Duration::rep>(*count));
+  return *time;
 }
 
 std::string Section::choice(std::string_view name, const std::vector<std::string>& choices,

@@ -190,7 +190,10 @@ Task<Json> Daemon::obey(Json request) {
   const std::string command = json_string(request, "command");
   if (command == "drain" || command == "resume") {
     const std::set<std::string> pools = pool_names(host_.settings.config(), host_.state, host_.intake.drains());
-    co_return change_intake(request, pools, host_.intake, host_.devices);
+    const Json target = change_intake(request, pools, host_.intake, host_.devices);
+    if (command == "resume" && json_string(target, "kind") != "device")
+      host_.health.resume(json_string(target, "name"));
+    co_return target;
   }
   if (command == "reload") {
     co_await reload();

@@ -30,12 +30,13 @@ RunnerHost::RunnerHost(const Loop& loop, const fs::path& state_dir, config::Conf
       settings(read_settings(std::move(config), state.path())),
       connections(loop, &state, &settings),
       devices(loop, &state, &settings, reconsider_intake()),
+      health(loop, &settings, reconsider_intake()),
       loop_(loop),
       read_settings_(read_settings),
       isolation_(make_isolation_manager(&state, &settings, reconsider_intake())),
       docker_(make_docker_manager(&state, &settings, reconsider_intake())),
       disks_(make_disk_manager(&state, &settings, reconsider_intake())),
-      managers_{isolation_.get(), docker_.get(), &devices, disks_.get()},
+      managers_{isolation_.get(), docker_.get(), &devices, disks_.get(), &health},
       intake(&state, &settings, {managers_.begin(), managers_.end()}) {}
 
 OnCapacityChange RunnerHost::reconsider_intake() {
@@ -59,8 +60,8 @@ Task<> RunnerHost::run() {
 
 MakeRunner RunnerHost::runner_maker() {
   return [this](StoredRunner stored, RunnerOptions options) {
-    auto launcher = std::make_unique<WorkerLauncher>(loop_, &state, &settings, &users, managers_, &job_totals, stored,
-                                                     options.jobs);
+    auto launcher = std::make_unique<WorkerLauncher>(loop_, &state, &settings, &users, &health, managers_, &job_totals,
+                                                     stored, options.jobs);
     return std::make_unique<Runner>(loop_, &connections, &intake, std::move(launcher), std::move(stored),
                                     std::move(options));
   };

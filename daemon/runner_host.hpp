@@ -3,6 +3,7 @@
 #include "daemon/jobs/job_totals.hpp"
 #include "daemon/jobs/job_users.hpp"
 #include "daemon/resources/device_manager.hpp"
+#include "daemon/resources/runner_health.hpp"
 #include "daemon/runners/runner.hpp"
 
 namespace harrier::daemon {
@@ -31,6 +32,7 @@ class RunnerHost {
   JobUsers users;
   TotalsByPool job_totals;
   DeviceManager devices;
+  RunnerHealth health;
 
  private:
   OnCapacityChange reconsider_intake();

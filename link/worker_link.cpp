@@ -24,7 +24,7 @@ HARRIER_JSON_RECORD(Confinement, private_network, private_tmp, shared_paths, mem
 namespace harrier::link {
 namespace {
 
-constexpr std::array order_names{"start", "cancel", "check_lock", "lock_held", "lock_lost"};
+constexpr std::array order_names{"start", "cancel", "check_lock", "lock_held", "lock_lost", "ping"};
 
 }  // namespace
 
@@ -32,7 +32,7 @@ HARRIER_JSON_RECORD(JobSettings, user, groups_of, shared_tool_cache, started_hoo
 HARRIER_JSON_RECORD(CacheFolder, path, container_path, variables, limit)
 HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder,
                     spool_folder, action_store, job_record, ends_with_daemon, settings, caches, log_copy,
-                    log_copy_limit, confinement, docker, environment, setup_info, tool_layers)
+                    log_copy_limit, confinement, docker, environment, setup_info, tool_layers, errand, repository)
 
 // A line of settings, then the job message untouched.
 std::string encode_assignment(const Assignment& assignment) {
@@ -71,12 +71,16 @@ std::optional<WorkerOrder> decode_order(std::string_view line) {
                      Duration(json_integer(fields, "grace_ms"))};
 }
 
-std::string encode_outcome(std::string_view conclusion) {
-  return dump_json({{"version", worker_link_version}, {"conclusion", conclusion}});
+std::string encode_news(const WorkerNews& news) {
+  return dump_json({{"version", worker_link_version},
+                    {"is_past_steps", news.is_past_steps},
+                    {"host_fault", news.host_fault},
+                    {"conclusion", news.conclusion}});
 }
 
-std::string decode_outcome(std::string_view line) {
-  return json_string(try_parse_json(line).value_or(Json()), "conclusion");
+WorkerNews decode_news(std::string_view line) {
+  const Json fields = try_parse_json(line).value_or(Json());
+  return {json_bool(fields, "is_past_steps"), json_string(fields, "host_fault"), json_string(fields, "conclusion")};
 }
 
 }  // namespace harrier::link

@@ -23,6 +23,9 @@ inline constexpr int worker_socket_descriptor = 3;
 /// The home of a job user who has none.
 inline constexpr std::string_view home_in_work_folder = "_home";
 
+/// Of what has been taken out of its place, for the daemon to remove.
+inline constexpr std::string_view discarded_prefix = ".discarded-";
+
 /// The operator's choices for jobs.
 struct JobSettings {
   /// Empty means the worker's own user.
@@ -47,6 +50,13 @@ struct CacheFolder {
   std::vector<std::string> variables;
   /// Zero means none.
   std::uint64_t limit = 0;
+};
+
+/// What a worker may be started for in place of a job. It tells no server, and prints why it failed.
+enum class Errand {
+  none,
+  trial,           ///< Sets a job up, and starts one program in it.
+  completed_hook,  ///< For a job whose own worker is gone.
 };
 
 /// All that a worker and its supervisor need. Each of the daemon's resource managers fills in its own part.
@@ -79,6 +89,9 @@ struct Assignment {
   StringMap environment;
   /// The text of `.setup_info`, if there is one.
   std::string setup_info;
+  Errand errand = Errand::none;
+  /// For an errand: OWNER/NAME.
+  std::string repository;
   /// As the run service sent it.
   std::string job_message;
 };
@@ -95,6 +108,7 @@ struct WorkerOrder {
     /// In the legacy protocol the daemon keeps the lock, and tells how that goes.
     lock_held,
     lock_lost,
+    ping,  ///< Asks for news.
   };
   Kind kind = Kind::cancel;
   /// How long a cancelled job may go on with its `always()` steps.
@@ -104,9 +118,17 @@ struct WorkerOrder {
 std::string encode_order(const WorkerOrder& order);
 std::optional<WorkerOrder> decode_order(std::string_view line);
 
-/// A worker's last line, after the server has the result.
-std::string encode_outcome(std::string_view conclusion);
-/// Empty for any other line.
-std::string decode_outcome(std::string_view line);
+/// From a worker to the daemon. Each line says all that it knows.
+struct WorkerNews {
+  /// All that is left is to store the log and report the result.
+  bool is_past_steps = false;
+  /// Why the job could not be set up, if that is the host's fault.
+  std::string host_fault;
+  /// Empty until the server has the result.
+  std::string conclusion;
+};
+
+std::string encode_news(const WorkerNews& news);
+WorkerNews decode_news(std::string_view line);
 
 }  // namespace harrier::link

@@ -11,6 +11,7 @@ Duration Backoff::next_wait(Duration asked_for) {
 
 std::optional<Duration> Backoff::wait_before_retry(const ServiceError& error, SteadyClock::time_point now) {
   constexpr int most_doubts = 4;
+  if (error.is_too_large) return std::nullopt;
   if (!first_failure_) first_failure_ = now;
   const Duration wait = next_wait(error.retry_after);
   const bool is_doubted = policy_.is_doubted != nullptr && policy_.is_doubted(error.kind) && ++doubts_ <= most_doubts;

@@ -81,13 +81,15 @@ ServiceError error_from_reply(const HttpResponse& reply, std::string_view attemp
     text += fmt::format("; this host's clock reads {}: set it right, for instance with `timedatectl set-ntp true`",
                         format_time(WallClock::now(), 0));
   }
-  return {kind, text, std::chrono::seconds(wait)};
+  ServiceError error(kind, text, std::chrono::seconds(wait));
+  error.is_too_large = reply.status == 413;
+  return error;
 }
 
 ServiceError error_from_run_service(const HttpResponse& reply, std::string_view attempt) {
   ServiceError error = error_from_reply(reply, attempt);
   const bool from_service = json_string(try_parse_json(reply.body).value_or(Json()), "source") == "actions-run-service";
-  if (!from_service && reply.status != 401) error.kind = Kind::transient;
+  if (!from_service && reply.status != 401 && !error.is_too_large) error.kind = Kind::transient;
   return error;
 }
 

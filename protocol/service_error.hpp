@@ -32,6 +32,8 @@ class ServiceError : public Error {
   Kind kind;
   /// What the server asked for; zero if nothing.
   Duration retry_after;
+  /// The same request would be refused again, whoever said so.
+  bool is_too_large = false;
 };
 
 /// Reads the error body of any of the services. `attempt` completes "cannot ...".

@@ -1,6 +1,5 @@
 #include "supervisor/stored_archives.hpp"
 
-#include "base/crypto/crypto.hpp"
 #include "base/log.hpp"
 
 namespace harrier::supervisor {
@@ -29,7 +28,7 @@ Fd StoredArchives::open(Store store, const std::string& name) {
 
 std::pair<std::size_t, Fd> StoredArchives::start_draft() {
   make_directories(folder_, 0700);
-  Fd file = create_file(drafts_.emplace_back(folder_ / (".draft-" + make_uuid())));
+  Fd file = drafts_.emplace_back(create_draft(folder_)).file.duplicate();
   return {drafts_.size() - 1, std::move(file)};
 }
 
@@ -39,13 +38,13 @@ void StoredArchives::keep_draft(std::size_t number, const std::string& name) {
   make_directories(file.parent_path());
   // Another job may store the same archive at once; either is whole.
   std::error_code error;
-  fs::rename(drafts_[number], file, error);
+  fs::rename(drafts_[number].path, file, error);
   if (error) log_warning("cannot keep {}: {}", file.string(), error.message());
 }
 
 void StoredArchives::drop_drafts() {
   std::error_code ignored;
-  for (const fs::path& draft : std::exchange(drafts_, {})) fs::remove(draft, ignored);
+  for (const Draft& draft : std::exchange(drafts_, {})) fs::remove(draft.path, ignored);
 }
 
 }  // namespace harrier::supervisor

@@ -20,7 +20,7 @@ class StoredArchives final : public link::ActionArchives {
  private:
   fs::path folder_;
   fs::path operators_folder_;
-  std::vector<fs::path> drafts_;
+  std::vector<Draft> drafts_;
 };
 
 }  // namespace harrier::supervisor

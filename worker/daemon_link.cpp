@@ -48,6 +48,7 @@ Task<> DaemonLink::take_orders(Fd connection) {
     if (order && order->kind == WorkerOrder::Kind::check_lock) handlers_.check_lock();
     if (order && order->kind == WorkerOrder::Kind::lock_held) handlers_.on_lock_news(true);
     if (order && order->kind == WorkerOrder::Kind::lock_lost) handlers_.on_lock_news(false);
+    if (order && order->kind == WorkerOrder::Kind::ping) handlers_.on_ping();
     if (order && order->kind == WorkerOrder::Kind::cancel) {
       handlers_.signals->cancel();
       tasks_.spawn(abort_after(order->grace));

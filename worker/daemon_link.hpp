@@ -19,6 +19,7 @@ class DaemonLink {
     JobSignals* signals;
     std::function<void()> check_lock;
     std::function<void(bool held)> on_lock_news;
+    std::function<void()> on_ping;
     std::function<void()> on_daemon_gone;
   };
 

@@ -9,6 +9,7 @@
 #include "supervisor/supervisor_process.hpp"
 #include "worker/actions/action_loader.hpp"
 #include "worker/daemon_link.hpp"
+#include "worker/errand.hpp"
 #include "worker/job/job_runner.hpp"
 #include "worker/job/job_setup.hpp"
 #include "worker/job_reporter.hpp"
@@ -23,6 +24,14 @@ using protocol::JobReport;
 constexpr Duration outage_patience = 30min;
 /// For a job that the server has given up, or whose hub is gone.
 constexpr Duration parting_patience = 3s;
+
+/// What kept the job from its first step, if the host is to blame.
+std::string host_fault_in(const JobReport& report) {
+  const std::vector<Annotation>& said = report.steps.empty() ? report.annotations : report.steps.front().annotations;
+  const auto fault = std::ranges::find_if(
+      said, [](const Annotation& each) { return each.infrastructure && each.level == Annotation::Level::failure; });
+  return fault == said.end() ? "" : fault->message;
+}
 
 class Worker {
  public:
@@ -40,6 +49,7 @@ class Worker {
               {.signals = &signals_,
                .check_lock = [this] { reporter_->check_lock(); },
                .on_lock_news = [this](bool held) { held ? reporter_->lock_held().set() : give_up(); },
+               .on_ping = [this] { answer_ping(); },
                .on_daemon_gone = [this] { on_daemon_gone(); }}),
         tasks_(loop) {}
 
@@ -66,6 +76,8 @@ class Worker {
     }
     if (unwanted_.is_set()) report.conclusion = Conclusion::abandoned;
     const std::string_view conclusion = protocol::conclusion_name(report.conclusion);
+    news_.is_past_steps = true;
+    news_.host_fault = host_fault_in(report);
     completing_ = true;
     try {
       const protocol::RetryPolicy policy{.patience = outage_patience};
@@ -75,7 +87,8 @@ class Worker {
       if (!unwanted_.is_set()) log_warning("{}", error.what());
     }
     supervisor_->mark_reported();
-    link_.say(link::encode_outcome(conclusion));
+    news_.conclusion = conclusion;
+    link_.say(link::encode_news(news_));
     is_done_ = true;
     process_.dismiss();
     co_await supervisor_ended_.wait();
@@ -126,6 +139,8 @@ class Worker {
 
   Task<> run_and_finish(Task<JobReport> steps, const JobInputs* job, Timeline* timeline, JobReport* report) {
     *report = co_await std::move(steps);
+    news_.is_past_steps = true;
+    if (!assignment_.settings.completed_hook.empty()) link_.say(link::encode_news(news_));
     if (job->is_debug_switch_on("ACTIONS_RUNNER_DEBUG")) {
       const std::string diagnostics =
           read_all(supervisor_->open(link::Supervisor::File::diagnostics).get(), "the worker's log");
@@ -171,6 +186,12 @@ class Worker {
         "shuts down.");
   }
 
+  void answer_ping() {
+    // A job whose supervisor hangs is as lost as one whose worker does.
+    if (!is_done_) supervisor_->limit_hits();
+    link_.say(link::encode_news(news_));
+  }
+
   void on_daemon_gone() {
     if (assignment_.ends_with_daemon) give_up();
   }
@@ -193,6 +214,7 @@ class Worker {
   JobSignals signals_;
   StopSignals stop_signals_;
   DaemonLink link_;
+  link::WorkerNews news_;
   /// Nobody will take the job's result.
   Event unwanted_;
   bool completing_ = false;
@@ -207,6 +229,11 @@ Task<int> run_worker() {
   keep_freed_memory();
   const Loop loop = co_await current_loop;
   link::Assignment assignment = link::decode_assignment(read_all(0, "the assignment", std::size_t{1} << 30));
+  never_wait_for_files();
+  if (assignment.errand != link::Errand::none) {
+    const int exit_code = co_await run_errand(&assignment);
+    co_return exit_code;
+  }
   // By then this process is in the job's systemd scope, where its supervisor must be too.
   Fd daemon = co_await await_first_order();
   supervisor::SupervisorProcess supervisor(loop, assignment);

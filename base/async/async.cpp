@@ -16,6 +16,8 @@ namespace harrier {
 namespace asio = boost::asio;
 namespace {
 
+thread_local asio::io_context* running_context = nullptr;
+
 Task<> start_later(Task<> task) {
   co_await yield_now();
   co_await std::move(task);
@@ -68,7 +70,9 @@ int run_loop(Task<int> root) {
   int code = 0;
   asio::co_spawn(context, keep_exit_code(std::move(root), &code),
                  [&](std::exception_ptr thrown) { failure = std::move(thrown); });
+  asio::io_context* const outer = std::exchange(running_context, &context);
   context.run();
+  running_context = outer;
   if (failure) std::rethrow_exception(failure);
   return code;
 }
@@ -96,6 +100,12 @@ Task<> sleep_for(Duration duration) {
 Task<> yield_now() {
   const Loop loop = co_await current_loop;
   co_await asio::post(loop, asio::use_awaitable);
+}
+
+void let_others_run() {
+  // Not poll(), which a step that prints without a pause would never let return.
+  constexpr int most_turns = 200;
+  for (int turn = 0; running_context != nullptr && turn < most_turns && running_context->poll_one() != 0;) ++turn;
 }
 
 struct Notifier::Waiters {

@@ -31,6 +31,8 @@ bool is_cancellation(const std::exception_ptr& failure);
 Task<> sleep_for(Duration duration);
 /// Lets the other ready tasks run.
 Task<> yield_now();
+/// The same, from within long work that cannot be a coroutine. Shared state may change, as after a co_await.
+void let_others_run();
 
 /// A condition variable: wakes those that wait now. Test the condition in a loop around wait().
 class Notifier {

@@ -120,12 +120,12 @@ std::string sha256(std::string_view bytes) {
   return digest.finish();
 }
 
-std::string sha256_of_file(int fd, SteadyClock::time_point deadline) {
+std::string sha256_of_file(int fd, const std::function<void()>& on_progress) {
   Sha256 digest;
   for (std::array<char, 1 << 16> chunk;;) {
     const std::size_t size = read_some(fd, chunk);
     if (size == 0) return digest.finish();
-    if (SteadyClock::now() > deadline) throw Error("hashing did not finish in time; name fewer or smaller files");
+    on_progress();
     digest.update({chunk.data(), size});
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -29,8 +30,8 @@ class Sha256 {
 
 std::string sha256(std::string_view bytes);
 /// Of all that is left to read from the descriptor.
-/// Throws Error at the deadline.
-std::string sha256_of_file(int fd, SteadyClock::time_point deadline);
+/// `on_progress` may throw, to stop it.
+std::string sha256_of_file(int fd, const std::function<void()>& on_progress);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
 /// CBC with PKCS#7 padding; the key's length picks AES-128, -192 or -256.

@@ -51,10 +51,14 @@ class Transfer final : public ByteStream {
     const std::optional<Url> parsed = Url::parse(url);
     if (!parsed) throw Error("'{}' is not a usable URL", printable_url(url));
     host_ = parsed->authority();
-    proxy_ = network->proxies.proxy_for(*parsed);
+    const ProxyAddress proxy = ProxyAddress::parse(network->proxies.proxy_for(*parsed));
+    proxy_ = proxy.url_with_port();
     set(CURLOPT_URL, url.c_str());
     set(allowed_protocols, long{CURLPROTO_HTTP | CURLPROTO_HTTPS});
     set(CURLOPT_PROXY, proxy_.c_str());
+    // libcurl decodes these two, and quotes the URL in its errors.
+    if (!proxy.user.empty()) set(CURLOPT_PROXYUSERNAME, proxy.user.c_str());
+    if (!proxy.password.empty()) set(CURLOPT_PROXYPASSWORD, proxy.password.c_str());
     set(CURLOPT_NOPROXY, "");
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     // With HTTP/2 all runners would share one connection, and its fate.
@@ -186,7 +190,7 @@ class Transfer final : public ByteStream {
     if (const long answer = info(CURLINFO_HTTP_CONNECTCODE); !proxy_.empty() && answer / 100 != 2) {
       return {Kind::unreachable,
               fmt::format("cannot reach {} through the proxy {} ({}); check https_proxy, its credentials and no_proxy",
-                          host_, printable_url(proxy_), answer != 0 ? fmt::format("HTTP {}", answer) : detail)};
+                          host_, proxy_, answer != 0 ? fmt::format("HTTP {}", answer) : detail)};
     }
     if (code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_CONNECT || code == CURLE_OPERATION_TIMEDOUT) {
       return {code == CURLE_OPERATION_TIMEDOUT ? Kind::timeout : Kind::unreachable,

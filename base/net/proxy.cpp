@@ -1,7 +1,11 @@
 #include "base/net/proxy.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/asio/ip/address.hpp>
+
+#include "base/text/encoding.hpp"
 
 namespace harrier {
 namespace {
@@ -12,7 +16,9 @@ std::string read_variable(const StringMap& environment, std::string_view name) {
 }
 
 std::string with_scheme(const std::string& proxy) {
-  return proxy.empty() || contains(proxy, "://") ? proxy : "http://" + proxy;
+  const std::size_t end_of_scheme = proxy.find("://");
+  return proxy.empty() || (end_of_scheme != std::string::npos && end_of_scheme == proxy.find(':')) ? proxy
+                                                                                                   : "http://" + proxy;
 }
 
 /// 4 or 16 bytes; empty for a name.
@@ -49,6 +55,21 @@ bool bypasses(const Url& target, std::string_view entry) {
 
 }  // namespace
 
+ProxyAddress ProxyAddress::parse(std::string_view text) {
+  const auto [scheme, rest] = split_once(text, "://").value_or(std::pair(std::string_view(), text));
+  const std::size_t at = rest.rfind('@');
+  if (at == std::string_view::npos) return {.url = std::string(text)};
+  const std::string_view login = rest.substr(0, at);
+  const auto [user, password] = split_once(login, ":").value_or(std::pair(login, std::string_view()));
+  return {fmt::format("{}://{}", scheme, rest.substr(at + 1)), std::string(user), std::string(password)};
+}
+
+std::string ProxyAddress::url_with_port() const {
+  const std::optional<Url> parsed = Url::parse(url);
+  if (!parsed || !parsed->scheme.starts_with("http")) return url;
+  return fmt::format("{}://{}:{}", parsed->scheme, parsed->host, parsed->effective_port());
+}
+
 ProxySettings ProxySettings::from_environment(const StringMap& environment) {
   return {.http = with_scheme(read_variable(environment, "http_proxy")),
           .https = with_scheme(read_variable(environment, "https_proxy")),
@@ -74,12 +95,8 @@ void ProxySettings::export_to(StringMap& environment) const {
 std::vector<std::string> ProxySettings::passwords() const {
   std::vector<std::string> found;
   for (const std::string* proxy : {&http, &https}) {
-    const std::optional<Url> url = Url::parse(*proxy);
-    if (!url || url->password.empty()) continue;
-    found.push_back(url->password);
-    // As it was typed too, since encodings differ in which characters they escape.
-    const std::size_t start = proxy->find(':', proxy->find("://") + 3) + 1;
-    found.push_back(proxy->substr(start, proxy->rfind('@') - start));
+    const std::string password = ProxyAddress::parse(*proxy).password;
+    if (!password.empty()) found.insert(found.end(), {password, percent_decode(password)});
   }
   return found;
 }

@@ -8,6 +8,20 @@
 
 namespace harrier {
 
+/// A proxy's URL as people write it, with a password whose `#`, `@` or `/` may not be encoded.
+struct ProxyAddress {
+  static ProxyAddress parse(std::string_view text);
+
+  /// With no credentials, so fit to show.
+  std::string url;
+  /// As they were written.
+  std::string user;
+  std::string password;
+
+  /// libcurl would otherwise dial 1080.
+  std::string url_with_port() const;
+};
+
 /// `http_proxy`, `https_proxy` and `no_proxy` as the official runner reads them, plus addresses and CIDR ranges.
 struct ProxySettings {
   std::string http;

@@ -96,8 +96,10 @@ std::string resolve_url(std::string_view base, std::string_view reference) {
 }
 
 std::string printable_url(std::string_view url) {
-  const std::optional<Url> parsed = Url::parse(url);
-  return parsed ? parsed->origin() + parsed->path : std::string(url.substr(0, url.find('?')));
+  if (const std::optional<Url> parsed = Url::parse(url)) return parsed->origin() + parsed->path;
+  // A password may be why it cannot be parsed.
+  url.remove_prefix(url.rfind('@') + 1);
+  return std::string(url.substr(0, url.find('?')));
 }
 
 }  // namespace harrier

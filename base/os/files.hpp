@@ -40,14 +40,23 @@ struct Pipe {
   Fd write_end;
 };
 
+struct Draft {
+  fs::path path;
+  Fd file;
+};
+
 inline constexpr std::size_t default_file_limit = 64 << 20;
 
 Pipe make_pipe();
 Fd open_for_reading(const fs::path& path);
 /// Creates the file or empties it.
 Fd open_for_writing(const fs::path& path, FileMode mode = 0644);
-/// A file that must be new, to write and to read.
-Fd create_file(const fs::path& path);
+/// From now on, this process refuses a named pipe where it would open a file, since that could hold it for ever.
+void never_wait_for_files();
+/// A new file to write and to read, which is locked for as long as it is open.
+Draft create_draft(const fs::path& folder);
+/// Removes those in the folder that nobody has open.
+void remove_abandoned_drafts(const fs::path& folder);
 /// A file in `folder` that has no name, and so ends with its descriptor.
 Fd open_unnamed_file(const fs::path& folder);
 /// A file in memory that holds `content`, positioned at its start.
@@ -74,7 +83,8 @@ void write_file_atomically(const fs::path& path, std::string_view content, FileM
 
 /// Creates the folder with `mode` if it is missing, and its parents with 755.
 void make_directories(const fs::path& path, FileMode mode = 0755);
-/// Removes a file or a whole folder, read-only parts too, following no link. A missing path is fine.
+/// Removes a file or a whole folder, read-only parts too. It follows no link, and leaves each mount with the way to it.
+/// A missing path is fine. `FOLDER/.` is emptied and stays, and only so may FOLDER be a link or a mount.
 void remove_tree(const fs::path& path);
 /// As remove_tree(), but it leaves the rest when it is stopped.
 void remove_tree_until_stopped(const fs::path& path, const std::stop_token& stop);
@@ -96,7 +106,7 @@ std::vector<fs::path> list_folder(const fs::path& folder);
 std::vector<fs::path> paths_matching(const fs::path& pattern);
 /// The trimmed text of a file such as those of /proc and /sys; empty if it cannot be read.
 std::string read_attribute(const fs::path& file);
-/// The bytes that a file or a whole folder takes on disk, following no link.
+/// The bytes that a file or a whole folder takes on disk: those that remove_tree() would free.
 std::uint64_t disk_usage(const fs::path& path, const std::stop_token& stop);
 /// What ordinary users may still write to the disk that holds `path`; nothing if that cannot be told.
 std::optional<std::uint64_t> free_space(const fs::path& path);

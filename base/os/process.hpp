@@ -53,6 +53,9 @@ class Process {
   std::optional<int> exit_code_;
 };
 
+/// Kills a process that leads a group, with that group. It need not be a child.
+void kill_group(ProcessId leader);
+
 struct CommandOutput {
   int exit_code = 0;
   std::string out;

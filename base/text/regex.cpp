@@ -7,9 +7,11 @@
 #include <array>
 #include <cctype>
 #include <cstring>
+#include <ctime>
 #include <utility>
 
 #include "base/text/text.hpp"
+#include "base/text/unicode.hpp"
 
 namespace harrier {
 namespace {
@@ -222,9 +224,10 @@ Regex::Regex(std::string_view pattern, Classes classes) : compiled_(std::make_sh
   pcre2_set_compile_extra_options(context.get(), PCRE2_EXTRA_BAD_ESCAPE_IS_LITERAL);
   int error = 0;
   PCRE2_SIZE offset = 0;
-  compiled_->code.reset(pcre2_compile(units(source), source.size(),
-                                      PCRE2_UTF | PCRE2_ALT_BSUX | PCRE2_DUPNAMES | PCRE2_NEVER_BACKSLASH_C, &error,
-                                      &offset, context.get()));
+  compiled_->code.reset(
+      pcre2_compile(units(source), source.size(),
+                    PCRE2_UTF | PCRE2_ALT_BSUX | PCRE2_DUPNAMES | PCRE2_NEVER_BACKSLASH_C | PCRE2_USE_OFFSET_LIMIT,
+                    &error, &offset, context.get()));
   if (!compiled_->code) throw Error("invalid regular expression at offset {}: {}", offset, describe(error));
   compiled_->match.reset(pcre2_match_data_create_from_pattern(compiled_->code.get(), nullptr));
   pcre2_set_match_limit(compiled_->limits.get(), match_budget);
@@ -235,7 +238,28 @@ std::size_t Regex::group_count() const {
   return pcre2_get_ovector_count(compiled_->match.get()) - 1;
 }
 
+/// PCRE2's own budget starts anew at each place where a match could begin, so those are tried a slice at a time.
 std::optional<Regex::Groups> Regex::search(std::string_view text, std::size_t offset) const {
+  constexpr std::size_t least_slice = 256;
+  if (text.size() - offset <= least_slice) return search_between(text, offset, text.size());
+  // The official runner's second, of processor time, and as much again for each 4 MiB.
+  const auto allowance = static_cast<std::clock_t>(CLOCKS_PER_SEC + (text.size() * CLOCKS_PER_SEC >> 22));
+  const std::clock_t start = std::clock();
+  std::clock_t before = start;
+  for (std::size_t slice = least_slice;;) {
+    std::size_t end = std::min(offset + slice, text.size());
+    while (is_inside_character(text, end)) ++end;
+    if (std::optional<Groups> groups = search_between(text, offset, end); groups || end == text.size()) return groups;
+    const std::clock_t now = std::clock();
+    if (now - start > allowance) throw RegexTooCostly("it takes too long");
+    const bool was_quick = now - std::exchange(before, now) < CLOCKS_PER_SEC / 1000;
+    slice = was_quick ? std::min(2 * slice, 16 * least_slice) : least_slice;
+    offset = end;
+  }
+}
+
+std::optional<Regex::Groups> Regex::search_between(std::string_view text, std::size_t offset, std::size_t last) const {
+  pcre2_set_offset_limit(compiled_->limits.get(), last);
   // Not earlier, as most of a job's mask patterns are never searched for. Where there is no JIT, matching falls back to
   // the interpreter by itself.
   if (!std::exchange(compiled_->was_searched, true)) pcre2_jit_compile(compiled_->code.get(), PCRE2_JIT_COMPLETE);

@@ -10,7 +10,7 @@
 
 namespace harrier {
 
-/// A search passed its budget of steps.
+/// A search passed its budget of steps, or of time.
 class RegexTooCostly : public Error {
  public:
   using Error::Error;
@@ -32,6 +32,9 @@ class Regex {
   std::optional<Groups> search(std::string_view text, std::size_t offset = 0) const;
 
  private:
+  /// For a match that begins at one of the two places, or between them.
+  std::optional<Groups> search_between(std::string_view text, std::size_t offset, std::size_t last) const;
+
   struct Compiled;
   std::shared_ptr<Compiled> compiled_;
 };

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "base/os/disks.hpp"
 #include "base/os/process.hpp"
 #include "base/text/json.hpp"
 #include "cli/runners/version_check.hpp"
 #include "container/engine/engine.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/jobs/job_users.hpp"
+#include "daemon/resources/disk_floor.hpp"
 #include "daemon/resources/hardware.hpp"
 #include "daemon/runners/runner_admin.hpp"
 #include "daemon/runners/standing_runner.hpp"
@@ -29,6 +31,26 @@ Finding judge_runner(const Json& runner) {
           : state == "drained" ? warning
                                : error,
           state + (is_well ? "" : ": " + json_string(runner, "reason"))};
+}
+
+std::vector<Finding> examine_disks(const daemon::StateFolder& state, std::uint64_t min_free) {
+  std::vector<Finding> findings;
+  std::vector<fs::path> work_folders = list_folder(state.work_folders());
+  work_folders.insert(work_folders.begin(), state.work_folders());
+  std::string shortage = daemon::find_shortage(state.path(), min_free);
+  for (const fs::path& folder : work_folders) {
+    if (shortage.empty()) shortage = daemon::find_shortage(folder, min_free);
+    const DiskState disk = examine_disk(folder).value_or(DiskState());
+    if (!findings.empty() || (disk.runs_programs && !disk.is_read_only)) continue;
+    findings.push_back({"work folder", error,
+                        fmt::format("{} is mounted {}", folder.string(),
+                                    disk.is_read_only ? "read-only" : "noexec, so no program in a workspace can run"),
+                        "mount it with rw and exec, or choose another --state-dir"});
+  }
+  const std::uint64_t bytes = examine_disk(state.path()).value_or(DiskState{.free_bytes = 0}).free_bytes;
+  findings.push_back(shortage.empty() ? Finding{"disk", ok, format_size(bytes) + " free for " + state.path().string()}
+                                      : Finding{"disk", error, shortage, "make room there, or lower disk.min_free"});
+  return findings;
 }
 
 Task<Finding> examine_docker(const config::Pool* pool) {
@@ -133,12 +155,7 @@ Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined) {
   if (state.runners().empty() && !daemon::configured_admin_token(examined->config.github))
     findings.push_back({"registration", warning, "no runner is registered", "run `harrier register`"});
 
-  fs::path existing = state.path();
-  while (!is_folder(existing)) existing = existing.parent_path();
-  const std::uint64_t bytes = free_space(existing).value_or(0);
-  const bool is_low = bytes < examined->config.disks.min_free;
-  findings.push_back({"disk", is_low ? error : ok, format_size(bytes) + " free for " + state.path().string(),
-                      is_low ? "make room there, or lower disk.min_free" : ""});
+  std::ranges::copy(examine_disks(state, examined->config.disks.min_free), std::back_inserter(findings));
   co_return findings;
 }
 

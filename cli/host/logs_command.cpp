@@ -26,8 +26,8 @@ class LogsCommand final : public Command {
     const Fd file = open_for_reading(log);
     const daemon::RunnerFolder runner(state.path() / "runners" / log.parent_path().filename());
     for (std::uint64_t offset = 0;;) {
-      const std::vector<fs::path> siblings = list_folder(log.parent_path());
-      const bool goes_on = follow_ && is_file(runner.job_record_file()) && !siblings.empty() && siblings.back() == log;
+      const std::optional<daemon::JobRecord> job = follow_ ? runner.load_job() : std::nullopt;
+      const bool goes_on = job && job->log_copy == log;
       for (std::string piece; !(piece = read_at(file.get(), offset, 1 << 20)).empty(); offset += piece.size())
         write_all(standard_output, piece);
       if (!goes_on) co_return 0;

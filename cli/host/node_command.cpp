@@ -1,5 +1,4 @@
 #include "base/archive.hpp"
-#include "base/crypto/crypto.hpp"
 #include "base/net/curl_client.hpp"
 #include "base/text/columns.hpp"
 #include "cli/host/node_archive.hpp"
@@ -68,7 +67,12 @@ class NodeCommand final : public Command {
       co_return 0;
     }
     const config::Config config = config_.load();
-    const fs::path draft = state.installed_nodes() / (".draft-" + make_uuid());
+    make_directories(state.installed_nodes());
+    const Fd turn = try_lock_file(state.installed_nodes() / ".lock");
+    if (!turn) throw Error("another `harrier node install` is at work; wait for it");
+    remove_abandoned_drafts(state.installed_nodes());
+    // No Draft, since a program that is open for writing cannot be tried.
+    const fs::path draft = state.installed_nodes() / ".draft-node";
     co_await finally(install(&state, &config, draft), remove_draft(draft));
     if (config.jobs.node.contains(major_))
       fmt::print("The configuration names another Node {}, which comes first; take it out of [node].\n", major_);
@@ -84,7 +88,6 @@ class NodeCommand final : public Command {
                                 .environment = daemon::Environment::read(state->path()).for_harrier});
     const std::string source = source_.empty() ? usual_node_source() : source_;
     const NodeArchive archive = co_await get_node_archive(http.get(), source, major_);
-    make_directories(draft.parent_path());
     open_to_all(draft.parent_path());
     const std::optional<std::string> top =
         extract_file(open_memory_file(archive.bytes).get(), "bin/node", open_for_writing(draft).get());

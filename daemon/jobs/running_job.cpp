@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "daemon/jobs/lost_job.hpp"
 #include "daemon/service/systemd.hpp"
+#include "protocol/job/run_service.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -17,12 +18,15 @@ void relay_worker_log(const std::string& runner_name, const fs::path& file) {
 }  // namespace
 
 RunningJob::RunningJob(std::unique_ptr<WorkerHandle> worker, JobPlace place, std::vector<ResourceManager*> managers,
-                       TotalsByPool* totals)
+                       TotalsByPool* totals, config::WorkerLimits limits, RunHook run_completed_hook)
     : worker_(std::move(worker)),
       place_(std::move(place)),
       managers_(std::move(managers)),
       totals_(*totals),
+      watch_(limits),
+      run_completed_hook_(std::move(run_completed_hook)),
       awaits_start_(!place_.is_adopted) {
+  place_.log_copy = record().log_copy;
   for (ResourceManager* manager : managers_) manager->begin_job(place_);
 }
 
@@ -43,29 +47,71 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
     locking.spawn(keep_lock());
     locking.spawn(announce_lock());
   }
-  co_await locking.run(worker_->wait_for_end());
+  std::optional<std::string> why_ended;
+  Task<> waiting = locking.run(store_result(wait_or_end(connection), &why_ended));
+  co_await std::move(waiting);
   relay_worker_log(name, place_.folder.worker_log());
   const bool lost = is_file(place_.folder.job_record_file());
   // An adopted worker that ended before it was reached has said nothing.
-  const std::string result = lost ? "lost" : worker_->conclusion().empty() ? "unknown" : worker_->conclusion();
+  const link::WorkerNews& news = worker_->news();
+  const std::string result = lost ? "lost" : news.conclusion.empty() ? "unknown" : news.conclusion;
+  place_.result = result;
+  place_.host_fault = news.host_fault;
   totals_[place_.pool.name].add(result, std::chrono::duration_cast<Duration>(WallClock::now() - record().started_at));
   if (!lost) {
     log_info("{}: the job '{}' ended: {}", name, record().ticket.display_name, result);
-    co_await finish_request(session, worker_->conclusion());
+    co_await finish_request(session, news.conclusion);
     co_await release(false);
     co_return;
   }
   const std::optional<int> code = worker_->exit_code();
-  const std::string how = !code         ? "ended while the daemon was away, perhaps in a reboot"
-                          : *code > 128 ? fmt::format("was killed by signal {}", *code - 128)
-                                        : fmt::format("exited with code {}", *code);
+  const std::string how = !why_ended.value().empty() ? why_ended.value()
+                          : !code                    ? "ended while the daemon was away, perhaps in a reboot"
+                          : *code > 128              ? fmt::format("was killed by signal {}", *code - 128)
+                                                     : fmt::format("exited with code {}", *code);
+  place_.host_fault = fmt::format("The runner's worker process {} before the job was complete.", how);
   TaskGroup both(loop);
-  both.spawn(fail_job(std::move(connection), name, record(),
-                      fmt::format("The runner's worker process {} before the job was complete.", how)));
-  both.spawn(release(true));
+  both.spawn(fail_job(std::move(connection), name, record(), place_.host_fault));
+  both.spawn(clean_up_after_loss());
   co_await both.join();
   co_await finish_request(session, "failed");
   remove_tree(place_.folder.job_record_file());
+}
+
+Task<std::string> RunningJob::wait_or_end(protocol::Connection connection) {
+  std::optional<std::string> reason;
+  Task<bool> waiting = race(worker_->wait_for_end(), store_result(watch_worker(std::move(connection)), &reason));
+  co_await std::move(waiting);
+  if (!reason) co_return std::string();
+  worker_->kill();
+  // One that is stuck in the kernel is left behind.
+  co_await with_timeout(worker_->wait_for_end(), std::chrono::seconds(10));
+  co_return *reason;
+}
+
+Task<std::string> RunningJob::watch_worker(protocol::Connection connection) {
+  for (;;) {
+    co_await sleep_for(watch_.interval());
+    if (watch_.is_in_doubt() && !lock_) co_await with_timeout(ask_if_wanted(connection), std::chrono::seconds(10));
+    const std::string reason = watch_.look(worker_->owes_answer(), worker_->news().is_past_steps);
+    if (!reason.empty()) co_return reason;
+    worker_->ping();
+  }
+}
+
+/// That also keeps the job's lock for a worker which is only slow.
+Task<> RunningJob::ask_if_wanted(protocol::Connection connection) {
+  const protocol::RunService service(connection, record().ticket);
+  try {
+    co_await service.renew();
+  } catch (const protocol::ServiceError& error) {
+    if (error.kind == protocol::ServiceError::Kind::not_found) watch_.note_cancellation({});
+  }
+}
+
+void RunningJob::cancel(Duration grace) {
+  watch_.note_cancellation(grace);
+  worker_->send({.kind = link::WorkerOrder::Kind::cancel, .grace = grace});
 }
 
 void RunningJob::check_lock() {
@@ -76,6 +122,7 @@ void RunningJob::check_lock() {
 Task<> RunningJob::keep_lock() {
   const std::string reason = co_await lock_->keep();
   log_info("{}: the server has no such job any more: {}", place_.runner_name, reason);
+  watch_.note_cancellation({});
   worker_->send({.kind = link::WorkerOrder::Kind::lock_lost});
 }
 
@@ -92,6 +139,11 @@ Task<> RunningJob::finish_request(protocol::Session* session, std::string conclu
   } catch (const Error& error) {
     log_warning("{}: {}", place_.runner_name, error.what());
   }
+}
+
+Task<> RunningJob::clean_up_after_loss() {
+  co_await release(true);
+  if (!worker_->news().is_past_steps) co_await run_completed_hook_(record().ticket.repository);
 }
 
 Task<> RunningJob::release(bool lost) {

@@ -3,6 +3,7 @@
 #include "daemon/jobs/job_launcher.hpp"
 #include "daemon/jobs/job_totals.hpp"
 #include "daemon/jobs/worker_handle.hpp"
+#include "daemon/jobs/worker_watch.hpp"
 #include "daemon/resources/resource_manager.hpp"
 #include "protocol/job/job_lock.hpp"
 
@@ -19,25 +20,35 @@ namespace harrier::daemon {
 /// release than the daemon, so the record and the orders may only grow.
 class RunningJob final : public Job {
  public:
+  /// For a job whose worker was lost before it got that far.
+  using RunHook = std::function<Task<>(std::string repository)>;
+
   /// Tells the managers that the job has begun. They and `totals` must outlive it.
   RunningJob(std::unique_ptr<WorkerHandle> worker, JobPlace place, std::vector<ResourceManager*> managers,
-             TotalsByPool* totals);
+             TotalsByPool* totals, config::WorkerLimits limits, RunHook run_completed_hook);
 
   const JobRecord& record() const override { return worker_->job(); }
-  void cancel(Duration grace) override { worker_->send({.kind = link::WorkerOrder::Kind::cancel, .grace = grace}); }
+  void cancel(Duration grace) override;
   void check_lock() override;
   Task<> see_out(protocol::Connection connection, protocol::Session* session) override;
 
  private:
+  /// Returns why the worker had to be ended, or nothing.
+  Task<std::string> wait_or_end(protocol::Connection connection);
+  Task<std::string> watch_worker(protocol::Connection connection);
+  Task<> ask_if_wanted(protocol::Connection connection);
   Task<> keep_lock();
   Task<> announce_lock();
   Task<> finish_request(protocol::Session* session, std::string conclusion);
   Task<> release(bool lost);
+  Task<> clean_up_after_loss();
 
   std::unique_ptr<WorkerHandle> worker_;
   JobPlace place_;
   std::vector<ResourceManager*> managers_;
   TotalsByPool& totals_;
+  WorkerWatch watch_;
+  RunHook run_completed_hook_;
   std::optional<protocol::JobLock> lock_;
   bool awaits_start_;
 };

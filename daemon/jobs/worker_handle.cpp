@@ -11,6 +11,7 @@ std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const Runner
   Fd link = connect_locally(folder.worker_socket());
   const Fd input = open_memory_file(link::encode_assignment(assignment));
   const Fd log = open_for_writing(folder.worker_log(), 0600);
+  job.answers_pings = true;
   // Before there is a worker, so that the next daemon knows of it even if this one is killed right now.
   folder.save_job(job);
   Process process = Process::spawn(loop, {.program = own_executable(),
@@ -45,13 +46,23 @@ void WorkerHandle::send(const link::WorkerOrder& order) {
   }
 }
 
+void WorkerHandle::ping() {
+  if (job_.answers_pings && !std::exchange(owes_answer_, true)) send({.kind = link::WorkerOrder::Kind::ping});
+}
+
+void WorkerHandle::kill() {
+  // Only while the link is open, or it is this process's child, is that number sure to be its own.
+  if (link_ || (process_ && !exit_code_)) kill_group(job_.worker_pid);
+}
+
 Task<> WorkerHandle::wait_for_end() {
   while (link_) {
     const std::optional<std::string> line = co_await link_->receive();
     if (!line) {
       link_.reset();
-    } else if (std::string conclusion = link::decode_outcome(*line); !conclusion.empty()) {
-      conclusion_ = std::move(conclusion);
+    } else {
+      news_ = link::decode_news(*line);
+      owes_answer_ = false;
     }
   }
   if (process_) {

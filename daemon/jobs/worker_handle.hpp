@@ -29,8 +29,13 @@ class WorkerHandle {
   /// An order to a worker that is gone is dropped.
   void send(const link::WorkerOrder& order);
   Task<> wait_for_end();
-  /// Once it has ended: what it reported to the server, or nothing if it did not say.
-  const std::string& conclusion() const { return conclusion_; }
+  /// Asks for news, unless it still owes some.
+  void ping();
+  bool owes_answer() const { return owes_answer_; }
+  /// With its supervisor.
+  void kill();
+  /// The last that it has said.
+  const link::WorkerNews& news() const { return news_; }
   /// Known only for a worker that this process started.
   std::optional<int> exit_code() const { return exit_code_; }
 
@@ -39,7 +44,8 @@ class WorkerHandle {
   int link_descriptor_;
   std::optional<LineChannel> link_;
   std::optional<Process> process_;
-  std::string conclusion_;
+  link::WorkerNews news_;
+  bool owes_answer_ = false;
   std::optional<int> exit_code_;
 };
 

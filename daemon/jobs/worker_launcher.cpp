@@ -1,5 +1,6 @@
 #include "daemon/jobs/worker_launcher.hpp"
 
+#include "base/log.hpp"
 #include "base/os/ids.hpp"
 #include "daemon/jobs/lost_job.hpp"
 #include "daemon/jobs/running_job.hpp"
@@ -9,24 +10,35 @@
 namespace harrier::daemon {
 
 WorkerLauncher::WorkerLauncher(Loop loop, const StateFolder* state, const Settings* settings, JobUsers* users,
-                               std::vector<ResourceManager*> managers, TotalsByPool* totals, StoredRunner runner,
-                               JobOptions options)
+                               RunnerHealth* health, std::vector<ResourceManager*> managers, TotalsByPool* totals,
+                               StoredRunner runner, JobOptions options)
     : loop_(std::move(loop)),
       state_(*state),
       settings_(*settings),
       users_(*users),
+      health_(*health),
       managers_(std::move(managers)),
       totals_(totals),
       runner_(std::move(runner)),
-      options_(std::move(options)) {}
+      options_(std::move(options)),
+      first_pool_(settings->pool_of(runner_)) {}
+
+JobPlace WorkerLauncher::place() const {
+  return {local_name(), settings_.has_lost_pool(runner_) ? first_pool_ : settings_.pool_of(runner_), options_.folder,
+          options_.work_folder};
+}
+
+std::unique_ptr<Job> WorkerLauncher::follow(std::unique_ptr<WorkerHandle> worker, JobPlace job) const {
+  return std::make_unique<RunningJob>(std::move(worker), std::move(job), managers_, totals_, settings_.config().workers,
+                                      std::bind_front(&WorkerLauncher::run_completed_hook, this));
+}
 
 std::unique_ptr<Job> WorkerLauncher::adopt() {
   std::optional<JobRecord> record = options_.folder.load_job();
   if (!record) return nullptr;
   JobPlace adopted = place();
   adopted.is_adopted = true;
-  return std::make_unique<RunningJob>(WorkerHandle::adopt(loop_, options_.folder, std::move(*record)),
-                                      std::move(adopted), managers_, totals_);
+  return follow(WorkerHandle::adopt(loop_, options_.folder, std::move(*record)), std::move(adopted));
 }
 
 Task<> WorkerLauncher::prepare() {
@@ -37,54 +49,109 @@ Task<> WorkerLauncher::prepare() {
     fs::path home = (common.empty() ? options_.work_folder : common) / link::home_in_work_folder;
     user_ = co_await users_.for_runner(local_name(), std::move(home));
   }
+  // Whoever waits for a local run is better served by a job that fails and says why.
+  if (!options_.embedded) {
+    const auto copy = std::make_shared<const WorkerLauncher>(*this);
+    health_.watch(place(), [copy] { return copy->run_errand(link::Errand::trial, "harrier/trial"); });
+  }
   const std::optional<FileOwner> owner = owner_of(options_.work_folder);
   // An adopted job keeps the files that it has.
   if (!user_ || !owner || owner->user == user_->uid || is_file(options_.folder.job_record_file())) co_return;
   Task<> giving = run_blocking(
-      [this](const std::stop_token&) { executors::give_tree(options_.work_folder.c_str(), user_->uid, user_->gid); });
+      [this](const std::stop_token&) { executors::give_tree(options_.work_folder / ".", user_->uid, user_->gid); });
   co_await std::move(giving);
 }
 
-link::Assignment WorkerLauncher::assignment_for(const protocol::Connection& connection, std::string message) const {
+link::Assignment WorkerLauncher::assignment_for(const JobPlace& job) const {
   link::Assignment assignment{.runner_name = runner_.registration.name,
-                              .runner_version = connection.runner_version(),
-                              .user_agent_suffix = connection.user_agent_suffix,
                               .github_url = runner_.registration.github_url,
                               .ca_pem = settings_.ca_pem(runner_),
                               .work_folder = options_.work_folder,
-                              .spool_folder = options_.folder.path(),
+                              .spool_folder = job.folder.path(),
                               .action_store = state_.action_store(),
                               .tool_layers = state_.tool_layers(),
-                              .job_record = options_.folder.job_record_file(),
+                              .job_record = job.folder.job_record_file(),
                               .ends_with_daemon = options_.embedded,
                               .settings = settings_.config().jobs,
                               .environment = settings_.environment().for_steps,
-                              .setup_info = settings_.setup_info(),
-                              .job_message = std::move(message)};
+                              .setup_info = settings_.setup_info()};
   if (options_.is_lasting)
     assignment.log_copy = state_.job_logs(local_name()) / (format_time(WallClock::now()) + ".log");
   assignment.settings.node.merge(executors::nodes_in(state_.installed_nodes()));
   assignment.settings.user = user_ ? user_->name : "";
   assignment.settings.groups_of = user_ ? users_.common()->name : "";
+  for (const ResourceManager* manager : managers_) manager->prepare_job(job, assignment);
   return assignment;
+}
+
+void WorkerLauncher::make_work_folder() const {
+  make_directories(options_.work_folder, 0700);
+  if (user_) give_to_user(options_.work_folder, *user_);
+  // A job can take its own user's rights away.
+  std::error_code ignored;
+  fs::permissions(options_.work_folder, fs::perms::owner_all, fs::perm_options::add, ignored);
 }
 
 std::unique_ptr<Job> WorkerLauncher::start(const protocol::Connection& connection, protocol::JobTicket ticket,
                                            std::string message) {
-  make_directories(options_.work_folder, 0700);
-  if (user_) give_to_user(options_.work_folder, *user_);
+  make_work_folder();
   JobPlace job = place();
-  link::Assignment assignment = assignment_for(connection, std::move(message));
-  for (const ResourceManager* manager : managers_) manager->prepare_job(job, assignment);
+  link::Assignment assignment = assignment_for(job);
+  assignment.runner_version = connection.runner_version();
+  assignment.user_agent_suffix = connection.user_agent_suffix;
+  assignment.job_message = std::move(message);
   JobRecord record{.ticket = std::move(ticket), .started_at = WallClock::now(), .log_copy = assignment.log_copy};
   std::unique_ptr<WorkerHandle> worker =
       WorkerHandle::start(loop_, options_.folder, std::move(record), assignment, settings_.environment().for_harrier);
-  return std::make_unique<RunningJob>(std::move(worker), std::move(job), managers_, totals_);
+  return follow(std::move(worker), std::move(job));
+}
+
+Task<std::string> WorkerLauncher::run_errand(link::Errand errand, std::string repository) const {
+  constexpr Duration limit = std::chrono::minutes(5);
+  JobPlace job = place();
+  job.folder = RunnerFolder(state_.errand_folder(local_name()));
+  std::string failure = fmt::format("it did not end within {}", format_duration(limit));
+  try {
+    job.folder.create();
+    make_work_folder();
+    link::Assignment assignment = assignment_for(job);
+    assignment.errand = errand;
+    assignment.repository = std::move(repository);
+    assignment.devices.reset();
+    // It stays in the service's cgroup, and systemd cannot start a service again whose cgroup hands controllers down.
+    assignment.confinement.memory = 0;
+    assignment.confinement.processes = 0;
+    assignment.confinement.cpus = 0;
+    ProcessSpec spec{.program = own_executable(),
+                     .arguments = {"harrier", "worker", "--state-dir", job.folder.path()},
+                     .environment = settings_.environment().for_harrier};
+    const std::optional<CommandOutput> output =
+        co_await run_command_within(std::move(spec), limit, link::encode_assignment(assignment));
+    if (output)
+      failure = output->exit_code == 0 ? ""
+                : !output->out.empty()
+                    ? output->out
+                    : fmt::format("its worker exited with code {}. {}", output->exit_code, trim(output->err));
+    remove_tree(job.folder.path());
+  } catch (const Error& error) {
+    failure = error.what();
+  }
+  co_return failure;
+}
+
+Task<> WorkerLauncher::run_completed_hook(std::string repository) const {
+  if (settings_.config().jobs.completed_hook.empty()) co_return;
+  const std::string failure = co_await run_errand(link::Errand::completed_hook, std::move(repository));
+  if (!failure.empty()) log_warning("{}: the completed hook of the lost job failed: {}", local_name(), failure);
 }
 
 Task<> WorkerLauncher::fail(protocol::Connection connection, protocol::JobTicket ticket, std::string reason) {
   JobRecord unstarted{.ticket = std::move(ticket)};
+  JobPlace job = place();
+  job.result = "failed";
+  job.host_fault = reason;
   co_await fail_job(std::move(connection), runner_.registration.name, std::move(unstarted), std::move(reason));
+  co_await health_.end_job(std::move(job), false);
   remove_tree(options_.folder.job_record_file());
 }
 

@@ -62,12 +62,19 @@ Task<> DemandListener::open(const ScaleSetClient* client, protocol::ScaleSetSpec
   if (record_.id != id) co_await remove_set(*client);
   record_ = {.pool = pool_, .url = client->url(), .id = id, .session = record_.session};
   state_folder_.save_scale_set(record_);
-  const protocol::Demand demand = co_await session_.emplace(*client, id).open();
-  record_.session = session_->id();
-  state_folder_.save_scale_set(record_);
+  session_.emplace(*client, id);
+  protocol::Demand demand;
+  // A session that nobody knows of would lock the pool out until it expires.
+  co_await with_grace(open_session(&demand), 3s);
   is_open_ = true;
   log_info("the pool {}: listening for jobs as the scale set {}", pool_, spec.name);
   handlers_.on_demand(demand);
+}
+
+Task<> DemandListener::open_session(protocol::Demand* demand) {
+  *demand = co_await session_.value().open();
+  record_.session = session_.value().id();
+  state_folder_.save_scale_set(record_);
 }
 
 Task<> DemandListener::poll_once() {

@@ -31,6 +31,7 @@ class DemandListener {
  private:
   Task<> keep_listening(const protocol::ScaleSetClient* client, protocol::ScaleSetSpec spec);
   Task<> open(const protocol::ScaleSetClient* client, protocol::ScaleSetSpec spec);
+  Task<> open_session(protocol::Demand* demand);
   Task<> poll_once();
   Task<> wait_for_other_capacity(int capacity);
   Task<> close(const protocol::ScaleSetClient* client);

@@ -41,7 +41,7 @@ class LocalLauncher final : public RunnerLauncher {
   }
 
   Task<> clear(JitRecord record) override {
-    if (pool_.ephemeral) co_await discard_folder(state_.work_folder(record.slot));
+    if (pool_.ephemeral) co_await empty_work_folder(state_.work_folder(record.slot));
   }
 
   std::optional<SteadyClock::time_point> ready_since() const override { return made_at_; }

@@ -1,26 +1,18 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "daemon/resources/disk_floor.hpp"
 #include "daemon/resources/resource_manager.hpp"
 #include "daemon/state/discard.hpp"
+#include "daemon/state/file_store.hpp"
 
 namespace harrier::daemon {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// Removes the least recently used of the files in the subfolders until the rest fit. Blocks.
-void trim_store(const fs::path& store, std::uint64_t limit, const std::set<fs::path>& in_use) {
-  std::multimap<fs::file_time_type, std::pair<fs::path, std::uint64_t>, std::greater<>> newest_first;
-  std::error_code gone;
-  for (const fs::path& folder : list_folder(store)) {
-    for (const fs::path& file : list_folder(folder))
-      newest_first.emplace(fs::last_write_time(file, gone), std::pair(file, disk_usage(file, {})));
-  }
-  std::uint64_t total = 0;
-  for (const auto& [time, file] : newest_first) {
-    if ((total += file.second) > limit && !in_use.contains(file.first)) remove_tree(file.first);
-  }
+std::uint64_t or_endless(std::uint64_t limit) {
+  return limit == 0 ? std::numeric_limits<std::uint64_t>::max() : limit;
 }
 
 /// Keeps workspaces, the action store and logs within their limits, and the disk above its floor.
@@ -48,14 +40,12 @@ class DiskManager final : public ResourceManager {
   }
 
   Capacity capacity_for(const config::Pool&) const override {
-    if (!is_low()) return {};
-    return {0,
-            fmt::format("the disk of {} has less than {} free (disk.min_free); make room there", state_.path().string(),
-                        format_size(limits().min_free)),
-            Capacity::Cause::fault};
+    std::string reason = shortage(state_.path());
+    if (reason.empty()) reason = shortage(state_.work_folders());
+    return reason.empty() ? Capacity() : Capacity{0, reason, Capacity::Cause::fault};
   }
 
-  void begin_job(const JobPlace& job) override { busy_[job.work_folder] = state_.job_logs(job.runner_name); }
+  void begin_job(const JobPlace& job) override { busy_[job.work_folder] = job; }
 
   void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
     assignment.log_copy_limit = limits().logs / 4;
@@ -73,18 +63,22 @@ class DiskManager final : public ResourceManager {
     if (lost) co_await discard_folder(job.work_folder / "_temp");
     busy_.erase(job.work_folder);
     has_grown_ = true;
+    if (log_bytes_) *log_bytes_ += disk_usage(job.log_copy, {});
+    may_have_drafts_ = may_have_drafts_ || lost;
+    remove_drafts();
     const std::uint64_t limit = limits().workspace;
     std::uint64_t size = 0;
     if (limit != 0) {
-      Task<> measuring = run_blocking([&](const std::stop_token& stop) { size = disk_usage(job.work_folder, stop); });
+      Task<> measuring =
+          run_blocking([&](const std::stop_token& stop) { size = disk_usage(job.work_folder / ".", stop); });
       co_await std::move(measuring);
     }
     if (size > limit) {
       log_info("{}: its work folder has {}, past disk.workspace_limit, and is emptied", job.runner_name,
                format_size(size));
-      co_await discard_folder(job.work_folder);
+      co_await empty_work_folder(job.work_folder);
     }
-    if (!is_low()) co_return;
+    if (!is_low() && !is_low(job.work_folder)) co_return;
     co_await tidy();
     was_low_ = is_low();
     on_change_();
@@ -92,7 +86,9 @@ class DiskManager final : public ResourceManager {
 
  private:
   const config::DiskLimits& limits() const { return settings_.config().disks; }
-  bool is_low() const { return free_space(state_.path()).value_or(limits().min_free) < limits().min_free; }
+  std::string shortage(const fs::path& path) const { return find_shortage(path, limits().min_free); }
+  bool is_low(const fs::path& path) const { return !shortage(path).empty(); }
+  bool is_low() const { return is_low(state_.path()) || is_low(state_.work_folders()); }
 
   std::vector<fs::path> named_caches() const {
     std::vector<fs::path> caches;
@@ -101,36 +97,51 @@ class DiskManager final : public ResourceManager {
     return caches;
   }
 
-  Task<> trim_stores(std::uint64_t logs, std::uint64_t actions) const {
+  Task<> trim_logs(std::uint64_t limit) {
     std::set<fs::path> in_use;
-    for (const auto& [work_folder, folder] : busy_) {
-      if (const std::vector<fs::path> files = list_folder(folder); !files.empty()) in_use.insert(files.back());
-    }
-    return run_blocking([this, logs, actions, in_use](const std::stop_token&) {
-      trim_store(state_.job_logs(), logs, in_use);
-      trim_store(state_.action_store(), actions, {});
-    });
+    for (const auto& [work_folder, job] : busy_) in_use.insert(job.log_copy);
+    std::uint64_t left = 0;
+    log_bytes_ = 0;
+    Task<> trimming =
+        run_blocking([&](const std::stop_token& stop) { left = trim_store(state_.job_logs(), limit, in_use, stop); });
+    co_await std::move(trimming);
+    log_bytes_ = log_bytes_.value_or(0) + left;
+  }
+
+  Task<> trim_actions(std::uint64_t limit) const {
+    return run_blocking(
+        [this, limit](const std::stop_token& stop) { trim_store(state_.action_store(), limit, {}, stop); });
+  }
+
+  void remove_drafts() {
+    // A worker of the first release does not lock its drafts.
+    if (std::ranges::any_of(busy_, [](const auto& entry) { return entry.second.is_adopted; })) return;
+    if (std::exchange(may_have_drafts_, false)) state_.remove_drafts();
   }
 
   /// Below the floor, what costs least to get back goes first.
   Task<> tidy() {
     const Mutex::Turn turn = co_await tidying_.lock();
-    const auto or_none = [](std::uint64_t limit) { return limit == 0 ? ~std::uint64_t{0} : limit; };
-    if (std::exchange(has_grown_, false)) co_await trim_stores(or_none(limits().logs), or_none(limits().actions));
+    remove_drafts();
+    if (limits().logs != 0 && (!log_bytes_ || *log_bytes_ > limits().logs)) co_await trim_logs(limits().logs);
+    if (std::exchange(has_grown_, false)) co_await trim_actions(or_endless(limits().actions));
     const std::vector<fs::path> work_folders = list_folder(state_.work_folders());
     for (const fs::path& folder : work_folders) {
       // Another process may run a just-in-time runner there.
-      if (!is_low() || busy_.contains(folder) || folder.filename().string().starts_with("jit-")) continue;
+      if (!is_low(folder) || list_folder(folder).empty() || busy_.contains(folder) ||
+          folder.filename().string().starts_with("jit-"))
+        continue;
       if (is_file(RunnerFolder(state_.path() / "runners" / folder.filename()).job_record_file())) continue;
       log_info("the disk is low: emptying {}", folder.string());
-      co_await discard_folder(folder);
+      co_await empty_work_folder(folder);
     }
-    if (is_low()) co_await trim_stores(0, 0);
+    if (is_low(state_.job_logs())) co_await trim_logs(0);
+    if (is_low(state_.action_store())) co_await trim_actions(0);
     std::vector<fs::path> copies;
     for (const fs::path& cache : named_caches())
       std::ranges::copy_if(list_folder(cache), std::back_inserter(copies), is_folder);
     for (const fs::path& copy : copies) {
-      const Fd lock = is_low() ? try_lock_file(copy.string() + ".lock") : Fd();
+      const Fd lock = is_low(copy) ? try_lock_file(copy.string() + ".lock") : Fd();
       if (!lock) continue;
       log_info("the disk is low: emptying {}", copy.string());
       co_await discard_folder(copy);
@@ -140,8 +151,11 @@ class DiskManager final : public ResourceManager {
   const StateFolder& state_;
   const Settings& settings_;
   OnCapacityChange on_change_;
-  /// The work folder of each runner that has a job, and the folder of its logs.
-  std::map<fs::path, fs::path> busy_;
+  /// The running jobs, by their work folders.
+  std::map<fs::path, JobPlace> busy_;
+  /// What the copies of logs take at most. Absent until they have been counted.
+  std::optional<std::uint64_t> log_bytes_;
+  bool may_have_drafts_ = true;
   bool has_grown_ = true;
   bool was_low_ = is_low();
   Mutex tidying_;

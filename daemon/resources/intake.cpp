@@ -48,7 +48,28 @@ const Capacity& Intake::capacity_for(const config::Pool& pool) {
   return capacity;
 }
 
+Capacity Intake::capacity_of(const StoredRunner& runner) const {
+  if (settings_.has_lost_pool(runner)) {
+    return {0,
+            fmt::format("its pool '{}' is not in the configuration; put it back, or remove the runner with `harrier "
+                        "unregister --name`",
+                        runner.pool),
+            Capacity::Cause::fault};
+  }
+  for (const ResourceManager* manager : managers_) {
+    if (Capacity own = manager->capacity_of(runner.registration.name); own.jobs == 0) return own;
+  }
+  return {};
+}
+
+Capacity Intake::capacity_for(const StoredRunner& runner) {
+  const Capacity& of_pool = capacity_for(settings_.pool_of(runner));
+  const Capacity own = capacity_of(runner);
+  return own.jobs != 0 || (of_pool.jobs == 0 && of_pool.cause != Capacity::Cause::in_use) ? of_pool : own;
+}
+
 Intake::Place Intake::take_place(const StoredRunner& runner) {
+  if (capacity_of(runner).jobs == 0) return nullptr;
   const config::Pool pool = settings_.pool_of(runner);
   int& taken = taken_places_[key_of(pool) + ' ' + reach_of(runner.registration)];
   if (taken >= capacity_for(pool).jobs) return nullptr;

@@ -21,7 +21,8 @@ class Intake {
 
   /// The least that any manager, or a drain, allows.
   const Capacity& capacity_for(const config::Pool& pool);
-  const Capacity& capacity_for(const StoredRunner& runner) { return capacity_for(settings_.pool_of(runner)); }
+  /// Its pool's, unless it can take no job itself.
+  Capacity capacity_for(const StoredRunner& runner);
   /// Null if none is left. Only runners that the server would send the same jobs compete for places.
   Place take_place(const StoredRunner& runner);
   /// Asks the managers anew.
@@ -36,6 +37,8 @@ class Intake {
   Notifier changed;
 
  private:
+  Capacity capacity_of(const StoredRunner& runner) const;
+
   const StateFolder& state_;
   const Settings& settings_;
   std::vector<const ResourceManager*> managers_;

@@ -19,6 +19,11 @@ struct JobPlace {
   fs::path work_folder;
   /// An earlier daemon started it.
   bool is_adopted = false;
+  /// Empty if the host keeps none.
+  fs::path log_copy;
+  /// Once it has ended: as in the metrics, and why it could not run if the host is to blame.
+  std::string result;
+  std::string host_fault;
 };
 
 /// How many more jobs of a pool could start now. That many of its idle runners are offered to the server.
@@ -43,6 +48,8 @@ class ResourceManager {
   virtual Task<> run() = 0;
 
   virtual Capacity capacity_for(const config::Pool& /*pool*/) const { return {}; }
+  /// For what holds of one standing runner alone.
+  virtual Capacity capacity_of(std::string_view /*runner_name*/) const { return {}; }
 
   /// Fills in its part of the assignment. An Error fails the job.
   virtual void prepare_job(const JobPlace& job, link::Assignment& assignment) const = 0;

@@ -243,6 +243,8 @@ Task<> Runner::acquire(protocol::JobOffer offer) {
     const bool withdrawn = error.kind == ServiceError::Kind::not_found || error.kind == ServiceError::Kind::conflict;
     write_log(withdrawn ? LogLevel::info : LogLevel::warning, name() + ": " + error.what());
     if (!withdrawn) calls->fall_back();
+    if (withdrawn && stored_.registration.ephemeral && !std::exchange(doubts_registration_, true))
+      tasks_.spawn(doubt_registration());
     co_return;
   }
   const protocol::JobTicket ticket = protocol::read_job_ticket(parse_json(message, "the job message"));
@@ -254,6 +256,15 @@ Task<> Runner::acquire(protocol::JobOffer offer) {
     failure = fmt::format("The runner could not start this job: {}.", error.what());
   }
   if (!failure.empty()) co_await launcher_->fail(connection_, ticket, failure);
+}
+
+/// The server deletes a one-job runner with the job that it has withdrawn, and says so only to one that logs in anew.
+Task<> Runner::doubt_registration() {
+  for (Duration wait = 2s; !job_ && !has_run_a_job(); wait = std::min<Duration>(2 * wait, 5min)) {
+    session_.start_over();
+    changed_.notify_all();
+    co_await sleep_for(wait);
+  }
 }
 
 Task<> Runner::recover(RunnerFailure failure) {
@@ -333,7 +344,7 @@ void Runner::reconsider_place() {
   if (!job_ && !retired_.is_set() && phase_ != RunnerPhase::recovering) {
     place_ = intake_.take_place(stored_);
     if (!place_) {
-      const Capacity& capacity = intake_.capacity_for(stored_);
+      const Capacity capacity = intake_.capacity_for(stored_);
       show(state_without(capacity), capacity.reason);
     }
   }

@@ -63,6 +63,7 @@ class Runner {
   Task<> wait_until_poll_is_stale(bool busy);
   Task<> handle(protocol::Message message);
   Task<> acquire(protocol::JobOffer offer);
+  Task<> doubt_registration();
   Task<> pause(Duration wait);
 
   void adopt_job();
@@ -95,6 +96,7 @@ class Runner {
   std::unique_ptr<Job> job_;
   /// The server repeats a cancellation, which must not start the job's grace anew.
   std::string cancelled_job_id_;
+  bool doubts_registration_ = false;
 
   /// What operators are shown.
   RunnerState state_ = RunnerState::connecting;

@@ -124,7 +124,7 @@ Task<> withdraw(const StateFolder* state, Connections* connections, StoredRunner
 }
 
 Task<> forget(const StateFolder* state, std::string runner_name) {
-  Task<> removing = discard_folder(state->work_folder(runner_name));
+  Task<> removing = empty_work_folder(state->work_folder(runner_name));
   remove_tree(state->runner(runner_name).path());
   return removing;
 }

@@ -42,6 +42,10 @@ void RunnerSession::restore() {
 }
 
 Task<> RunnerSession::open() {
+  return with_grace(open_and_save(), 3s);
+}
+
+Task<> RunnerSession::open_and_save() {
   if (std::exchange(has_new_settings_, false)) aim(true);
   const std::string version = connection_.runner_version();
   const std::shared_ptr<protocol::Session> session = session_;

@@ -20,9 +20,12 @@ class RunnerSession {
 
   /// Goes on with the one that an earlier daemon left open, if there is one.
   void restore();
+  /// A cancellation waits a few seconds for the reply: a session that nobody knows of locks its runner out.
   Task<> open();
   /// Never fails, and takes two seconds at most. If the server does not answer it stays open, as it is.
   Task<> close();
+  /// Makes the open one outdated, and has the next log in anew.
+  void start_over() { has_new_settings_ = true; }
   /// The server no longer has it.
   void forget();
   /// Opens a session, polls once as a busy runner, and closes it. That shows the server that the runner is alive,
@@ -33,6 +36,7 @@ class RunnerSession {
 
  private:
   void aim(bool at_migrated_address);
+  Task<> open_and_save();
   Task<> listen_briefly(Duration time);
 
   protocol::Connection connection_;

@@ -37,7 +37,7 @@ void StandingRunner::load() {
   }
 }
 
-/// A daemon with no pools in its file serves whatever is stored.
+/// A file with no pools at all may be the wrong file, so then runners are only withdrawn.
 bool StandingRunner::is_unwanted() const {
   return stored_ && !wanted_ && !stored_->pool.empty() && !stored_->imported &&
          (!settings_.config().pools.empty() || was_wanted_);

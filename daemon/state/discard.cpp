@@ -3,11 +3,13 @@
 #include "base/crypto/crypto.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/os/disks.hpp"
+#include "link/worker_link.hpp"
 
 namespace harrier::daemon {
 namespace {
 
-constexpr std::string_view discarded_prefix = ".discarded-";
+using link::discarded_prefix;
 
 bool is_discarded(const fs::path& folder) {
   return folder.filename().string().starts_with(discarded_prefix);
@@ -28,10 +30,17 @@ Task<> remove_or_warn(fs::path folder) {
 }  // namespace
 
 Task<> discard_folder(const fs::path& folder) {
+  if (holds_a_mount(folder)) return remove_or_warn(folder);
   const fs::path doomed = folder.parent_path() / (std::string(discarded_prefix) + make_uuid());
   std::error_code error;
   fs::rename(folder, doomed, error);
   return remove_or_warn(error ? folder : doomed);
+}
+
+Task<> empty_work_folder(const fs::path& folder) {
+  std::error_code missing;
+  const bool stays = fs::is_symlink(folder, missing) || holds_a_mount(folder);
+  return stays ? remove_or_warn(folder / ".") : discard_folder(folder);
 }
 
 Task<> finish_discarding(fs::path parent) {

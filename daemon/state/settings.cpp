@@ -44,6 +44,11 @@ std::string Settings::ca_pem(const StoredRunner& runner) const {
   return contains(values_.ca_pem, runner.ca_pem) ? values_.ca_pem : values_.ca_pem + runner.ca_pem;
 }
 
+bool Settings::has_lost_pool(const StoredRunner& runner) const {
+  const auto is_its = [&runner](const config::Pool& pool) { return iequals(pool.name, runner.pool); };
+  return !runner.pool.empty() && std::ranges::none_of(config().pools, is_its);
+}
+
 config::Pool Settings::pool_of(const StoredRunner& runner) const {
   for (const config::Pool& pool : config().pools) {
     if (iequals(pool.name, runner.pool)) return pool;

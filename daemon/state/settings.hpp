@@ -34,6 +34,8 @@ class Settings {
   std::string ca_pem(const StoredRunner& runner) const;
   /// The settings for the runner's next job.
   config::Pool pool_of(const StoredRunner& runner) const;
+  /// Whether it was registered for a pool that the configuration lacks.
+  bool has_lost_pool(const StoredRunner& runner) const;
 
   /// To wait for it changes nothing.
   mutable Notifier changed;

@@ -162,7 +162,9 @@ void RunnerFolder::save_session(const protocol::SessionHandle& session) const {
 }
 
 void RunnerFolder::forget_session() const {
-  remove_tree(path_ / session_file);
+  // On a disk that has turned read-only, the next daemon finds a session that has expired.
+  std::error_code ignored;
+  fs::remove(path_ / session_file, ignored);
 }
 
 std::optional<JobRecord> RunnerFolder::load_job() const {
@@ -181,7 +183,8 @@ std::optional<JobRecord> RunnerFolder::load_job() const {
                               .legacy = json_object(*fields, "legacy").get<protocol::LegacyPlan>()},
                    .started_at = parse_time(text("started_at")).value_or(WallTime()),
                    .worker_pid = static_cast<int>(json_integer(*fields, "worker_pid")),
-                   .log_copy = text("log_copy")};
+                   .log_copy = text("log_copy"),
+                   .answers_pings = json_bool(*fields, "answers_pings")};
 }
 
 void RunnerFolder::save_job(const JobRecord& job) const {
@@ -195,7 +198,8 @@ void RunnerFolder::save_job(const JobRecord& job) const {
               {"repository", job.ticket.repository},
               {"started_at", format_time(job.started_at)},
               {"worker_pid", job.worker_pid},
-              {"log_copy", job.log_copy.string()}};
+              {"log_copy", job.log_copy.string()},
+              {"answers_pings", job.answers_pings}};
   if (job.ticket.is_legacy) fields["legacy"] = job.ticket.legacy;
   save(job_record_file(), std::move(fields), Durability::process_crash);
 }
@@ -231,6 +235,17 @@ fs::path StateFolder::job_logs(std::string_view runner_name) const {
 
 fs::path StateFolder::named_caches(std::string_view pool_name) const {
   return named_caches() / (pool_name.empty() ? "_default" : folder_name(pool_name));
+}
+
+fs::path StateFolder::errand_folder(std::string_view runner_name) const {
+  return path_ / "errands" / folder_name(runner_name);
+}
+
+void StateFolder::remove_drafts() const {
+  for (const fs::path& folder : {path_, action_store(), device_marks()}) remove_abandoned_drafts(folder);
+  for (const char* parent : {"runners", "on-demand", "scale-sets", "errands"}) {
+    for (const fs::path& folder : list_folder(path_ / parent)) remove_abandoned_drafts(folder);
+  }
 }
 
 Drains StateFolder::load_drains() const {

@@ -56,6 +56,8 @@ struct JobRecord {
   int worker_pid = 0;
   /// Empty if the host keeps none.
   fs::path log_copy;
+  /// A worker of an earlier release does not.
+  bool answers_pings = false;
 };
 
 /// A runner of an on-demand pool.
@@ -117,12 +119,17 @@ class StateFolder {
   fs::path installed_nodes() const { return path_ / "node"; }
   fs::path device_marks() const { return path_ / "devices"; }
   fs::path cleanup_records() const { return path_ / "remains"; }
+  /// The private folder of a runner's errands.
+  fs::path errand_folder(std::string_view runner_name) const;
   fs::path work_folders() const { return path_ / "work"; }
   fs::path work_folder(std::string_view runner_name) const;
   fs::path job_logs() const { return path_ / "logs"; }
   fs::path job_logs(std::string_view runner_name) const;
   fs::path named_caches() const { return path_ / "caches"; }
   fs::path named_caches(std::string_view pool_name) const;
+
+  /// Removes the half-written files of processes that have died.
+  void remove_drafts() const;
 
   Drains load_drains() const;
   void save_drains(const Drains& drains) const;

@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/text/json.hpp"
+#include "protocol/job/report_size.hpp"
 #include "protocol/job/run_service.hpp"
 
 namespace harrier::protocol {
@@ -131,7 +132,7 @@ Task<> PlanClient::complete_once(const JobReport* report) {
   try {
     co_await update_records(std::move(records));
   } catch (const ServiceError& error) {
-    if (error.may_pass()) throw;
+    if (error.may_pass() || error.is_too_large) throw;
     log_debug("{}", error.what());
   }
   if (!ticket_.legacy.takes_events()) co_return;
@@ -148,7 +149,9 @@ Task<> PlanClient::complete_once(const JobReport* report) {
 }
 
 Task<> PlanClient::complete(JobReport report, RetryPolicy policy) {
-  return retry(policy, [this, report = std::move(report)] { return complete_once(&report); });
+  return send_until_it_fits(std::move(report), [this, policy](const JobReport& sent) {
+    return retry(policy, [this, &sent] { return complete_once(&sent); });
+  });
 }
 
 Task<> complete_job(Connection connection, JobTicket ticket, JobReport report, RetryPolicy policy) {

@@ -5,6 +5,7 @@
 #include "base/crypto/crypto.hpp"
 #include "base/net/url.hpp"
 #include "base/text/json.hpp"
+#include "protocol/job/report_size.hpp"
 
 namespace harrier::protocol {
 namespace {
@@ -101,6 +102,11 @@ Task<> RunService::complete_once(HttpRequest request) const {
 }
 
 Task<> RunService::complete(JobReport report, RetryPolicy policy) const {
+  return send_until_it_fits(std::move(report),
+                            [this, policy](const JobReport& sent) { return complete_as_it_is(sent, policy); });
+}
+
+Task<> RunService::complete_as_it_is(const JobReport& report, RetryPolicy policy) const {
   Json body = {{"conclusion", conclusion_name(report.conclusion)},
                {"outputs", Json::object()},
                {"stepResults", Json::array()},

@@ -18,6 +18,7 @@ class RunService {
  private:
   HttpRequest request(std::string_view path, Json body) const;
   Task<HttpResponse> post(HttpRequest request, std::string attempt) const;
+  Task<> complete_as_it_is(const JobReport& report, RetryPolicy policy) const;
   Task<> complete_once(HttpRequest request) const;
 
   JobTicket ticket_;

@@ -88,9 +88,9 @@ TEST(Proxy, FollowsTheOfficialRulesAndKnowsAddresses) {
   }
 }
 
-TEST(Sha256, OfAnEndlessFileEndsAtTheDeadline) {
-  const auto hash = [] { sha256_of_file(open_for_reading("/dev/zero").get(), SteadyClock::now() + 1ms); };
-  EXPECT_THAT(testing::error_of(hash), ::testing::HasSubstr("did not finish in time"));
+TEST(Sha256, OfAnEndlessFileCanBeStopped) {
+  const auto hash = [] { sha256_of_file(open_for_reading("/dev/zero").get(), [] { throw Error("enough"); }); };
+  EXPECT_EQ(testing::error_of(hash), "enough");
 }
 
 // The expected classes are .NET 10's answers.

@@ -24,10 +24,28 @@ std::string as_utf16(std::string_view ascii) {
   return bytes;
 }
 
+TEST(Config, RefusesWhatWouldExhaustTheStackTheMemoryOrThePatience) {
+  const auto repeated = [](std::string_view format, int count) {
+    std::string text;
+    for (int number = 0; number < count; ++number) text += replace_all(format, "#", std::to_string(number));
+    return text;
+  };
+  const auto error_in = [](const std::string& text) { return error_of([&] { parse_config(text, "h.toml"); }); };
+  for (const char* part : {".a", " . \"a\\\"\"", ".'.'"}) {
+    EXPECT_THAT(error_in("\na" + repeated(part, 100'000) + " = 1"), HasSubstr("h.toml:2:1: a key has more than 32"));
+    EXPECT_THAT(error_in("[[a" + repeated(part, 100'000) + "]]"), HasSubstr("more than 32"));
+  }
+  const std::string level = "a" + repeated(".a", 30) + " = {";
+  EXPECT_THAT(error_in(repeated(level, 250) + repeated("}", 250)), HasSubstr("unknown key 'a'"));
+  EXPECT_THAT(error_in(repeated(level, 10'000)), HasSubstr("not valid TOML"));
+  EXPECT_THAT(error_in(repeated("[[device]]\nname='d#'\n", 3000)), HasSubstr("more than 2000 entries"));
+  EXPECT_THAT(error_in(repeated("[[pool]]\nname='p#'\nrunners=1000\n", 11)), HasSubstr("at most 10000 runners"));
+}
+
 TEST(Config, ReadsTheSameHoweverItWasSaved) {
   for (const std::string& bytes :
        {std::string(sample), std::string(utf8_bom) + replace_all(sample, "\n", " \r\n"), as_utf16(sample),
-        replace_all(replace_all(sample, "pool", "Pool"), "labels", "LABELS")}) {
+        replace_all(sample, "\n", "\r"), replace_all(replace_all(sample, "pool", "Pool"), "labels", "LABELS")}) {
     const Config config = parse_config(bytes, "/etc/h/harrier.toml");
     EXPECT_EQ(config.github.token_file, "/etc/h/pat");
     ASSERT_EQ(config.pools.size(), 1);

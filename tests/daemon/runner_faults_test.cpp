@@ -48,10 +48,29 @@ TEST(RunnerFaults, AStopAtAnyMomentLosesNoJobAndLeavesNoSession) {
     host.pass(2s);
     EXPECT_TRUE(host.run->has_ended);
     EXPECT_EQ(host.jobs.started.size(), host.server.acquired.size());
-    // Only a job keeps a session open, or a stop before its id had come back.
+    // Only a job keeps a session open.
     const bool knows_of_a_session = host.state.runner("r1").load_session().has_value();
     EXPECT_EQ(knows_of_a_session, !host.jobs.started.empty());
-    EXPECT_LE(host.server.sessions.size(), knows_of_a_session || host.server.calls[Call::poll] == 0 ? 1 : 0);
+    EXPECT_EQ(host.server.sessions.size(), knows_of_a_session ? 1 : 0);
+  }
+}
+
+TEST(RunnerFaults, AOneJobRunnerWhoseJobIsGoneEndsOnlyIfItsRegistrationIsToo) {
+  for (const int status : {404, 409}) {
+    FakeHost host;
+    StoredRunner stored = host.stored();
+    stored.registration.ephemeral = true;
+    const Json gone{{"source", "actions-run-service"}, {"statusCode", status}};
+    host.server.faults[Call::acquire] = {.status = status, .body = dump_json(gone), .times = FakeServer::always};
+    host.serve(stored);
+    host.server.tell("RunnerJobRequest", {{"runner_request_id", "a"}, {"run_service_url", "https://run.test/"}});
+    host.pass(20s);
+    EXPECT_GT(host.server.calls[Call::acquire], 0);
+    EXPECT_FALSE(host.run->has_ended);
+    host.server.faults[Call::token] = {
+        .status = 400, .body = R"({"error":"invalid_client"})", .times = FakeServer::always};
+    host.pass(2min);
+    EXPECT_TRUE(host.run->has_ended);
   }
 }
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import campaign_checks as checks
 import campaign_host_faults
+import campaign_job_faults
 import campaign_network_faults
 import campaign_protocol_faults
 import docker_rig
@@ -19,7 +20,7 @@ from support import Harrier
 
 FAULTS = {
     fault.__name__: fault
-    for module in (campaign_network_faults, campaign_protocol_faults, campaign_host_faults)
+    for module in (campaign_network_faults, campaign_protocol_faults, campaign_host_faults, campaign_job_faults)
     for fault in module.FAULTS
 }
 
@@ -39,6 +40,7 @@ def run_round(rig, name, usual_descriptors):
     )
     rig.set_speed(USUAL_SPEED)
     checks.check_nothing_is_left(rig, usual_descriptors)
+    rig.canaries.check()
     rig.tally["next jobs"] += checks.check_every_runner_takes_a_job(rig).total()
     return conclusions
 
@@ -47,6 +49,7 @@ def run_campaign(rig, names, jobs):
     """In whole passes through the faults, each in an order of its own."""
     totals = {name: collections.Counter() for name in names}
     checks.check_every_runner_takes_a_job(rig)
+    rig.canaries.plant()
     usual_descriptors = checks.descriptors_of(rig.daemon.pid)
     checks.check_nothing_is_left(rig, usual_descriptors)
     usual_descriptors = checks.descriptors_of(rig.daemon.pid)

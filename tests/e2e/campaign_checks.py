@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import subprocess
 from pathlib import Path
 
 from campaign_rig import SEATS
@@ -58,7 +59,7 @@ def check_no_secret(rig, files):
         with contextlib.suppress(FileNotFoundError):
             text = file.read_bytes() if file.is_file() else b""
             # Every token of a runner or a job is a JWT.
-            for secret in rig.secret, rig.hub.token, "Bearer eyJ", ".eyJ":
+            for secret in rig.secret[:9], rig.secret[9:], rig.canaries.secret, rig.hub.token, "Bearer eyJ", ".eyJ":
                 assert secret.encode() not in text, f"{file} holds {secret}"
 
 
@@ -89,7 +90,8 @@ def leaks(rig, usual_descriptors):
         "records of jobs": list(state.glob("*/*/job.json")),
         "cgroups or temporary folders": list(state.glob("remains/*")),
         "just-in-time runners": list(state.glob("on-demand/*")),
-        "containers or networks": rig.engine.containers() + rig.engine.networks(),
+        "containers or networks": rig.engine.networks()
+        + [each for each in rig.engine.containers() if rig.canaries.container not in str(each)],
         "descriptors": descriptors - usual_descriptors,
     }
     if not any(found.values()):
@@ -107,7 +109,9 @@ def check_nothing_is_left(rig, usual_descriptors):
     except AssertionError:
         raise AssertionError(f"left over: {leaks(rig, usual_descriptors)}") from None
     state, logs = rig.harrier.state, [process.log for process in rig.harrier.started[-8:]]
-    check_no_secret(rig, [*logs, *state.glob("logs/*/*"), *state.glob("*/*/worker.log"), *state.glob("work/**/*")])
+    found = subprocess.run(["find", state / "work", "-xdev", "-type", "f"], stdout=subprocess.PIPE, text=True)
+    work = map(Path, found.stdout.splitlines())
+    check_no_secret(rig, [*logs, *state.glob("logs/*/*"), *state.glob("*/*/worker.log"), *work])
     for log in logs:
         assert_no_sanitizer_report(log.read_text())
 

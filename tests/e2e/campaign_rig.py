@@ -10,6 +10,7 @@ import subprocess
 import time
 from dataclasses import dataclass, field
 
+from campaign_canaries import Canaries
 from fake_clock import FakeClock
 from fake_hardware import FakeHost
 from fault_proxy import FaultProxy, no_fault
@@ -26,6 +27,9 @@ POOLS = """
 timeout = "1h"
 [disk]
 min_free = "4M"
+workspace_limit = "10M"
+[jobs]
+worker_grace = "2m"
 [isolation]
 memory = "100M"
 [[pool]]
@@ -57,6 +61,7 @@ if [ -n "$HARRIER_DEVICES" ]; then
   exec 9< "../$HARRIER_DEVICES"
   flock -n 9 || touch "$NAME.shared"
 fi
+cat "$GITHUB_WORKSPACE/data/private" 2> /dev/null || true
 lines 1 $((LINES / 2))
 touch "$NAME.waits"
 until [ -e gate ]; do sleep 0.05; done
@@ -135,6 +140,7 @@ class Rig:
         self.harrier, self.engine, self.batch_size = harrier, engine, batch_size
         self.random = random.Random(seed)
         self.secret = "secret-" + self.random.randbytes(12).hex()
+        self.canaries = Canaries(self)
         self.batch_count = 0
         self.tally = collections.Counter()
         self.meeting = harrier.scratch / "meeting"
@@ -156,7 +162,9 @@ class Rig:
         self.host = FakeHost(harrier).add_nvidia(4)
         self.change_config()
         harrier.state.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m,mode=755", "none", harrier.state], check=True)
+        subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", "size=200m,nr_inodes=20000,mode=755", "none", harrier.state], check=True
+        )
         try:
             self.start_daemon()
             wait_for(lambda: self.hub.online_runners() == len(SEATS) - 1, "the runners")

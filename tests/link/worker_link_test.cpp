@@ -16,7 +16,7 @@ TEST(WorkerLink, Version1LinesKeepTheirMeaning) {
     EXPECT_EQ(decode_order(R"({"new":1,"order":")" + name + R"("})").value().kind, kind);
   }
   EXPECT_FALSE(decode_order(R"({"order":"from a newer daemon"})"));
-  EXPECT_EQ(decode_outcome(R"({"conclusion":"failed","version":1})"), "failed");
+  EXPECT_EQ(decode_news(R"({"conclusion":"failed","version":1})").conclusion, "failed");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "base/text/regex.hpp"
 #include "base/text/text.hpp"
 #include "base/text/unicode.hpp"
+#include "worker/commands/long_work.hpp"
 #include "workflow/value.hpp"
 
 namespace harrier::worker {
@@ -32,9 +33,9 @@ ArtifactSubjects::Subject ArtifactSubjects::parse(std::string_view line, const f
   }
   if (!is_file(file))
     throw Error("'{}' is no file (relative paths start at the workspace, {})", line, workspace.string());
-  // The job's lock is not renewed meanwhile.
-  const SteadyClock::time_point deadline = SteadyClock::now() + std::chrono::minutes(2);
-  return {file.filename(), "sha256:" + hex_encode(sha256_of_file(open_for_reading(file).get(), deadline)), "file"};
+  LongWork work;
+  const std::string digest = sha256_of_file(open_for_reading(file).get(), [&work] { work.pause(); });
+  return {file.filename(), "sha256:" + hex_encode(digest), "file"};
 }
 
 std::size_t ArtifactSubjects::declare(std::string_view lines, const fs::path& workspace,

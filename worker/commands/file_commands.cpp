@@ -1,6 +1,8 @@
 #include "worker/commands/file_commands.hpp"
 
+#include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "base/crypto/crypto.hpp"
 #include "base/text/unicode.hpp"
@@ -16,10 +18,24 @@ bool takes_subjects(const StepRun& run) {
 }
 
 void read_paths(StepRun& run, const std::string& text, ArtifactSubjects&) {
-  const std::string unified = replace_all(text, "\r", "\n");
-  for (const std::string_view line : split(unified, '\n')) {
-    if (!line.empty()) run.path_changes.emplace_back(line);
+  // Linux starts no program with a longer variable.
+  constexpr std::size_t longest_path = 128 << 10;
+  std::vector<std::string> latest_first;
+  std::unordered_set<std::string_view> seen;
+  std::size_t bytes = 0;
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto is_line_end = [](char c) { return c == '\n' || c == '\r'; };
+    const std::size_t start = std::find_if(rest.rbegin(), rest.rend(), is_line_end).base() - rest.begin();
+    const std::string_view line = rest.substr(start);
+    rest = rest.substr(0, start == 0 ? 0 : start - 1);
+    if (line.empty() || !seen.insert(line).second) continue;
+    bytes += line.size() + 1;
+    if (bytes > longest_path)
+      throw Error("$GITHUB_PATH names more than {} of folders, with which no step could start",
+                  format_size(longest_path));
+    latest_first.emplace_back(line);
   }
+  run.path_changes.insert(run.path_changes.end(), latest_first.rbegin(), latest_first.rend());
 }
 
 void read_env(StepRun& run, const std::string& text, ArtifactSubjects&) {
@@ -94,9 +110,11 @@ std::string_view take_block(std::string_view& text, std::string_view delimiter) 
 }  // namespace
 
 void read_pairs(std::string_view text, const std::function<void(std::string_view, std::string_view)>& on_pair) {
-  while (!text.empty()) {
+  constexpr int most_pairs = 100'000;
+  for (int count = 0; !text.empty();) {
     const std::string_view line = take_line(text);
     if (line.empty()) continue;
+    if (++count > most_pairs) throw Error("The file sets more than {} values.", most_pairs);
     const std::size_t equals = line.find('=');
     const std::size_t arrows = line.find("<<");
     if (equals < arrows) {

@@ -7,16 +7,9 @@
 #include "base/os/host.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/unicode.hpp"
-#include "base/time.hpp"
 
 namespace harrier::worker {
 namespace {
-
-constexpr Duration time_limit = std::chrono::seconds(120);
-
-void check_time(SteadyClock::time_point start) {
-  if (elapsed_since(start) > time_limit) throw Error("it did not finish within {}", format_duration(time_limit));
-}
 
 /// The text of a segment that has no wildcard.
 std::optional<std::string> literal_of(std::string_view segment) {
@@ -150,7 +143,8 @@ class Pattern {
 
 class Search {
  public:
-  Search(const fs::path& workspace, std::vector<std::string> arguments) : workspace_(workspace) {
+  Search(const fs::path& workspace, std::vector<std::string> arguments, LongWork* work)
+      : workspace_(workspace), work_(*work) {
     if (!arguments.empty() && arguments[0].starts_with("--")) {
       if (!iequals(arguments[0], "--follow-symbolic-links")) {
         throw Error("the option {} is unknown; the only one is --follow-symbolic-links", arguments[0]);
@@ -181,7 +175,7 @@ class Search {
 
  private:
   void visit(const fs::path& path) {
-    check_time(start_);
+    work_.pause();
     bool matches = false;
     bool leads_on = false;
     for (const Pattern& pattern : patterns_) {
@@ -216,27 +210,27 @@ class Search {
   }
 
   fs::path workspace_;
+  LongWork& work_;
   bool follow_links_ = false;
   std::vector<Pattern> patterns_;
   std::vector<fs::path> chain_;
   std::vector<fs::path> files_;
-  SteadyClock::time_point start_ = SteadyClock::now();
 };
 
 }  // namespace
 
 std::vector<fs::path> files_to_hash(const fs::path& workspace, std::vector<std::string> arguments) {
-  return Search(workspace, std::move(arguments)).run();
+  LongWork work;
+  return Search(workspace, std::move(arguments), &work).run();
 }
 
-std::string hash_files(const fs::path& workspace, const std::vector<std::string>& arguments) {
-  const SteadyClock::time_point start = SteadyClock::now();
+std::string hash_files(const fs::path& workspace, const std::vector<std::string>& arguments, LongWork work) {
   try {
-    const std::vector<fs::path> files = files_to_hash(workspace, arguments);
+    const std::vector<fs::path> files = Search(workspace, arguments, &work).run();
     Sha256 digest;
     for (const fs::path& file : files) {
-      check_time(start);
-      digest.update(sha256_of_file(open_for_reading(file).get(), start + time_limit));
+      work.pause();
+      digest.update(sha256_of_file(open_for_reading(file).get(), [&work] { work.pause(); }));
     }
     return files.empty() ? std::string() : hex_encode(digest.finish());
   } catch (const Error& error) {

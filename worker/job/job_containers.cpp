@@ -178,7 +178,7 @@ void JobContainers::open_folders_to_all() const {
 executors::ContainerExecutor& JobContainers::executor() {
   if (executor_) return *executor_;
   executor_ = uses_hooks()
-                  ? executors::make_hooks_executor(std::bind_front(&HostScripts::run_container_hook, &scripts_, hook_),
+                  ? executors::make_hooks_executor(std::bind_front(&HostScripts::run_with_input, &scripts_, hook_),
                                                    job_.folders.temp / "_runner_hook_responses")
                   : executors::make_docker_executor(
                         loop_, {.engine = &engine_,

@@ -1,6 +1,7 @@
 #include "worker/job/job_environment.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace harrier::worker {
 
@@ -41,9 +42,13 @@ void JobEnvironment::insert_in_path(const fs::path& folder, const fs::path& next
   host_variables_["PATH"] = join(folders, ":");
 }
 
-void JobEnvironment::add_to_path(const std::string& folder) {
-  std::erase(added_paths_, folder);
-  added_paths_.insert(added_paths_.begin(), folder);
+void JobEnvironment::add_to_path(const std::vector<std::string>& folders) {
+  if (folders.empty()) return;
+  const std::vector<std::string> earlier = std::exchange(added_paths_, {});
+  std::unordered_set<std::string_view> seen;
+  const auto is_new = [&seen](const std::string& folder) { return seen.insert(folder).second; };
+  std::copy_if(folders.rbegin(), folders.rend(), std::back_inserter(added_paths_), is_new);
+  std::ranges::copy_if(earlier, std::back_inserter(added_paths_), is_new);
 }
 
 }  // namespace harrier::worker

@@ -35,6 +35,7 @@ class JobEnvironment {
   /// Names a file or a folder to steps on the host and in containers.
   void set_path_variable(const std::string& name, const fs::path& on_host, const fs::path& in_container);
   void add_cache(const fs::path& folder, const fs::path& in_container);
+  void add_mount(container::Mount mount) { container_mounts_.push_back(std::move(mount)); }
   void set_lease(devices::Lease lease) { lease_ = std::move(lease); }
   /// Sets the vendors' variables, once it is known which devices steps on the host can see.
   void announce_lease(devices::View view) { lease_.set_variables(view, host_variables_); }
@@ -46,8 +47,8 @@ class JobEnvironment {
   /// Puts a folder into the runner's own PATH, right before another.
   void insert_in_path(const fs::path& folder, const fs::path& next);
   void use_docker_socket(const fs::path& socket);
-  /// Puts the folder in front of the others that steps have added.
-  void add_to_path(const std::string& folder);
+  /// Puts each folder in turn in front of the others that steps have added.
+  void add_to_path(const std::vector<std::string>& folders);
 
  private:
   StringMap host_variables_;

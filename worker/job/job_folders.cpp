@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/crypto/crypto.hpp"
 #include "base/error.hpp"
+#include "base/os/disks.hpp"
 #include "base/text/text.hpp"
 #include "link/worker_link.hpp"
 
@@ -16,7 +18,37 @@ fs::path owner_file_of(const fs::path& folder) {
   return folder.parent_path() / (std::string(owner_file_prefix) + folder.filename().string());
 }
 
+/// A job may have put anything there.
+std::optional<std::string> read_owner(const fs::path& file) {
+  try {
+    return read_plain_file_if_present(file, 1000);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+void write_owner(const fs::path& file, const std::string& owner) {
+  clear_away(file, file.parent_path());
+  write_file(file, owner);
+}
+
 }  // namespace
+
+void clear_away(const fs::path& path, const fs::path& work_folder) {
+  try {
+    remove_tree(path);
+  } catch (const Error&) {
+    std::error_code error;
+    if (holds_a_mount(path)) throw;
+    fs::rename(path, work_folder / (std::string(link::discarded_prefix) + make_uuid()), error);
+    if (error) throw;
+  }
+}
+
+void make_own_folder(const fs::path& path) {
+  if (!is_folder(path)) remove_tree(path);
+  make_directories(path);
+}
 
 JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
     : work(std::move(work_folder)),
@@ -24,6 +56,7 @@ JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
       actions(work / "_actions"),
       tools(work / "_tool"),
       home(work / link::home_in_work_folder),
+      support(work / "_harrier"),
       container_home(temp / "_github_home"),
       command_files(temp / "_runner_file_commands"),
       event_file(temp / "_github_workflow/event.json") {
@@ -32,27 +65,28 @@ JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
     throw Error("The job names the repository '{}', which is not OWNER/NAME.", repository);
   }
   owner = to_lower(parts[0]);
-  const bool is_taken = parts[1] == "_temp" || parts[1] == "_actions" || parts[1] == "_tool" || parts[1] == "_home";
+  const bool is_taken = parts[1] == "_temp" || parts[1] == "_actions" || parts[1] == "_tool" || parts[1] == "_home" ||
+                        parts[1] == "_harrier";
   repository_folder = work / (std::string(parts[1]) + (is_taken ? "+" : ""));
   workspace = repository_folder / parts[1];
 }
 
 void JobFolders::prepare(std::string_view clean) const {
-  clean_up();
+  for (const fs::path& folder : {temp, actions, support}) clear_away(folder, work);
   // Repositories of one name share a path, as on the official runner, but never each other's files.
   const fs::path owner_file = owner_file_of(repository_folder);
-  const bool owner_changed = read_plain_file_if_present(owner_file) != owner;
+  const bool owner_changed = read_owner(owner_file) != owner;
   if (owner_changed || iequals(clean, "all")) {
-    remove_tree(repository_folder);
+    clear_away(repository_folder, work);
   } else if (iequals(clean, "resources")) {
-    remove_tree(workspace);
+    clear_away(workspace, work);
   } else if (iequals(clean, "outputs")) {
     for (const fs::path& entry : list_folder(repository_folder)) {
-      if (entry != workspace) remove_tree(entry);
+      if (entry != workspace) clear_away(entry, work);
     }
   }
-  if (owner_changed) write_file(owner_file, owner);
-  for (const fs::path& folder : {command_files, event_file.parent_path(), tools, workspace}) make_directories(folder);
+  if (owner_changed) write_owner(owner_file, owner);
+  mend();
   // They were open to all if a container's user could have them in no other way.
   std::error_code ignored;
   for (const fs::path& folder : {tools, repository_folder, workspace})
@@ -61,19 +95,24 @@ void JobFolders::prepare(std::string_view clean) const {
 
 void JobFolders::prepare_home() const {
   const fs::path owner_file = owner_file_of(home);
-  const std::optional<std::string> last_owner = read_plain_file_if_present(owner_file);
+  const std::optional<std::string> last_owner = read_owner(owner_file);
   // A home that names no owner may have served each whose workspace is here.
   const auto names_another = [this](const fs::path& file) {
-    return file.filename().string().starts_with(owner_file_prefix) && read_plain_file_if_present(file) != owner;
+    return file.filename().string().starts_with(owner_file_prefix) && read_owner(file) != owner;
   };
-  if (last_owner ? last_owner != owner : std::ranges::any_of(list_folder(work), names_another)) remove_tree(home);
-  if (last_owner != owner) write_file(owner_file, owner);
+  if (last_owner ? last_owner != owner : std::ranges::any_of(list_folder(work), names_another)) clear_away(home, work);
+  if (last_owner != owner) write_owner(owner_file, owner);
+  if (!is_folder(home)) remove_tree(home);
   make_directories(home, 0700);
 }
 
+void JobFolders::mend() const {
+  for (const fs::path& folder : {temp, command_files, event_file.parent_path(), tools, repository_folder, workspace})
+    make_own_folder(folder);
+}
+
 void JobFolders::clean_up() const {
-  remove_tree(temp);
-  remove_tree(actions);
+  for (const fs::path& folder : {temp, actions, support}) remove_tree(folder);
 }
 
 }  // namespace harrier::worker

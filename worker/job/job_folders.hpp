@@ -15,6 +15,8 @@ struct JobFolders {
   void prepare(std::string_view clean) const;
   /// Before that, for a job user with no home of its own: creates `home`, and empties it if another owner had it last.
   void prepare_home() const;
+  /// Brings back the folders that a step has removed, or has put something else in the place of.
+  void mend() const;
   /// Empties what belongs to one job.
   void clean_up() const;
 
@@ -23,6 +25,8 @@ struct JobFolders {
   fs::path actions;
   fs::path tools;
   fs::path home;
+  /// What Harrier gives the job, and a step that empties `temp` must not take away.
+  fs::path support;
   fs::path container_home;
   fs::path command_files;
   fs::path event_file;
@@ -31,5 +35,10 @@ struct JobFolders {
   fs::path workspace;
   std::string owner;
 };
+
+/// Removes it, or else moves it to where the daemon clears up, so that no job meets it again.
+void clear_away(const fs::path& path, const fs::path& work_folder);
+/// Makes a folder in a job's work folder, in place of whatever else is there. A link to a folder stays.
+void make_own_folder(const fs::path& path);
 
 }  // namespace harrier::worker

@@ -98,17 +98,27 @@ class JobRunner {
     } catch (const Error& error) {
       log->write(fmt::format("##[warning]Cannot clean up after an earlier job's containers: {}", error.what()));
     }
+    try {
+      co_await prepare_host(log);
+    } catch (const std::exception& error) {
+      if (is_cancellation(std::current_exception())) throw;
+      throw HostFault(error.what());
+    }
+    contexts_.evaluate_env();
+    containers_.evaluate(*log);
+    contexts_.evaluate_defaults();
+    co_await steps_.prepare(&actions_, log);
+    conclude_setup(job_, *log);
+  }
+
+  /// Nothing that a workflow says can make this fail.
+  Task<> prepare_host(StepLog* log) {
     co_await supervisor_.give_files_back();
     Task<> preparing = run_blocking([this](const std::stop_token&) { prepare_folders(job_, environment_); });
     co_await std::move(preparing);
     std::vector<JobResource*> order{devices_.get(), caches_.get(), &isolation_,
                                     &network_,      tools_.get(),  &engine_access_};
     co_await resources_.provide(std::move(order), log);
-    contexts_.evaluate_env();
-    containers_.evaluate(*log);
-    contexts_.evaluate_defaults();
-    co_await steps_.prepare(&actions_, log);
-    conclude_setup(job_, *log);
   }
 
   Task<> remove_job_files() {

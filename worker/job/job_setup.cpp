@@ -38,14 +38,18 @@ Value parse_for_display(const std::string& json, std::string_view what, StepLog&
 /// Lets Node and git in steps trust the runner's private CA as well as what they trusted before.
 void share_private_ca(const JobInputs& job, JobEnvironment& environment) {
   if (job.assignment.ca_pem.empty()) return;
+  const fs::path in_containers = "/__w/_harrier/certificates";
+  const fs::path folder = job.folders.support / "certificates";
+  make_directories(folder);
+  environment.add_mount({.source = folder, .target = in_containers, .read_only = true});
   const std::string system_bundle = "/etc/ssl/certs/ca-certificates.crt";
   for (const auto& [variable, fallback] :
        {std::pair("NODE_EXTRA_CA_CERTS", std::string()), std::pair("GIT_SSL_CAINFO", system_bundle)}) {
     const std::string named = environment.host_variable(variable);
     const fs::path earlier = named.empty() ? fallback : named;
-    const fs::path bundle = job.folders.temp / "_github_workflow" / (to_lower(variable) + ".pem");
+    const fs::path bundle = folder / (to_lower(variable) + ".pem");
     write_file(bundle, job.assignment.ca_pem + '\n' + (is_file(earlier) ? read_file(earlier) : ""));
-    environment.set_path_variable(variable, bundle, bundle);
+    environment.set_path_variable(variable, bundle, in_containers / bundle.filename());
   }
 }
 
@@ -119,9 +123,9 @@ void introduce_job(const JobInputs& job, const JobEnvironment& environment, Step
   write_unless_empty("Secret source: {}", job.context("github")["secret_source"].string());
   write_unless_empty("Cache mode: {}", job.message.variable("actions_cache_mode"));
   const ProxySettings proxies = ProxySettings::from_environment(environment.host_variables());
-  write_unless_empty("Runner is running behind proxy server '{}' for all HTTP requests.", printable_url(proxies.http));
-  write_unless_empty("Runner is running behind proxy server '{}' for all HTTPS requests.",
-                     printable_url(proxies.https));
+  const auto shown = [](const std::string& proxy) { return printable_url(ProxyAddress::parse(proxy).url); };
+  write_unless_empty("Runner is running behind proxy server '{}' for all HTTP requests.", shown(proxies.http));
+  write_unless_empty("Runner is running behind proxy server '{}' for all HTTPS requests.", shown(proxies.https));
   for (const std::string& line : job.placement.shortfalls) log.write(line);
   if (job.message.wants_debugger)
     log.warning("This job asks for the debugger, which Harrier lacks. It runs without one, and waits for no client.");

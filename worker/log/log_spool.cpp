@@ -3,23 +3,43 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/os/disks.hpp"
 
 namespace harrier::worker {
 namespace {
 
 constexpr std::size_t write_size = 256 << 10;
+constexpr std::uint64_t spool_part_size = 1 << 20;
 /// What is kept while the disk is full: enough for the errors that say so.
 constexpr std::size_t most_in_memory = 16 << 20;
 
 }  // namespace
 
-void LogSpool::Backlog::add(std::uint64_t offset, std::uint64_t size) {
-  if (!extents_.empty() && extents_.back().offset + extents_.back().size == offset) {
-    extents_.back().size += size;
+void LogSpool::keep_for(Backlog& backlog, std::uint64_t offset, std::uint64_t size) {
+  std::deque<Backlog::Extent>& extents = backlog.extents_;
+  if (!extents.empty() && extents.back().offset + extents.back().size == offset) {
+    extents.back().size += size;
   } else {
-    extents_.push_back({offset, size});
+    extents.push_back({offset, size});
   }
-  size_ += size;
+  backlog.size_ += size;
+  count(offset, size, 1);
+}
+
+void LogSpool::count(std::uint64_t offset, std::uint64_t size, int sign) {
+  for (std::uint64_t share = 0; size != 0; offset += share, size -= share) {
+    share = std::min(size, spool_part_size - offset % spool_part_size);
+    wanted_[offset / spool_part_size] += sign * static_cast<std::int64_t>(share);
+  }
+}
+
+void LogSpool::free_unwanted_parts() {
+  std::erase_if(wanted_, [this](const auto& part) {
+    const std::uint64_t offset = part.first * spool_part_size;
+    const bool is_done = part.second == 0 && offset + spool_part_size <= written_;
+    if (is_done) free_part_of_file(file_.get(), offset, spool_part_size);
+    return is_done;
+  });
 }
 
 bool LogSpool::append(std::initializer_list<std::string_view> parts) {
@@ -41,7 +61,7 @@ bool LogSpool::append(std::initializer_list<std::string_view> parts) {
   return true;
 }
 
-void LogSpool::take(Backlog& backlog, std::size_t limit, std::string& bytes) const {
+void LogSpool::take(Backlog& backlog, std::size_t limit, std::string& bytes) {
   while (limit > 0 && !backlog.extents_.empty()) {
     Backlog::Extent& extent = backlog.extents_.front();
     std::size_t size = std::min<std::uint64_t>(extent.size, limit);
@@ -52,11 +72,13 @@ void LogSpool::take(Backlog& backlog, std::size_t limit, std::string& bytes) con
     } else {
       bytes.append(buffer_, extent.offset - written_, size);
     }
+    count(extent.offset, size, -1);
     extent = {extent.offset + size, extent.size - size};
     backlog.size_ -= size;
     limit -= size;
     if (extent.size == 0) backlog.extents_.pop_front();
   }
+  free_unwanted_parts();
 }
 
 }  // namespace harrier::worker

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -15,7 +16,6 @@ class LogSpool {
   /// The part of a log that has not been taken yet.
   class Backlog {
    public:
-    void add(std::uint64_t offset, std::uint64_t size);
     std::uint64_t size() const { return size_; }
 
    private:
@@ -34,13 +34,21 @@ class LogSpool {
   std::uint64_t end() const { return written_ + buffer_.size(); }
   /// Appends the parts. False, with nothing appended, if the disk has failed and memory has taken its share.
   bool append(std::initializer_list<std::string_view> parts);
+  /// Adds what was just appended to a backlog, and keeps it until that has been taken.
+  void keep_for(Backlog& backlog, std::uint64_t offset, std::uint64_t size);
   /// Moves up to `limit` bytes from the front of the backlog to the end of `bytes`.
-  void take(Backlog& backlog, std::size_t limit, std::string& bytes) const;
+  void take(Backlog& backlog, std::size_t limit, std::string& bytes);
   /// Why text was last refused; empty if none was.
   const std::string& failure() const { return failure_; }
 
  private:
+  /// Changes by `sign` how much is still wanted of the parts in this stretch.
+  void count(std::uint64_t offset, std::uint64_t size, int sign);
+  void free_unwanted_parts();
+
   Fd file_;
+  /// The disk gets the file back in parts. For each that it has not, how many of its bytes backlogs hold.
+  std::map<std::uint64_t, std::int64_t> wanted_;
   std::uint64_t written_ = 0;
   std::string buffer_;
   std::size_t flush_at_ = 0;

@@ -12,7 +12,7 @@ constexpr int refusals_tolerated = 2;
 
 }  // namespace
 
-Uploader::Uploader(protocol::Results* results, const LogSpool* spool, protocol::RetryPolicy policy)
+Uploader::Uploader(protocol::Results* results, LogSpool* spool, protocol::RetryPolicy policy)
     : results_(results), spool_(spool), policy_(policy) {}
 
 Uploader::Log* Uploader::open_log(std::string step_id) {
@@ -20,7 +20,7 @@ Uploader::Log* Uploader::open_log(std::string step_id) {
 }
 
 void Uploader::extend(Log* log, std::uint64_t offset, std::uint64_t size, std::uint64_t lines) {
-  log->backlog.add(offset, size);
+  spool_->keep_for(log->backlog, offset, size);
   log->lines += lines;
   enqueue_if_ready(log);
 }

@@ -27,7 +27,7 @@ class Uploader {
   };
 
   /// Both must outlive it.
-  Uploader(protocol::Results* results, const LogSpool* spool, protocol::RetryPolicy policy);
+  Uploader(protocol::Results* results, LogSpool* spool, protocol::RetryPolicy policy);
 
   Log* open_log(std::string step_id);
   /// The log has this much more in the spool.
@@ -53,7 +53,7 @@ class Uploader {
   Task<> persist(Work attempt);
 
   protocol::Results* results_;
-  const LogSpool* spool_;
+  LogSpool* spool_;
   protocol::RetryPolicy policy_;
   std::list<Log> logs_;
   std::deque<Work> queue_;

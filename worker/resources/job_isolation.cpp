@@ -8,12 +8,7 @@ Task<> JobIsolation::provide(StepLog* log) {
   // With `process.clean` off, no process has the id that is looked for.
   const bool cleans = !iequals(job_.message.variable("process.clean"), "false");
   std::string tracking_id = cleans ? environment_.host_variable("RUNNER_TRACKING_ID") : "";
-  link::BuiltSandbox built;
-  try {
-    built = co_await supervisor_.build_sandbox(std::move(tracking_id), remarks_to(log));
-  } catch (const Error& error) {
-    throw HostFault(error.what());
-  }
+  link::BuiltSandbox built = co_await supervisor_.build_sandbox(std::move(tracking_id), remarks_to(log));
   environment_.announce_lease(built.hides_other_devices ? devices::View::lease_only : devices::View::whole_host);
   if (job_.folders.work != job_.assignment.work_folder)
     built.private_folders.push_back({job_.folders.work, job_.assignment.work_folder});

@@ -42,9 +42,9 @@ void offer_tool(const fs::path& shared, const fs::path& own, bool as_copy, const
   // One that a job has installed stays.
   if (fs::is_regular_file(fs::symlink_status(marker)) || !is_folder(shared)) return;
   const std::string state = std::to_string(fs::last_write_time(shared_marker).time_since_epoch().count());
-  const bool is_there = as_copy ? read_plain_file_if_present(stamp) == state : fs::is_symlink(own);
+  const bool is_there = as_copy ? is_file(stamp) && read_attribute(stamp) == state : fs::is_symlink(own);
   if (is_there && is_folder(own) && fs::is_symlink(marker) && fs::read_symlink(marker) == shared_marker) return;
-  make_directories(own.parent_path());
+  for (const fs::path& folder : {own.parent_path().parent_path(), own.parent_path()}) make_own_folder(folder);
   for (const fs::path& old : {marker, stamp, own}) remove_tree(old);
   if (as_copy) {
     copy_writable(shared, own, stop);

@@ -27,7 +27,7 @@ void give_sccache_a_server(bool has_private_tmp, JobEnvironment& environment) {
 void give_xvfb_a_socket(const JobFolders& folders, JobEnvironment& environment) {
   const std::optional<fs::path> program = find_program("Xvfb", environment.host_variable("PATH"));
   if (!program) return;
-  const fs::path folder = folders.event_file.parent_path() / "bin";
+  const fs::path folder = folders.support / "bin";
   const std::string quoted = '\'' + replace_all(program->string(), "'", R"('\'')") + '\'';
   make_directories(folder);
   write_file(folder / "Xvfb", replace_all(xvfb_wrapper, "PROGRAM", quoted), 0755);

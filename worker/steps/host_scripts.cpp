@@ -28,7 +28,8 @@ Task<Shell> HostScripts::shell_for_hook(fs::path script) {
   co_return shell;
 }
 
-Task<int> HostScripts::run_container_hook(fs::path script, std::string input, executors::OutputSink* sink) {
+Task<int> HostScripts::run_with_input(fs::path script, std::string input, executors::OutputSink* sink) {
+  folders_.mend();
   const Shell shell = co_await shell_for_hook(script);
   executors::StepCommand command{.program = find_shell(shell.program).value_or(shell.program),
                                  .arguments = shell.arguments(fs::absolute(script)),

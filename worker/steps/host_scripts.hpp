@@ -20,8 +20,8 @@ class HostScripts {
   Shell default_shell() const;
   /// By the script's extension. Throws Error.
   Task<Shell> shell_for_hook(fs::path script);
-  /// The script that stands in for the container engine. Returns its exit code.
-  Task<int> run_container_hook(fs::path script, std::string input, executors::OutputSink* sink);
+  /// For a hook that is no step, such as the one that stands in for the container engine. Returns its exit code.
+  Task<int> run_with_input(fs::path script, std::string input, executors::OutputSink* sink);
 
  private:
   const JobFolders& folders_;

@@ -89,6 +89,16 @@ workflow::Function constant(bool value) {
   return {.call = [value](std::span<const Value>) { return Value(value); }};
 }
 
+workflow::Function hash_files_of(const JobInputs* job, const JobContexts* contexts) {
+  return {1, workflow::max_function_arguments, [job, contexts](std::span<const Value> arguments) {
+            std::vector<std::string> patterns;
+            for (const Value& argument : arguments) patterns.push_back(argument.to_string());
+            // Steps that run after a cancellation may hash too.
+            LongWork work([contexts, before = contexts->is_cancelled()] { return contexts->is_cancelled() != before; });
+            return Value(hash_files(job->folders.workspace, patterns, std::move(work)));
+          }};
+}
+
 }  // namespace
 
 StepRun::StepRun(const JobInputs* inputs_of_job, const JobContexts* job_contexts, const JobEnvironment* job_environment,
@@ -151,12 +161,7 @@ workflow::Scope StepRun::scope() const {
   scope.functions["success"] = constant(own_status == Conclusion::succeeded);
   scope.functions["failure"] = constant(own_status == Conclusion::failed);
   scope.functions["cancelled"] = constant(contexts.status() == Conclusion::canceled);
-  scope.functions["hashFiles"] = {1, workflow::max_function_arguments,
-                                  [workspace = job.folders.workspace](std::span<const Value> arguments) {
-                                    std::vector<std::string> patterns;
-                                    for (const Value& argument : arguments) patterns.push_back(argument.to_string());
-                                    return Value(hash_files(workspace, patterns));
-                                  }};
+  scope.functions["hashFiles"] = hash_files_of(&job, &contexts);
   return scope;
 }
 

@@ -255,6 +255,7 @@ Task<> StepRunner::run_action(StepRun* run, std::optional<CommandFiles>* files) 
 }
 
 Task<> StepRunner::run_hook_process(StepRun* run, fs::path script, std::optional<CommandFiles>* files) {
+  run->job.folders.mend();
   contexts_.write_event_file();
   files->emplace(run, &subjects_);
   co_await run_process(run, &signals_, processes_.run_hook(run, std::move(script)));
@@ -305,7 +306,7 @@ StepsContext& StepRunner::steps_around(const StepRun& run) const {
 
 void StepRunner::publish_effects(StepRun& run) {
   for (const auto& [name, value] : std::exchange(run.env_changes, {})) contexts_.set_env(name, value);
-  for (const std::string& folder : std::exchange(run.path_changes, {})) environment_.add_to_path(folder);
+  environment_.add_to_path(std::exchange(run.path_changes, {}));
   if (run.node != nullptr && run.stage == Stage::main)
     steps_around(run).set_outputs(run.node->step.context_name, run.outputs);
 }

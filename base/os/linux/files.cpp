@@ -1,6 +1,5 @@
 #include "base/os/files.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/file.h>
@@ -10,7 +9,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <memory>
 
 #include "base/crypto/crypto.hpp"
 #include "base/error.hpp"
@@ -19,8 +17,17 @@
 namespace harrier {
 namespace {
 
+bool refuses_pipes = false;
+
+Fd open_file(const fs::path& path, int flags, mode_t mode) {
+  Fd fd(::open(path.c_str(), flags | O_CLOEXEC | (refuses_pipes ? O_NONBLOCK | O_NOCTTY : 0), mode));
+  if (struct stat status{}; fd && refuses_pipes && ::fstat(fd.get(), &status) == 0 && S_ISFIFO(status.st_mode))
+    throw Error("{} is a pipe, and not a plain file", path.string());
+  return fd;
+}
+
 Fd open_or_throw(const fs::path& path, int flags, mode_t mode, std::string_view verb) {
-  Fd fd(::open(path.c_str(), flags | O_CLOEXEC, mode));
+  Fd fd = open_file(path, flags, mode);
   if (!fd) throw_errno(fmt::format("{} {}", verb, path.string()));
   return fd;
 }
@@ -33,31 +40,7 @@ void write_named(int fd, std::string_view bytes, std::string_view name) {
   }
 }
 
-// Go's module cache and Bazel's output are read-only, which stops even their owner from emptying them.
-void make_folders_writable(const fs::path& path) {
-  std::error_code ignored;
-  if (!fs::is_directory(fs::symlink_status(path, ignored))) return;
-  fs::permissions(path, fs::perms::owner_all, fs::perm_options::add, ignored);
-  for (fs::directory_iterator entry(path, ignored); entry != fs::directory_iterator(); entry.increment(ignored)) {
-    make_folders_writable(entry->path());
-  }
-}
-
-/// Follows no link. What it cannot remove, and what lies deeper than `depth`, is left.
-void remove_until_stopped(int parent, const char* name, int depth, const std::stop_token& stop) {
-  if (::unlinkat(parent, name, 0) == 0 || depth == 0) return;
-  const int descriptor = ::openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  if (descriptor < 0) return;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::fdopendir(descriptor), ::closedir);
-  if (!folder) ::close(descriptor);
-  while (folder && !stop.stop_requested()) {
-    const dirent* entry = ::readdir(folder.get());
-    if (entry == nullptr) break;
-    if (const std::string_view inner = entry->d_name; inner != "." && inner != "..")
-      remove_until_stopped(descriptor, entry->d_name, depth - 1, stop);
-  }
-  ::unlinkat(parent, name, AT_REMOVEDIR);
-}
+constexpr std::string_view draft_prefix = ".draft-";
 
 }  // namespace
 
@@ -85,6 +68,10 @@ Pipe make_pipe() {
   return {Fd(ends[0]), Fd(ends[1])};
 }
 
+void never_wait_for_files() {
+  refuses_pipes = true;
+}
+
 Fd open_for_reading(const fs::path& path) {
   return open_or_throw(path, O_RDONLY, 0, "read");
 }
@@ -93,16 +80,30 @@ Fd open_for_writing(const fs::path& path, mode_t mode) {
   return open_or_throw(path, O_WRONLY | O_CREAT | O_TRUNC, mode, "write");
 }
 
-Fd create_file(const fs::path& path) {
-  return open_or_throw(path, O_RDWR | O_CREAT | O_EXCL, 0600, "create");
+Draft create_draft(const fs::path& folder) {
+  for (;;) {
+    Draft draft{folder / (std::string(draft_prefix) + make_uuid())};
+    draft.file = Fd(::open(draft.path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!draft.file) throw_errno("create a file in " + folder.string());
+    ::flock(draft.file.get(), LOCK_EX);
+    // Until it was locked, it looked abandoned.
+    if (struct stat status{}; ::fstat(draft.file.get(), &status) != 0 || status.st_nlink != 0) return draft;
+  }
+}
+
+void remove_abandoned_drafts(const fs::path& folder) {
+  for (const fs::path& path : list_folder(folder)) {
+    if (!path.filename().string().starts_with(draft_prefix)) continue;
+    const Fd file(::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    if (file && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0) ::unlink(path.c_str());
+  }
 }
 
 Fd open_unnamed_file(const fs::path& folder) {
   // Not O_TMPFILE, which NFS lacks.
-  const fs::path path = folder / (".unnamed-" + make_uuid());
-  Fd fd = create_file(path);
-  ::unlink(path.c_str());
-  return fd;
+  Draft draft = create_draft(folder);
+  ::unlink(draft.path.c_str());
+  return std::move(draft.file);
 }
 
 Fd open_memory_file(std::string_view content) {
@@ -153,7 +154,7 @@ std::string read_file(const fs::path& path, std::size_t limit) {
 }
 
 std::optional<std::string> read_file_if_present(const fs::path& path, std::size_t limit) {
-  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Fd fd = open_file(path, O_RDONLY, 0);
   if (fd) return read_all(fd.get(), path.string(), limit);
   if (errno != ENOENT && errno != ENOTDIR) throw_errno("read " + path.string());
   return std::nullopt;
@@ -175,9 +176,7 @@ void write_file(const fs::path& path, std::string_view content, mode_t mode) {
 
 void write_file_atomically(const fs::path& path, std::string_view content, mode_t mode, Durability durability) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
-  const fs::path draft = folder / (".draft-" + make_uuid());
-  const Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!fd) throw_errno("write " + path.string());
+  const auto [draft, fd] = create_draft(folder);
   try {
     write_named(fd.get(), content, path.string());
     if (::fchmod(fd.get(), mode) != 0 || (durability == Durability::power_cut && ::fsync(fd.get()) != 0) ||
@@ -201,21 +200,6 @@ void make_directories(const fs::path& path, mode_t mode) {
   } else if (errno != EEXIST || !is_folder(path)) {
     throw_errno("create the folder " + path.string());
   }
-}
-
-void remove_tree(const fs::path& path) {
-  std::error_code error;
-  fs::remove_all(path, error);
-  if (!error) return;
-  make_folders_writable(path);
-  fs::remove_all(path, error);
-  if (error) throw Error("cannot remove {}: {}", path.string(), error.message());
-}
-
-void remove_tree_until_stopped(const fs::path& path, const std::stop_token& stop) {
-  constexpr int usual_depth = 64;
-  remove_until_stopped(AT_FDCWD, path.c_str(), usual_depth, stop);
-  if (!stop.stop_requested()) remove_tree(path);
 }
 
 bool is_readable(const fs::path& path) {
@@ -296,16 +280,6 @@ std::string read_attribute(const fs::path& file) {
   } catch (const Error&) {
     return {};
   }
-}
-
-std::uint64_t disk_usage(const fs::path& path, const std::stop_token& stop) {
-  constexpr std::uint64_t block_size = 512;
-  struct stat status{};
-  if (stop.stop_requested() || ::lstat(path.c_str(), &status) != 0) return 0;
-  std::uint64_t bytes = status.st_blocks * block_size;
-  if (!S_ISDIR(status.st_mode)) return bytes;
-  for (const fs::path& entry : list_folder(path)) bytes += disk_usage(entry, stop);
-  return bytes;
 }
 
 std::optional<std::uint64_t> free_space(const fs::path& path) {

@@ -101,6 +101,10 @@ CStringArray::CStringArray(std::vector<std::string> strings) : strings_(std::mov
 
 CStringArray::CStringArray(const StringMap& environment) : CStringArray(assignments(environment)) {}
 
+void kill_group(pid_t leader) {
+  if (leader > 1) ::kill(-leader, SIGKILL);
+}
+
 int exit_code_of(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

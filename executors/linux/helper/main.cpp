@@ -146,7 +146,7 @@ int serve(std::string_view path, int port) {
 
 int give_back(const char* folder) {
   struct stat top{};
-  return ::stat(folder, &top) == 0 && chown_tree(folder, top.st_uid, top.st_gid) ? 0 : 1;
+  return ::stat(folder, &top) == 0 && chown_tree((std::string(folder) + "/.").c_str(), top.st_uid, top.st_gid) ? 0 : 1;
 }
 
 }  // namespace

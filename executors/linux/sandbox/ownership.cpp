@@ -1,37 +1,37 @@
 // Root walks a tree that a job has made, so it changes only what it has open and has examined through that descriptor.
 #include "executors/linux/sandbox/ownership.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdint>
 #include <map>
 #include <set>
 #include <string>
 
+#include "base/os/linux/tree_walk.hpp"
+
 namespace harrier::executors {
 namespace {
 
-class TreeGiver {
+class TreeGiver final : public TreeVisitor {
  public:
   TreeGiver(uid_t uid, gid_t gid) : uid_(uid), gid_(gid) {}
 
-  bool give_entry(int parent, std::uint64_t parents_inode, const char* name, int depth) {
+  bool visit_file(const TreeEntry& file) override {
+    if (file.status.stx_uid == uid_) return true;
+    const int descriptor = ::openat(file.parent, file.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0) return false;
     struct statx status{};
-    if (!examine(parent, name, status)) return errno == ENOENT;
-    if (!S_ISDIR(status.stx_mode) && status.stx_uid == uid_) return true;
-    const int entry = ::openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (entry < 0) return errno == ENOENT;
-    bool is_given = examine(entry, "", status);
-    if (depth == 0) disk_ = {status.stx_dev_major, status.stx_dev_minor};
-    if (is_given && (depth == 0 || !is_mounted(status)))
-      is_given = S_ISDIR(status.stx_mode) ? give_folder(entry, status, depth)
-                                          : give_file(entry, status, {parents_inode, name});
-    ::close(entry);
+    const bool is_given = !examine_entry(descriptor, "", status) || !is_same_entry(status, file.status) ||
+                          give_file(descriptor, status, {file.parents_inode, file.name});
+    ::close(descriptor);
     return is_given;
+  }
+
+  bool enter_folder(int descriptor, const struct statx& status) override {
+    open_to_owner(descriptor, status);
+    return status.stx_uid == uid_ || give(descriptor);
   }
 
  private:
@@ -42,17 +42,6 @@ class TreeGiver {
     std::pair<std::int64_t, std::uint32_t> changed_at;
     std::set<Name> names;
   };
-
-  static bool examine(int parent, const char* name, struct statx& status) {
-    return ::statx(parent, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH, STATX_BASIC_STATS, &status) ==
-           0;
-  }
-
-  /// The kernel tells of a bind mount of the same disk from Linux 5.8 on.
-  bool is_mounted(const struct statx& status) const {
-    return (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 ||
-           (S_ISDIR(status.stx_mode) && disk_ != std::pair(status.stx_dev_major, status.stx_dev_minor));
-  }
 
   bool give(int entry) const { return ::fchownat(entry, "", uid_, gid_, AT_EMPTY_PATH) == 0; }
 
@@ -68,26 +57,8 @@ class TreeGiver {
     return give(file);
   }
 
-  bool give_folder(int folder, const struct statx& status, int depth) {
-    constexpr int deepest = 400;
-    bool all_given = status.stx_uid == uid_ || give(folder);
-    if ((status.stx_mode & S_IRWXU) != S_IRWXU)
-      ::chmod(("/proc/self/fd/" + std::to_string(folder)).c_str(), (status.stx_mode & ALLPERMS) | S_IRWXU);
-    const int listing = depth < deepest ? ::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    DIR* entries = ::fdopendir(listing);
-    if (entries == nullptr) return false;
-    while (const dirent* entry = ::readdir(entries)) {
-      const std::string_view inner = entry->d_name;
-      if (inner != "." && inner != "..")
-        all_given = give_entry(listing, status.stx_ino, entry->d_name, depth + 1) && all_given;
-    }
-    ::closedir(entries);
-    return all_given;
-  }
-
   uid_t uid_;
   gid_t gid_;
-  std::pair<std::uint32_t, std::uint32_t> disk_;
   /// By inode: files of which not every name has been met yet.
   std::map<std::uint64_t, LinkedFile> linked_;
 };
@@ -95,7 +66,8 @@ class TreeGiver {
 }  // namespace
 
 bool chown_tree(const char* folder, uid_t uid, gid_t gid) {
-  return TreeGiver(uid, gid).give_entry(AT_FDCWD, 0, folder, 0);
+  TreeGiver giver(uid, gid);
+  return walk_tree(folder, giver) == 0;
 }
 
 }  // namespace harrier::executors
