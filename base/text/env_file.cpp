@@ -60,7 +60,7 @@ EnvFile EnvFile::parse(std::string_view bytes) {
         std::string_view quoted = rest.substr(written.data() - rest.data());
         value = take_quoted(quoted);
         if (!value) file.faulty_lines.push_back(number);
-        if (value) number += static_cast<int>(std::count(rest.data(), quoted.data(), '\n'));
+        if (value) number += static_cast<int>(std::ranges::count(rest.substr(0, rest.size() - quoted.size()), '\n'));
         if (value) rest = quoted;
       }
       if (!value && !without_comment(pair->second).empty()) value = without_comment(pair->second);

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "daemon/resources/resource_manager.hpp"
 #include "executors/host.hpp"
 #include "link/supervisor.hpp"

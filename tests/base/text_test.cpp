@@ -29,7 +29,8 @@ TEST(Encoding, KnownAnswers) {
   EXPECT_EQ(percent_decode("%4%zz%41"), "%4%zzA");
   EXPECT_EQ(percent_encode("a\0b"s), "a%00b");
   EXPECT_EQ(percent_decode("a%00+"), "a\0+"s);
-  EXPECT_EQ(percent_encode(std::string_view("a", 0)) + percent_decode(std::string_view("a", 0)), "");
+  EXPECT_EQ(percent_encode(std::string_view("a").substr(0, 0)) + percent_decode(std::string_view("a").substr(0, 0)),
+            "");
   EXPECT_EQ(percent_encode(std::string(9 << 20, ' ')).size(), 27 << 20);
 }
 

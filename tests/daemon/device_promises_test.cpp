@@ -1,5 +1,7 @@
 #include "daemon/resources/device_promises.hpp"
 
+#include <fmt/format.h>
+
 #include "tests/support/harness.hpp"
 
 namespace harrier::daemon {

@@ -1,5 +1,7 @@
 #include "daemon/state/discard.hpp"
 
+#include <fmt/format.h>
+
 #include "tests/support/harness.hpp"
 
 namespace harrier::daemon {

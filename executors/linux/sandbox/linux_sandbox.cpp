@@ -1,5 +1,8 @@
 // A sandbox of a cgroup, a device filter, and mount, IPC and network namespaces.
+#include <fmt/format.h>
 #include <unistd.h>
+
+#include <span>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
