@@ -29,10 +29,11 @@ constexpr std::array order_names{"start", "cancel", "check_lock", "lock_held", "
 }  // namespace
 
 HARRIER_JSON_RECORD(JobSettings, user, groups_of, shared_tool_cache, started_hook, completed_hook, node, allow_daemons)
+HARRIER_JSON_RECORD(ImportedSetup, keeps_user, primary_group, groups, keeps_work_folder, tool_cache, variables)
 HARRIER_JSON_RECORD(CacheFolder, path, container_path, variables, limit)
 HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder,
                     spool_folder, action_store, job_record, ends_with_daemon, settings, caches, log_copy,
-                    log_copy_limit, confinement, docker, environment, setup_info, tool_layers)
+                    log_copy_limit, confinement, docker, environment, setup_info, tool_layers, imported)
 
 // A line of settings, then the job message untouched.
 std::string encode_assignment(const Assignment& assignment) {

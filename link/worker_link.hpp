@@ -39,6 +39,21 @@ struct JobSettings {
   bool allow_daemons = false;
 };
 
+/// What the job of an imported runner keeps of the official runner's.
+struct ImportedSetup {
+  /// The job's user is that runner's.
+  bool keeps_user = false;
+  /// What its service gave beyond that user's own groups.
+  std::string primary_group;
+  std::vector<std::string> groups;
+  /// So is the work folder. That user can then replace it, and other users may be able to enter it.
+  bool keeps_work_folder = false;
+  /// Empty if it is `_tool` in the work folder.
+  fs::path tool_cache;
+  /// Those of the assignment's environment that were written for this runner, and so for that user.
+  StringMap variables;
+};
+
 struct CacheFolder {
   fs::path path;
   /// Where containers have it; empty means the same path as on the host.
@@ -67,6 +82,7 @@ struct Assignment {
   /// Whether the job is given up when the daemon goes away, as it takes the hub with it.
   bool ends_with_daemon = false;
   JobSettings settings;
+  ImportedSetup imported;
   std::vector<CacheFolder> caches;
   /// Where a copy of the masked log is kept, up to `log_copy_limit` bytes.
   fs::path log_copy;

@@ -10,12 +10,33 @@ fs::path in_use_marker(const fs::path& copy) {
   return copy.string() + ".used";
 }
 
-}  // namespace
-
-Fd pin_work_folder(const fs::path& folder, const std::optional<User>& user) {
+Fd pin_as(const std::optional<User>& user, const fs::path& folder) {
   std::optional<FileAccess> as_user;
   if (user) as_user.emplace(*user);
-  Fd pinned = pin_folder(folder / ".");
+  return pin_folder(folder / ".");
+}
+
+/// Its path had no link when it was imported. Through one, a job could have root give it all that is in its home.
+Fd pin_imported(const std::optional<User>& user, const fs::path& folder) {
+  if (Fd pinned = pin_folder_without_links(folder)) return pinned;
+  {
+    std::optional<FileAccess> as_user;
+    if (user) as_user.emplace(*user);
+    make_directories(folder);
+  }
+  Fd pinned = pin_folder_without_links(folder);
+  if (!pinned) {
+    throw Error("a link now leads to the work folder {}; if you have moved it, run `harrier import --replace`",
+                folder.string());
+  }
+  return pinned;
+}
+
+}  // namespace
+
+Fd pin_work_folder(const link::Assignment& assignment, const std::optional<User>& user) {
+  const fs::path& folder = assignment.work_folder;
+  Fd pinned = assignment.imported.keeps_work_folder ? pin_imported(user, folder) : pin_as(user, folder);
   const std::optional<FileOwner> owner = pinned ? owner_of(path_through(pinned)) : std::nullopt;
   if (!owner) throw Error("the job's user cannot reach the work folder {}", folder.string());
   if (user && owner->user != user->uid) throw Error("the work folder {} is not {}'s", folder.string(), user->name);
@@ -24,7 +45,7 @@ Fd pin_work_folder(const fs::path& folder, const std::optional<User>& user) {
 
 JobFiles::JobFiles(const link::Assignment* assignment, const std::optional<User>& user)
     : assignment_(*assignment),
-      work_folder_(pin_work_folder(assignment->work_folder, user)),
+      work_folder_(pin_work_folder(*assignment, user)),
       owner_(user ? FileOwner{user->uid, user->gid} : owner_of(path_through(work_folder_)).value()),
       marker_(assignment->spool_folder / "files-given-back"),
       are_given_back_(is_file(marker_)) {}
@@ -42,6 +63,17 @@ Task<> JobFiles::give_back() {
   co_await std::move(giving);
   write_file(marker_, "");
   are_given_back_ = true;
+}
+
+Task<> JobFiles::remove_temporary_files() {
+  if (!assignment_.imported.keeps_work_folder) co_return;
+  Task<> removing = run_blocking([this](const std::stop_token&) {
+    const fs::path temp = path_through(work_folder_) / "_temp";
+    executors::give_tree(temp, owner_.user, owner_.group);
+    const FileAccess as_user(User{.uid = owner_.user, .gid = owner_.group});
+    remove_tree(temp);
+  });
+  co_await std::move(removing);
 }
 
 Task<> JobFiles::lend(std::vector<std::string> entries, FileOwner owner) {

@@ -6,7 +6,7 @@
 namespace harrier::supervisor {
 
 /// Opens it as the job's user, whose it must be: that user may be able to put a link in its place. Throws Error.
-Fd pin_work_folder(const fs::path& folder, const std::optional<User>& user);
+Fd pin_work_folder(const link::Assignment& assignment, const std::optional<User>& user);
 
 /// Looks after who owns the files in a job's work folder and caches, which `sudo` and containers change. A marker
 /// beside each says whether its files may be another's, so they are given back even after a lost job.
@@ -18,6 +18,8 @@ class JobFiles {
   /// Before anything starts that may leave files of another owner.
   void expect_changes();
   Task<> give_back();
+  /// After a lost job, whose scripts hold its secrets. The daemon does this only in a work folder of its own making.
+  Task<> remove_temporary_files();
   Task<> lend(std::vector<std::string> entries, FileOwner owner);
 
   /// A cache has numbered copies, and a job has the first that no other has. So jobs that run one after the other

@@ -18,7 +18,7 @@ std::string show_same_paths(const link::Assignment& assignment, const std::optio
   if (!assignment.docker.settings.hooks.empty() || assignment.environment.contains("ACTIONS_RUNNER_CONTAINER_HOOKS"))
     return "it uses container hooks";
   try {
-    placement.work_folder = sandbox.show_at_common_path(pin_work_folder(assignment.work_folder, user));
+    placement.work_folder = sandbox.show_at_common_path(pin_work_folder(assignment, user));
     return {};
   } catch (const Error& error) {
     return error.what();
@@ -33,6 +33,7 @@ std::vector<fs::path> paths_in_use(const link::Assignment& assignment, const dev
                               assignment.action_store,
                               program_path(),
                               assignment.settings.shared_tool_cache,
+                              assignment.imported.tool_cache,
                               assignment.settings.started_hook,
                               assignment.settings.completed_hook,
                               docker.hooks,

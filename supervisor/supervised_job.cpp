@@ -253,6 +253,7 @@ Task<> SupervisedJob::tear_down() {
   co_await finally(remove_sandbox(), devices_.abandon());
   // After a lost job this is left to the next, since the daemon waits to clean up.
   if (is_reported_ && files_) co_await files_->give_back();
+  if (!is_reported_ && files_) co_await files_->remove_temporary_files();
 }
 
 }  // namespace harrier::supervisor

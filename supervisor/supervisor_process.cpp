@@ -1,5 +1,6 @@
 #include "supervisor/supervisor_process.hpp"
 
+#include "base/os/accounts.hpp"
 #include "base/os/local_socket.hpp"
 #include "supervisor/remote_supervisor.hpp"
 #include "supervisor/server.hpp"
@@ -8,8 +9,18 @@
 namespace harrier::supervisor {
 namespace {
 
-std::optional<User> find_job_user(const link::JobSettings& settings) {
+/// A group that is gone gives nothing.
+void add_groups_of_service(const link::ImportedSetup& imported, User& user) {
+  if (!imported.primary_group.empty()) user.gid = find_group(imported.primary_group).value_or(user.gid);
+  for (const std::string& name : imported.groups) {
+    if (const std::optional<GroupId> group = find_group(name)) user.groups.push_back(*group);
+  }
+}
+
+std::optional<User> find_job_user(const link::Assignment& assignment) {
+  const link::JobSettings& settings = assignment.settings;
   std::optional<User> user = settings.user.empty() ? std::nullopt : find_user(settings.user);
+  if (user) add_groups_of_service(assignment.imported, *user);
   if (!user || settings.groups_of.empty() || settings.groups_of == settings.user) return user;
   if (const std::optional<User> model = find_user(settings.groups_of))
     user->groups.insert(user->groups.end(), model->groups.begin(), model->groups.end());
@@ -19,7 +30,7 @@ std::optional<User> find_job_user(const link::JobSettings& settings) {
 }  // namespace
 
 SupervisorProcess::SupervisorProcess(const Loop& loop, const link::Assignment& assignment)
-    : loop_(loop), user_(find_job_user(assignment.settings)) {
+    : loop_(loop), user_(find_job_user(assignment)) {
   std::string failure;
   if (!user_ && !assignment.settings.user.empty()) {
     failure = fmt::format("the job user '{}' no longer exists", assignment.settings.user);

@@ -14,6 +14,8 @@ std::uint64_t size_of_file(int fd);
 
 /// Keeps a folder in reach, whatever is mounted over it later. No descriptor if it cannot be reached now.
 Fd pin_folder(const fs::path& folder);
+/// As pin_folder(), for an absolute path. No descriptor either if any part of it is a link.
+Fd pin_folder_without_links(const fs::path& folder);
 /// A path by which this process reaches what the descriptor has open.
 fs::path path_through(const Fd& fd);
 /// As another process must spell it: a path that begins with a path_through() means nothing there.

@@ -39,6 +39,7 @@ class DoctorCommand final : public Command {
     co_await add("runners", examine_runners(&examined));
     co_await add("runner version", examine_versions(&examined));
     std::ranges::copy(examine_job_rights(examined), std::back_inserter(findings_));
+    std::ranges::copy(examine_imports(examined), std::back_inserter(findings_));
     co_await add("isolation", examine_isolation(&examined));
     co_await add("tools", examine_tools(&examined));
     co_await add("devices", examine_hardware(&examined));

@@ -26,6 +26,8 @@ struct ExaminedHost {
 Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined);
 Task<std::vector<Finding>> examine_versions(const ExaminedHost* examined);
 std::vector<Finding> examine_job_rights(const ExaminedHost& examined);
+/// What the jobs of imported runners can do that others cannot.
+std::vector<Finding> examine_imports(const ExaminedHost& examined);
 /// Which parts of a machine of its own a job gets here.
 Task<std::vector<Finding>> examine_isolation(const ExaminedHost* examined);
 Task<std::vector<Finding>> examine_tools(const ExaminedHost* examined);

@@ -38,7 +38,7 @@ void refuse_if_running(const fs::path& folder) {
     const fs::path program = fs::read_symlink(process.path() / "exe", unreadable);
     if (!program.filename().string().starts_with("Runner.") || !is_within(program, folder)) continue;
     throw Error(
-        "the official runner in {} is running (pid {}); when it is idle, stop it with `sudo ./svc.sh uninstall` "
+        "the official runner in {} is running (pid {}); when it is idle, stop it with `sudo ./svc.sh stop` "
         "there, or with Ctrl-C",
         folder.string(), process.path().filename().string());
   }
@@ -84,7 +84,9 @@ Task<> prove_registration(daemon::StoredRunner runner, StringMap environment) {
 class ImportCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.positional("DIR", &folder_, "The official runner's folder, which is not changed");
+    arguments.positional("DIR", &folder_, "The official runner's folder");
+    arguments.option("--user", "NAME", &user_,
+                     "The user that its jobs ran as (default that of its service, or its owner)");
     arguments.option("--pool", "NAME", &pool_, "Give its jobs the devices and settings of this pool");
     arguments.flag("--replace", &replace_, "Take the place of a runner of this name that is registered here");
     connection_.declare(arguments, "Take the pool and the CA from this file");
@@ -93,8 +95,9 @@ class ImportCommand final : public Command {
   Task<int> run(fs::path state_dir) override {
     if (!is_folder(folder_)) throw UsageError("{} is not a folder; name the official runner's", folder_);
     const fs::path folder = fs::canonical(folder_);
-    const StringMap files = read_runner_folder(folder);
-    const daemon::StoredRunner runner = read_runner(folder, files);
+    const OldRunner old{folder, read_runner_folder(folder), find_old_service(folder)};
+    const config::Config config = connection_.load(true);
+    daemon::StoredRunner runner = read_runner(config, folder, old.files);
     const daemon::StateFolder state(state_dir);
     const daemon::RunnerFolder target = state.runner(runner.registration.name);
     refuse_if_running(folder);
@@ -102,24 +105,32 @@ class ImportCommand final : public Command {
       throw Error("a runner named '{}' is registered here already; take its place with --replace",
                   runner.registration.name);
     }
-    StringMap environment = current_environment();
-    daemon::apply_env_file(value_or_empty(files, ".env"), environment);
+    const OldUser user = find_old_user(old, user_);
+    const StringMap variables = old_variables(old, user.user);
+    StringMap environment = variables;
+    environment.merge(current_environment());
     daemon::apply_env_file(read_file_if_present(state.path() / ".env").value_or(""), environment);
     co_await prove_registration(runner, std::move(environment));
 
-    const std::vector<std::string> notes = import_environment(files, state.path());
+    std::vector<daemon::StoredRunner> others = state.readable_runners();
+    std::erase_if(others,
+                  [&](const auto& other) { return iequals(other.registration.name, runner.registration.name); });
+    std::vector<std::string> notes;
+    runner.old_setup = find_old_setup(old, user.user, variables, others, notes);
+    make_directories(state.path());
+    std::ranges::copy(import_environment(old, variables, target, state.path()), std::back_inserter(notes));
+    std::ranges::copy(describe_old_setup(runner, user, config), std::back_inserter(notes));
     target.save_runner(runner);
     fmt::print("Imported {}, with the labels that it has on the server\n", runner.registration.name);
     for (const std::string& note : notes) fmt::print("{}\n", note);
-    advise(folder, files, runner);
+    advise(old, runner);
     const std::string advice = co_await announce_registrations(state_dir);
     fmt::print("{}\n", advice);
     co_return 0;
   }
 
  private:
-  daemon::StoredRunner read_runner(const fs::path& folder, const StringMap& files) const {
-    const config::Config config = connection_.load(true);
+  daemon::StoredRunner read_runner(const config::Config& config, const fs::path& folder, const StringMap& files) const {
     daemon::StoredRunner runner{.ca_pem = config::read_ca_file(config.github.ca_file),
                                 .runner_version = config.github.runner_version,
                                 .imported = true};
@@ -137,17 +148,25 @@ class ImportCommand final : public Command {
     return runner;
   }
 
-  static void advise(const fs::path& folder, const StringMap& files, const daemon::StoredRunner& runner) {
+  static void advise(const OldRunner& old, const daemon::StoredRunner& runner) {
     if (!runner.runner_version.empty()) fmt::print("It reports the runner version {}\n", runner.runner_version);
-    if (files.contains(".service")) {
+    if (old.files.contains(".service")) {
       fmt::print("Its service is still installed: run `sudo ./svc.sh uninstall` in {}, or both start at boot\n",
-                 folder.string());
+                 old.folder.string());
+    } else if (old.service) {
+      fmt::print("Its service is still installed: run `sudo systemctl disable {}`, or both start at boot\n",
+                 old.service->unit.filename().string());
     }
-    fmt::print("Do not run `config.sh remove` there: it would remove this registration too\n");
+    fmt::print(
+        "Its key is still in {}, where jobs may read it. Harrier has a copy: remove that file once you will not go "
+        "back\n",
+        old_key_file(runner.old_setup.value()).string());
+    fmt::print("Do not run `config.sh remove` in its folder: it would remove this registration too\n");
   }
 
   ConnectionFlags connection_;
   std::string folder_;
+  std::string user_;
   std::string pool_;
   bool replace_ = false;
 };

@@ -4,6 +4,7 @@
 
 #include "base/text/env_file.hpp"
 #include "base/text/unicode.hpp"
+#include "daemon/state/environment.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -21,30 +22,23 @@ StringMap read_official_env_file(const std::string& text) {
   return assignments;
 }
 
-/// How official runners are made to share a host. Here it would send every runner's jobs to one device.
-bool pins_devices(std::string_view name) {
-  return name.ends_with("_VISIBLE_DEVICES") || name == "TPU_VISIBLE_CHIPS" || name == "GPU_DEVICE_ORDINAL";
+std::string env_line(const std::string& name, const std::string& value) {
+  return value.empty() ? name + "=\n" : env_file_line(name, value);
 }
 
-std::string text_of(const fs::path& file) {
-  return decode_text_file(read_file_if_present(file).value_or(""));
-}
-
-void merge_variables(const std::string& imported, const fs::path& file, std::vector<std::string>& notes) {
-  std::string text = text_of(file);
+void share_connection_settings(const StringMap& variables, const fs::path& file, std::vector<std::string>& notes) {
+  std::string text = decode_text_file(read_file_if_present(file).value_or(""));
   StringMap present;
   for (const EnvFile::Entry& entry : EnvFile::parse(text).entries) present[entry.name] = entry.value.value_or("");
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
   std::vector<std::string> added;
-  for (const auto& [name, value] : read_official_env_file(imported)) {
-    if (pins_devices(name)) {
-      notes.push_back(
-          fmt::format("Left out {}: give the runner a pool with `devices`, and each job gets its own", name));
-    } else if (!present.contains(name)) {
-      text += value.empty() ? name + "=\n" : env_file_line(name, value);
+  for (const auto& [name, value] : variables) {
+    if (!daemon::is_network_setting(name) && !name.starts_with("GITHUB_ACTIONS_RUNNER_")) continue;
+    if (!present.contains(name)) {
+      text += env_line(name, value);
       added.push_back(name);
     } else if (present.at(name) != value) {
-      notes.push_back(fmt::format("Left out {}: {} has another value for it", name, file.string()));
+      notes.push_back(fmt::format("Only its steps get its {}: Harrier uses the one in {}", name, file.string()));
     }
   }
   if (added.empty()) return;
@@ -52,25 +46,46 @@ void merge_variables(const std::string& imported, const fs::path& file, std::vec
   notes.push_back(fmt::format("Added {} to {}, for every runner of this host", join(added, ", "), file.string()));
 }
 
-void copy_unless_present(const std::string& imported, const fs::path& file, std::vector<std::string>& notes) {
-  const std::string present = text_of(file);
-  if (trim(imported).empty() || trim(imported) == trim(present)) return;
-  if (!trim(present).empty()) {
-    return notes.push_back(fmt::format("Left out its {}: {} differs", file.filename().string(), file.string()));
-  }
-  write_file_atomically(file, imported);
-  notes.push_back(fmt::format("Wrote {}, for every runner of this host", file.string()));
-}
-
 }  // namespace
 
-std::vector<std::string> import_environment(const StringMap& files, const fs::path& state_dir) {
-  std::vector<std::string> notes;
-  make_directories(state_dir);
-  merge_variables(decode_text_file(value_or_empty(files, ".env")), state_dir / ".env", notes);
-  for (const char* name : {".path", ".setup_info"}) {
-    copy_unless_present(decode_text_file(value_or_empty(files, name)), state_dir / name, notes);
+StringMap old_variables(const OldRunner& old, const User& user) {
+  StringMap variables = old.service ? old.service->variables : StringMap();
+  for (const fs::path& file : old.service ? old.service->variable_files : std::vector<fs::path>()) {
+    // Where a job could have put a link, root reads only what that job could.
+    std::optional<FileAccess> as_user;
+    if (is_root() && !is_roots_alone(file)) as_user.emplace(user);
+    if (is_file(file)) daemon::apply_env_file(read_file(file, config::max_config_bytes), variables);
   }
+  // The service's script sets it from that file.
+  if (old.files.contains(".path")) variables.erase("PATH");
+  for (const auto& [name, value] : read_official_env_file(decode_text_file(value_or_empty(old.files, ".env"))))
+    variables[name] = value;
+  return variables;
+}
+
+std::vector<std::string> import_environment(const OldRunner& old, const StringMap& variables,
+                                            const daemon::RunnerFolder& target, const fs::path& state_dir) {
+  std::vector<std::string> notes;
+  StringMap texts{{".env", ""}};
+  for (const auto& [name, value] : variables) texts[".env"] += env_line(name, value);
+  for (const char* name : {".path", ".setup_info"}) texts[name] = decode_text_file(value_or_empty(old.files, name));
+  target.create();
+  std::vector<std::string> kept;
+  for (const auto& [name, text] : texts) {
+    if (trim(text).empty()) {
+      remove_tree(target.path() / name);
+    } else {
+      write_file_atomically(target.path() / name, text);
+      kept.push_back(name);
+    }
+  }
+  if (!kept.empty())
+    notes.push_back(fmt::format("Kept its {}, which you now edit in {}", join(kept, ", "), target.path().string()));
+  for (const auto& [name, value] : variables) {
+    if (daemon::pins_devices(name))
+      notes.push_back(fmt::format("Its {} counts only while no pool leases devices", name));
+  }
+  share_connection_settings(variables, state_dir / ".env", notes);
   return notes;
 }
 

@@ -1,12 +1,27 @@
 #include "daemon/jobs/worker_launcher.hpp"
 
 #include "base/os/ids.hpp"
+#include "daemon/jobs/imported_jobs.hpp"
 #include "daemon/jobs/lost_job.hpp"
 #include "daemon/jobs/running_job.hpp"
 #include "executors/host.hpp"
 #include "executors/node_programs.hpp"
 
 namespace harrier::daemon {
+namespace {
+
+Task<User> look_up_old_user(std::string name) {
+  std::optional<User> user = co_await look_up_user(name);
+  if (!user) {
+    throw Error(
+        "its jobs run as '{}', who no longer exists; run `harrier import --replace --user NAME`, or set "
+        "jobs.user_per_runner = true",
+        name);
+  }
+  co_return std::move(*user);
+}
+
+}  // namespace
 
 WorkerLauncher::WorkerLauncher(Loop loop, const StateFolder* state, const Settings* settings, JobUsers* users,
                                std::vector<ResourceManager*> managers, TotalsByPool* totals, StoredRunner runner,
@@ -31,7 +46,10 @@ std::unique_ptr<Job> WorkerLauncher::adopt() {
 
 Task<> WorkerLauncher::prepare() {
   user_ = users_.common();
-  if (options_.is_lasting) {
+  keeps_old_user_ = keeps_old_user(runner_, settings_.config());
+  if (keeps_old_user_) {
+    if (user_) user_ = co_await look_up_old_user(runner_.old_setup.value().user);
+  } else if (options_.is_lasting) {
     const bool has_same_paths = settings_.pool_of(runner_).confinement.same_paths.value_or(true);
     const fs::path common = has_same_paths ? executors::common_work_folder() : fs::path();
     fs::path home = (common.empty() ? options_.work_folder : common) / link::home_in_work_folder;
@@ -76,6 +94,9 @@ std::unique_ptr<Job> WorkerLauncher::start(const protocol::Connection& connectio
   JobPlace job = place();
   link::Assignment assignment = assignment_for(connection, std::move(message));
   for (const ResourceManager* manager : managers_) manager->prepare_job(job, assignment);
+  // The managers know only the state folder's work folder, so the daemon never touches one that a job can replace.
+  if (runner_.old_setup) apply_old_environment(options_.folder, assignment);
+  if (keeps_old_user_) apply_old_user(runner_.old_setup.value(), assignment);
   JobRecord record{.ticket = std::move(ticket), .started_at = WallClock::now(), .log_copy = assignment.log_copy};
   std::unique_ptr<WorkerHandle> worker =
       WorkerHandle::start(loop_, options_.folder, std::move(record), assignment, settings_.environment().for_harrier);

@@ -34,6 +34,7 @@ class WorkerLauncher final : public JobLauncher {
   StoredRunner runner_;
   JobOptions options_;
   std::optional<User> user_;
+  bool keeps_old_user_ = false;
 };
 
 }  // namespace harrier::daemon

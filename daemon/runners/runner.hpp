@@ -36,7 +36,9 @@ class Runner {
 
   RunnerStatus status() const;
   RunnerPhase phase() const { return phase_; }
-  bool is(const StoredRunner& stored) const { return stored.registration.client_id == stored_.registration.client_id; }
+  bool is(const StoredRunner& stored) const {
+    return stored.registration.client_id == stored_.registration.client_id && stored.old_setup == stored_.old_setup;
+  }
   /// Whether it has been in one phase for longer than any of its waits may take.
   bool is_stuck() const { return elapsed_since(phase_began_) > std::chrono::minutes(30); }
   bool has_listened() const { return sessions_opened_ != 0; }

@@ -21,11 +21,6 @@ bool is_for_daemon_alone(std::string_view name) {
          name == "INVOCATION_ID" || name == "STATE_DIRECTORY";
 }
 
-bool is_network_setting(std::string_view name) {
-  return iequals(name, "http_proxy") || iequals(name, "https_proxy") || iequals(name, "no_proxy") ||
-         name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR";
-}
-
 /// Harrier's own, and those of Docker's credential helpers and Slurm's client, which it runs.
 bool is_tool_setting(std::string_view name) {
   constexpr std::array prefixes{"HARRIER_", "GITHUB_ACTIONS_RUNNER_", "DOCKER_", "AWS_",    "AZURE_",  "GOOGLE_",
@@ -58,7 +53,43 @@ StringMap harriers_share(StringMap own, const StringMap& for_steps) {
   return own;
 }
 
+void apply_files_of(const fs::path& folder, StringMap& variables) {
+  const auto optional_file = [&](const char* name) {
+    return read_file_if_present(folder / name, config::max_config_bytes).value_or("");
+  };
+  const std::vector<std::string> folders = split_list(decode_text_file(optional_file(".path")), "\r\n");
+  if (!folders.empty()) variables["PATH"] = join(folders, ":");
+  apply_env_file(optional_file(".env"), variables);
+  std::erase_if(variables, [](const auto& variable) { return is_for_daemon_alone(variable.first); });
+  ProxySettings::from_environment(variables).export_to(variables);
+}
+
 }  // namespace
+
+bool is_network_setting(std::string_view name) {
+  return iequals(name, "http_proxy") || iequals(name, "https_proxy") || iequals(name, "no_proxy") ||
+         name == "SSL_CERT_FILE" || name == "SSL_CERT_DIR";
+}
+
+bool pins_devices(std::string_view name) {
+  return name.ends_with("_VISIBLE_DEVICES") || name == "TPU_VISIBLE_CHIPS" || name == "GPU_DEVICE_ORDINAL";
+}
+
+std::string tool_cache_named_in(const StringMap& variables) {
+  for (const char* name :
+       {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"}) {
+    if (std::string folder = value_or_empty(variables, name); !folder.empty()) return folder;
+  }
+  return {};
+}
+
+void apply_runner_files(const fs::path& folder, StringMap& for_steps, StringMap& own) {
+  apply_files_of(folder, own);
+  apply_files_of(folder, for_steps);
+  // The host has its proxies in both letter cases, and the runner may have named its own in one.
+  for (const auto& [name, value] : own) for_steps[name] = value;
+  for_steps.try_emplace("PATH", usual_path);
+}
 
 void apply_env_file(std::string_view bytes, StringMap& environment) {
   for (EnvFile::Entry& entry : EnvFile::parse(bytes).entries) {
@@ -71,16 +102,9 @@ void apply_env_file(std::string_view bytes, StringMap& environment) {
 }
 
 Environment Environment::read(const fs::path& state_folder) {
-  const auto optional_file = [&](const char* name) {
-    return read_file_if_present(state_folder / name, config::max_config_bytes).value_or("");
-  };
   StringMap variables = current_environment();
-  const std::vector<std::string> folders = split_list(decode_text_file(optional_file(".path")), "\r\n");
-  if (!folders.empty()) variables["PATH"] = join(folders, ":");
-  apply_env_file(optional_file(".env"), variables);
-  std::erase_if(variables, [](const auto& variable) { return is_for_daemon_alone(variable.first); });
+  apply_files_of(state_folder, variables);
   variables.try_emplace("PATH", usual_path);
-  ProxySettings::from_environment(variables).export_to(variables);
   StringMap own = harriers_share(current_environment(), variables);
   return {std::move(variables), std::move(own)};
 }

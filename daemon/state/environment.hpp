@@ -22,4 +22,16 @@ struct Environment {
 /// Applies a `.env`, given as it was saved. A bare `NAME=` unsets its variable.
 void apply_env_file(std::string_view bytes, StringMap& environment);
 
+/// Applies the `.path` and the `.env` of one runner's folder to what its steps start from. `own` gets what they set.
+void apply_runner_files(const fs::path& folder, StringMap& for_steps, StringMap& own);
+
+/// For proxies and certificates.
+bool is_network_setting(std::string_view name);
+/// As official runners are made to share a host.
+bool pins_devices(std::string_view name);
+/// By any of the variables that the official runner reads for it; empty if none is set.
+std::string tool_cache_named_in(const StringMap& variables);
+inline constexpr std::string_view started_hook_variable = "ACTIONS_RUNNER_HOOK_JOB_STARTED";
+inline constexpr std::string_view completed_hook_variable = "ACTIONS_RUNNER_HOOK_JOB_COMPLETED";
+
 }  // namespace harrier::daemon

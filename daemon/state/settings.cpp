@@ -10,11 +10,9 @@ Settings::Values Settings::Values::read(config::Config config, const fs::path& s
   const auto fill = [&environment](fs::path& setting, std::string_view variable) {
     if (setting.empty()) setting = value_or_empty(environment.for_steps, variable);
   };
-  fill(config.jobs.started_hook, "ACTIONS_RUNNER_HOOK_JOB_STARTED");
-  fill(config.jobs.completed_hook, "ACTIONS_RUNNER_HOOK_JOB_COMPLETED");
-  for (const char* variable :
-       {"RUNNER_TOOL_CACHE", "RUNNER_TOOLSDIRECTORY", "AGENT_TOOLSDIRECTORY", "agent.ToolsDirectory"})
-    fill(config.jobs.shared_tool_cache, variable);
+  fill(config.jobs.started_hook, started_hook_variable);
+  fill(config.jobs.completed_hook, completed_hook_variable);
+  if (config.jobs.shared_tool_cache.empty()) config.jobs.shared_tool_cache = tool_cache_named_in(environment.for_steps);
   environment.withhold_from_harrier(config.jobs.shared_tool_cache);
   std::string ca_pem = config::read_ca_file(config.github.ca_file);
   const std::string setup_info =

@@ -17,6 +17,7 @@ HARRIER_JSON_RECORD(LegacyPlan, scope, plan_type, version, timeline_id, request_
 namespace harrier::daemon {
 
 HARRIER_JSON_RECORD(JitRecord, name, slot, pool, id, slurm_job)
+HARRIER_JSON_RECORD(OldSetup, folder, user, primary_group, groups, work_folder, tool_cache)
 HARRIER_JSON_RECORD(ScaleSetRecord, pool, url, id, session)
 
 namespace {
@@ -109,6 +110,9 @@ std::optional<StoredRunner> RunnerFolder::load_runner() const {
   }
   try {
     runner.registration.key = RsaKey::from_private_pem(text("private_key"));
+    if (const Json& old = json_member(*fields, "old_setup"); !old.is_null()) runner.old_setup = old.get<OldSetup>();
+  } catch (const Json::exception&) {
+    throw DamagedFile(path_ / registration_file, " (in old_setup)");
   } catch (const Error& error) {
     throw DamagedFile(path_ / registration_file, fmt::format(" ({})", error.what()));
   }
@@ -119,30 +123,30 @@ void RunnerFolder::save_runner(const StoredRunner& runner) const {
   const protocol::Registration& registration = runner.registration;
   create();
   forget_session();
-  save(path_ / registration_file,
-       {{"github_url", registration.github_url},
-        {"id", registration.id},
-        {"name", registration.name},
-        {"group_id", registration.group_id},
-        {"labels", registration.labels},
-        {"ephemeral", registration.ephemeral},
-        {"admin_flow", registration.admin_flow},
-        {"pipelines_url", registration.pipelines_url},
-        {"broker_url", registration.broker_url},
-        {"migrated_address", registration.migrated_address ? Json(*registration.migrated_address) : Json()},
-        {"client_id", registration.client_id},
-        {"authorization_url", registration.authorization_url},
-        {"token_url", registration.token_url},
-        {"migrated_authorization_url", registration.migrated_authorization_url},
-        {"algorithm", registration.padding == RsaPadding::pss ? "PS256" : "RS256"},
-        {"private_key", registration.key.value().private_pem()},
-        {"pool", runner.pool},
-        {"ca_pem", runner.ca_pem},
-        {"runner_version", runner.runner_version},
-        {"group", runner.group},
-        {"devices", runner.devices},
-        {"imported", runner.imported}},
-       Durability::power_cut);
+  Json fields{{"github_url", registration.github_url},
+              {"id", registration.id},
+              {"name", registration.name},
+              {"group_id", registration.group_id},
+              {"labels", registration.labels},
+              {"ephemeral", registration.ephemeral},
+              {"admin_flow", registration.admin_flow},
+              {"pipelines_url", registration.pipelines_url},
+              {"broker_url", registration.broker_url},
+              {"migrated_address", registration.migrated_address ? Json(*registration.migrated_address) : Json()},
+              {"client_id", registration.client_id},
+              {"authorization_url", registration.authorization_url},
+              {"token_url", registration.token_url},
+              {"migrated_authorization_url", registration.migrated_authorization_url},
+              {"algorithm", registration.padding == RsaPadding::pss ? "PS256" : "RS256"},
+              {"private_key", registration.key.value().private_pem()},
+              {"pool", runner.pool},
+              {"ca_pem", runner.ca_pem},
+              {"runner_version", runner.runner_version},
+              {"group", runner.group},
+              {"devices", runner.devices},
+              {"imported", runner.imported}};
+  if (runner.old_setup) fields["old_setup"] = *runner.old_setup;
+  save(path_ / registration_file, std::move(fields), Durability::power_cut);
 }
 
 std::optional<protocol::SessionHandle> RunnerFolder::load_session() const {

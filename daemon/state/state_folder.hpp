@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/os/files.hpp"
+#include "daemon/state/old_setup.hpp"
 #include "protocol/job/job_ticket.hpp"
 #include "protocol/runner/registration.hpp"
 #include "protocol/runner/session.hpp"
@@ -28,6 +29,8 @@ struct StoredRunner {
   int devices = 0;
   /// Taken over from an official runner, so not the pool's to replace or remove.
   bool imported = false;
+  /// Absent too if it was imported before this was kept. Its jobs are then like any other runner's.
+  std::optional<OldSetup> old_setup;
 };
 
 /// A file of the state folder that cannot be understood.

@@ -50,6 +50,15 @@ TEST(StateFolder, OpensVersion1Files) {
   written.update({{"log_copy", ""}, {"results_url", ""}});
   EXPECT_EQ(Json::parse(read_file(folder.job_record_file())), written);
 
+  // As bb6a4ec's `harrier import` left it.
+  registration["imported"] = true;
+  write_file(file, registration.dump());
+  StoredRunner imported = folder.load_runner().value();
+  EXPECT_EQ(imported.old_setup, std::nullopt);
+  imported.old_setup = {"/old", "ci", "builders", {"video"}, "/disk/work", "/opt/tools"};
+  folder.save_runner(imported);
+  EXPECT_EQ(folder.load_runner().value().old_setup, imported.old_setup);
+
   write_file(file, R"({"version": 99})");
   EXPECT_THAT(error_of([&] { folder.load_runner(); }), HasSubstr("written by a newer Harrier"));
 }

@@ -1,13 +1,11 @@
 """`harrier import`, on folders in the form that the official runner's config.sh writes."""
 
-import json
 import shutil
 import subprocess
 
 import pytest
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-from fake_github import b64
+from official_folder import make_official_folder, save
 
 JOB = """
     on: push
@@ -19,71 +17,19 @@ JOB = """
 """
 
 
-def save(file, content):
-    file.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8-sig")
-
-
-def load(file):
-    return json.loads(file.read_text(encoding="utf-8-sig"))
-
-
 def contents(folder):
     return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 @pytest.fixture
 def official(harrier, hub):
-    """The folder of a runner named `old` that is registered with the hub."""
-    folder, elsewhere = harrier.scratch / "actions-runner", harrier.scratch / "elsewhere"
-    (folder / "bin").mkdir(parents=True)
-    harrier.register(hub, "--name", "old", "--labels", "gpu", "--state-dir", elsewhere)
-    stored = load(elsewhere / "runners/old/registration.json")
-    save(
-        folder / ".runner",
-        {
-            "agentId": stored["id"],
-            "agentName": "old",
-            "poolId": stored["group_id"],
-            "serverUrl": stored["pipelines_url"],
-            "gitHubUrl": stored["github_url"],
-            "workFolder": "_work",
-            "useV2Flow": True,
-            "serverUrlV2": stored["broker_url"],
-        },
-    )
-    save(
-        folder / ".credentials",
-        {
-            "scheme": "OAuth",
-            "data": {
-                "clientId": stored["client_id"],
-                "authorizationUrl": stored["authorization_url"],
-                "requireFipsCryptography": "True",
-            },
-        },
-    )
-    key = load_pem_private_key(stored["private_key"].encode(), None).private_numbers()
-    # .NET pads each number to a fixed length.
-    numbers = dict(
-        d=(key.d, 256),
-        dp=(key.dmp1, 128),
-        dq=(key.dmq1, 128),
-        exponent=(65537, 3),
-        inverseQ=(key.iqmp, 128),
-        modulus=(key.public_numbers.n, 256),
-        p=(key.p, 128),
-        q=(key.q, 128),
-    )
-    save(
-        folder / ".credentials_rsaparams",
-        {name: b64(number.to_bytes(length, "big")) for name, (number, length) in numbers.items()},
-    )
-    harrier.environment["SSL_CERT_FILE"] = str(hub.ca_file)
-    return folder
+    return make_official_folder(harrier, hub, harrier.scratch / "actions-runner", "old")
 
 
 def test_an_imported_runner_takes_jobs_in_its_old_environment(harrier, hub, official):
-    (official / ".env").write_bytes(b"LANG=de_DE\r\nJAVA_HOME=/opt/java $x\r\nCUDA_VISIBLE_DEVICES=3\r\n")
+    (official / ".env").write_bytes(
+        b"LANG=de_DE\r\nJAVA_HOME=/opt/java $x\r\nCUDA_VISIBLE_DEVICES=3\r\nno_proxy=lab\r\n"
+    )
     (official / ".path").write_text("/opt/first:/usr/bin:/bin\n")
     (official / ".service").write_text("actions.runner.acme.old.service\n")
     save(official / "bin/Runner.Listener.deps.json", {"libraries": {"Runner.Listener/2.1000.0": {}, "Sdk/9.0.0": {}}})
@@ -91,20 +37,33 @@ def test_an_imported_runner_takes_jobs_in_its_old_environment(harrier, hub, offi
     before = contents(official)
 
     said = harrier.call("import", official).stdout
-    assert "Left out LANG" in said and "Left out CUDA_VISIBLE_DEVICES" in said and "/opt/java" not in said
+    assert "Kept its .env, .path" in said and "CUDA_VISIBLE_DEVICES counts only" in said and "/opt/java" not in said
     assert "svc.sh uninstall" in said and "version 2.1000.0" in said
     assert "--replace" in harrier.call("import", official, expect=1).stderr
     harrier.call("import", official, "--replace")
     assert contents(official) == before
+    assert (harrier.state / ".env").read_text() == "LANG=C.UTF-8\nno_proxy=lab\n"
 
     daemon = harrier.start("serve")
     assert (
-        "\nold|/opt/java $x|C.UTF-8||/opt/first\n" in harrier.call("run", harrier.workflow(JOB), *hub.run_flags).stdout
+        "\nold|/opt/java $x|de_DE|3|/opt/first\n" in harrier.call("run", harrier.workflow(JOB), *hub.run_flags).stdout
     )
     assert daemon.stop() == 0
     harrier.call("unregister", "--pat", hub.token)
     assert "does not accept old any more" in harrier.call("import", official, expect=1).stderr
-    assert harrier.runners() == []
+    assert harrier.runners() == [] and (official / "_work/repository").is_dir()
+
+
+def test_a_lease_takes_the_place_of_the_old_choice_of_devices(harrier, hub, official):
+    (official / ".env").write_text("CUDA_VISIBLE_DEVICES=3\n")
+    card = harrier.write("card", "", harrier.scratch)
+    config = harrier.config(
+        f'[[pool]]\nname = "p"\nrunners = 0\ndevices = 1\n[[device]]\nname = "card"\nnodes = ["{card}"]'
+    )
+    harrier.call("import", official, "--config", config, "--pool", "p")
+    harrier.start("serve", "--config", config)
+    job = harrier.submit(hub, 'echo "$HARRIER_DEVICES|$CUDA_VISIBLE_DEVICES|"', "gpu")
+    assert job.wait() == 0 and "\ncard||\n" in job.output()
 
 
 def test_migrated_files_come_first_unless_they_are_damaged(harrier, official):
@@ -131,6 +90,7 @@ def test_a_folder_that_cannot_be_imported_is_refused_with_the_cause(harrier, hub
     assert "has no .runner" in refusal(official / "bin")
     assert "is not a folder" in refusal(official / "none")
     assert "no pool named 'tpu'" in refusal(official, "--pool", "tpu")
+    assert "'no-such-user' (from --user) does not exist" in refusal(official, "--user", "no-such-user")
     assert "certificate" in refusal(expect=1, env={"SSL_CERT_FILE": ""})
 
     listener = subprocess.Popen([shutil.copy("/bin/sleep", official / "bin/Runner.Listener"), "300"])

@@ -182,5 +182,15 @@ TEST(JobFolders, KeepAWorkspaceOnlyForItsOwner) {
   EXPECT_THROW(JobFolders(scratch.path(), "acme/.."), Error);
 }
 
+TEST(JobFolders, KeepAnOfficialRunnersWorkspaceForTheFirstOwnerWhoComes) {
+  const testing::ScratchFolder scratch;
+  const link::ImportedSetup imported{.keeps_work_folder = true};
+  const fs::path kept = scratch.write("kernels/kernels/build.o", "");
+  JobFolders(scratch.path(), "acme/kernels", imported).prepare("");
+  EXPECT_TRUE(is_file(kept));
+  JobFolders(scratch.path(), "other/kernels", imported).prepare("");
+  EXPECT_FALSE(is_file(kept));
+}
+
 }  // namespace
 }  // namespace harrier::worker

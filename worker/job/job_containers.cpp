@@ -122,7 +122,8 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
   make_directories(folders.actions);
   // One by one: the work folder itself is closed to all but the job's user, which a container's user is not.
   paths_.add(folders.work, "/__w");
-  for (const fs::path& folder : {folders.repository_folder, folders.temp, folders.actions, folders.tools})
+  paths_.add(folders.temp, "/__w/_temp");
+  for (const fs::path& folder : {folders.repository_folder, folders.temp, folders.actions, folders.tool_cache})
     spec.mounts.push_back({folder, paths_.to_container(folder.string())});
   for (const auto& [folder, inside] : {std::pair(folders.container_home, "/github/home"),
                                        std::pair(folders.event_file.parent_path(), "/github/workflow")}) {
@@ -170,6 +171,8 @@ Task<> JobContainers::lend_files_to(std::optional<FileOwner> owner) const {
 }
 
 void JobContainers::open_folders_to_all() const {
+  // Nothing above them would keep the host's other users out.
+  if (job_.folders.is_imported) return;
   std::error_code ignored;
   for (const fs::path& folder : {job_.folders.tools, job_.folders.repository_folder, job_.folders.workspace})
     fs::permissions(folder, fs::perms::all, ignored);

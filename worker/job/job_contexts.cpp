@@ -33,7 +33,7 @@ Value runner_context(const JobInputs& job) {
   Object runner{{"os", "Linux"}, {"arch", architecture()}, {"name", job.assignment.runner_name}};
   if (std::string kind = job.message.variable("system.runnerEnvironment"); !kind.empty())
     runner.set("environment", std::move(kind));
-  runner.set("tool_cache", job.folders.tools.string());
+  runner.set("tool_cache", job.folders.tool_cache.string());
   runner.set("temp", job.folders.temp.string());
   runner.set("workspace", job.folders.repository_folder.string());
   if (job.debugs_steps()) runner.set("debug", "1");

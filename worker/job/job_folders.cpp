@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "base/text/text.hpp"
-#include "link/worker_link.hpp"
 
 namespace harrier::worker {
 
@@ -18,11 +17,14 @@ fs::path owner_file_of(const fs::path& folder) {
 
 }  // namespace
 
-JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
+JobFolders::JobFolders(fs::path work_folder, std::string_view repository, const link::ImportedSetup& imported)
     : work(std::move(work_folder)),
-      temp(work / "_temp"),
+      is_imported(imported.keeps_work_folder),
+      closed(is_imported ? work / "_temp" : work),
+      temp(closed / (is_imported ? "job" : "_temp")),
       actions(work / "_actions"),
       tools(work / "_tool"),
+      tool_cache(imported.tool_cache.empty() ? tools : imported.tool_cache),
       home(work / link::home_in_work_folder),
       container_home(temp / "_github_home"),
       command_files(temp / "_runner_file_commands"),
@@ -41,7 +43,9 @@ void JobFolders::prepare(std::string_view clean) const {
   clean_up();
   // Repositories of one name share a path, as on the official runner, but never each other's files.
   const fs::path owner_file = owner_file_of(repository_folder);
-  const bool owner_changed = read_plain_file_if_present(owner_file) != owner;
+  const std::optional<std::string> last_owner = read_plain_file_if_present(owner_file);
+  // What the official runner has left names no owner.
+  const bool owner_changed = last_owner ? last_owner != owner : !is_imported;
   if (owner_changed || iequals(clean, "all")) {
     remove_tree(repository_folder);
   } else if (iequals(clean, "resources")) {
@@ -51,8 +55,11 @@ void JobFolders::prepare(std::string_view clean) const {
       if (entry != workspace) remove_tree(entry);
     }
   }
-  if (owner_changed) write_file(owner_file, owner);
-  for (const fs::path& folder : {command_files, event_file.parent_path(), tools, workspace}) make_directories(folder);
+  if (last_owner != owner) write_file(owner_file, owner);
+  make_directories(closed, 0700);
+  for (const fs::path& folder : {command_files, event_file.parent_path(), tools, tool_cache, workspace})
+    make_directories(folder);
+  if (is_imported) return;
   // They were open to all if a container's user could have them in no other way.
   std::error_code ignored;
   for (const fs::path& folder : {tools, repository_folder, workspace})
@@ -72,7 +79,7 @@ void JobFolders::prepare_home() const {
 }
 
 void JobFolders::clean_up() const {
-  remove_tree(temp);
+  remove_tree(work / "_temp");
   remove_tree(actions);
 }
 

@@ -3,13 +3,14 @@
 #include <string_view>
 
 #include "base/os/files.hpp"
+#include "link/worker_link.hpp"
 
 namespace harrier::worker {
 
 /// A runner's work folder, laid out as the official runner's is.
 struct JobFolders {
   /// `repository` is OWNER/NAME. Throws Error if it could not name a folder.
-  JobFolders(fs::path work_folder, std::string_view repository);
+  JobFolders(fs::path work_folder, std::string_view repository, const link::ImportedSetup& imported = {});
 
   /// Empties what belongs to one job, and creates what is missing. `clean` is the job message's `workspace.clean`.
   void prepare(std::string_view clean) const;
@@ -19,9 +20,16 @@ struct JobFolders {
   void clean_up() const;
 
   fs::path work;
+  /// Whether `work` was an official runner's. Other users may be able to enter that, as a web server does that serves
+  /// a workspace. So `temp` then lies one level down, in a folder that is closed to them.
+  bool is_imported;
+  /// Out of other users' reach: `work`, or that folder.
+  fs::path closed;
   fs::path temp;
   fs::path actions;
   fs::path tools;
+  /// `runner.tool_cache`: `tools`, unless an official runner had it elsewhere.
+  fs::path tool_cache;
   fs::path home;
   fs::path container_home;
   fs::path command_files;

@@ -15,7 +15,7 @@ struct JobInputs {
       : assignment(*from_daemon),
         placement(*from_supervisor),
         message(*from_server),
-        folders(placement.work_folder, message.ticket.repository) {}
+        folders(placement.work_folder, message.ticket.repository, assignment.imported) {}
 
   /// As the server sent it; null if it sent none.
   workflow::Value context(std::string_view name) const {

@@ -131,6 +131,10 @@ void prepare_folders(const JobInputs& job, JobEnvironment& environment) {
   if (job.placement.home == job.folders.home) job.folders.prepare_home();
   job.folders.prepare(job.message.workspace_clean);
   if (!job.placement.user.empty()) environment.adopt_user(job.placement.user, job.placement.home);
+  // Such as XDG_RUNTIME_DIR, which that has just taken for the daemon's.
+  for (const auto& [name, value] : job.assignment.imported.variables) {
+    if (job.assignment.imported.keeps_user) environment.offer_variable(name, value);
+  }
   share_private_ca(job, environment);
 }
 

@@ -21,7 +21,7 @@ executors::StepHelper step_helper_of(const JobInputs& job, link::Supervisor* sup
 
 Task<> EngineResource::provide(StepLog*) {
   if (engine_.host().socket().empty() || !engine_.settings().step_access) co_return;
-  socket_ = job_.folders.work / "_docker.sock";
+  socket_ = job_.folders.closed / "_docker.sock";
   const bool fits = socket_.string().size() <= longest_socket_path;
   if (!fits) socket_ = "/tmp/.harrier-docker-" + make_uuid();
   Fd listening = listen_locally(socket_);

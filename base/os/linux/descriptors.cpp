@@ -33,6 +33,14 @@ Fd pin_folder(const fs::path& folder) {
   return Fd(::open(folder.c_str(), O_PATH | O_CLOEXEC));
 }
 
+Fd pin_folder_without_links(const fs::path& folder) {
+  Fd reached = pin_folder("/");
+  for (const fs::path& part : folder.relative_path()) {
+    if (reached) reached = Fd(::openat(reached.get(), part.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  }
+  return reached;
+}
+
 fs::path path_through(const Fd& fd) {
   return fmt::format("/proc/self/fd/{}", fd.get());
 }
