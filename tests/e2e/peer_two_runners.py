@@ -152,7 +152,8 @@ def test_two_runners_run_one_workflow_at_once_and_swap_their_caches(harrier, doc
         run = harrier.start("run", ".github/workflows/ci.yml", "--input", f"round={number}", *hub.run_flags)
         code = run.process.wait(600)
         print(run.output())
-        assert code == 0 and "##[error]" not in run.output() and "##[warning]" not in run.output()
+        assert code == 0 and "##[error]" not in run.output()
+        assert run.output().count("##[warning]") == run.output().count("##[warning]Node.js 20 is deprecated")
         reports = [(meeting / f"report-{number}-{side}").read_text() for side in ("left", "right")]
         return run.output(), {said(report, "runner"): report for report in reports}
 

@@ -97,12 +97,13 @@ def test_runners_of_one_user_keep_their_own_variables_and_spare_each_other(harri
     login = subprocess.Popen(["sleep", "300"], user=old.home.stat().st_uid)
     try:
         second = old.start(
-            f"""sleep 300 & touch {meeting}/begun; until [ -e {meeting}/ended ]; do sleep 0.05; done; kill -0 $!
+            f"""sleep 300 &> /dev/null & touch {meeting}/begun
+            until [ -e {meeting}/ended ]; do sleep 0.05; done; kill -0 $!
             $RUNNER_TOOL_CACHE/Tool/1.0/x64/tool; touch $RUNNER_TOOL_CACHE/new""",
             "two",
         )
         wait_for((meeting / "begun").exists)
-        first = old.run('setsid sleep 300 & echo "orphan=$!"; echo "had=$SLOT $RUNNER_TOOL_CACHE"', "one")
+        first = old.run('setsid sleep 300 &> /dev/null & echo "orphan=$!"; echo "had=$SLOT $RUNNER_TOOL_CACHE"', "one")
         (meeting / "ended").touch()
         output = OwnHost.finish(second)
         assert not is_running(said(first, "orphan")) and login.poll() is None

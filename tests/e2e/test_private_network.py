@@ -91,6 +91,14 @@ def test_a_server_of_the_hosts_comes_and_goes_during_a_job(harrier, private_netw
     OwnHost.finish(job)
 
 
+def test_the_host_keeps_its_mounts(harrier, neighbour, hub):
+    """The daemon tries a network itself, outside any job's view, as `doctor` does."""
+    nested = "mount -t tmpfs none /mnt; mkdir /mnt/data; mount -t tmpfs none /mnt/data; touch /mnt/data/set"
+    host = OwnHost(harrier, hub, PRIVATE, runners=1, prepare=nested)
+    host.run("true")
+    assert host.as_root("ls /mnt/data") == "set\n"
+
+
 def test_without_slirp4netns_the_pool_is_withdrawn(harrier, neighbour, hub):
     OwnHost(harrier, hub, PRIVATE, runners=1, prepare=f"mount --bind /dev/null {shutil.which('slirp4netns')}")
     (runner,) = harrier.wait_for_states("withdrawn")

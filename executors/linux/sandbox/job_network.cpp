@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/os/sockets.hpp"
+#include "executors/linux/sandbox/job_view.hpp"
 
 namespace harrier::executors {
 namespace {
@@ -45,6 +46,21 @@ Fd current_network() {
   return open_for_reading("/proc/thread-self/ns/net");
 }
 
+/// slirp4netns's sandbox unmounts all that it has inherited, having made only the top mount private. Where mounts are
+/// shared, as under systemd, that would take /sys/fs/cgroup, /dev/pts and every other nested mount from the host too.
+Process spawn_apart_from_hosts_mounts(const Loop& loop, const ProcessSpec& spec) {
+  JobView view("");
+  view.enter();
+  try {
+    Process process = Process::spawn(loop, spec);
+    view.leave();
+    return process;
+  } catch (const Error&) {
+    view.leave();
+    throw;
+  }
+}
+
 }  // namespace
 
 JobNetwork::JobNetwork() : addresses_(local_addresses()), host_(current_network()) {
@@ -72,7 +88,7 @@ Task<> JobNetwork::connect() {
                     "/proc/self/fd/5", "eth0"},
       .descriptors = {-1, output.get(), output.get(), ready.write_end.get(), life.read_end.get(), own_.get()},
       .new_session = true};
-  carrier_.emplace(Process::spawn(loop, spec));
+  carrier_.emplace(spawn_apart_from_hosts_mounts(loop, spec));
   lifeline_ = std::move(life.write_end);
   ready.write_end.close();
   AsyncFd word(loop, std::move(ready.read_end));
