@@ -15,8 +15,8 @@ struct DroppedOutput final : executors::OutputSink {
 
 /// It removes nothing that is sound, since a job that was on its way may be starting beside it.
 Task<> try_a_step(const JobInputs* job, link::Supervisor* supervisor) {
-  for (const fs::path& folder : {job->folders.temp, job->folders.tools}) make_own_folder(folder);
-  write_all(open_unnamed_file(job->folders.temp).get(), "true");
+  make_own_folder(job->folders.tools);
+  write_all(open_unnamed_file(job->folders.work).get(), "true");
   DroppedOutput output;
   executors::StepCommand command{.program = "/bin/sh", .arguments = {"-c", ":"}, .directory = job->folders.work};
   const int exit_code = co_await supervisor->executor().run(std::move(command), &output);

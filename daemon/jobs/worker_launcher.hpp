@@ -43,6 +43,7 @@ class WorkerLauncher final : public JobLauncher {
   /// For a job that was on its way when its pool left the configuration.
   config::Pool first_pool_;
   std::optional<User> user_;
+  bool keeps_old_user_ = false;
 };
 
 }  // namespace harrier::daemon

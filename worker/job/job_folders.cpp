@@ -6,7 +6,6 @@
 #include "base/error.hpp"
 #include "base/os/disks.hpp"
 #include "base/text/text.hpp"
-#include "link/worker_link.hpp"
 
 namespace harrier::worker {
 
@@ -45,16 +44,19 @@ void clear_away(const fs::path& path, const fs::path& work_folder) {
   }
 }
 
-void make_own_folder(const fs::path& path) {
+void make_own_folder(const fs::path& path, FileMode mode) {
   if (!is_folder(path)) remove_tree(path);
-  make_directories(path);
+  make_directories(path, mode);
 }
 
-JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
+JobFolders::JobFolders(fs::path work_folder, std::string_view repository, const link::ImportedSetup& imported)
     : work(std::move(work_folder)),
-      temp(work / "_temp"),
+      is_imported(imported.keeps_work_folder),
+      closed(is_imported ? work / "_temp" : work),
+      temp(closed / (is_imported ? "job" : "_temp")),
       actions(work / "_actions"),
       tools(work / "_tool"),
+      tool_cache(imported.tool_cache.empty() ? tools : imported.tool_cache),
       home(work / link::home_in_work_folder),
       support(work / "_harrier"),
       container_home(temp / "_github_home"),
@@ -72,10 +74,12 @@ JobFolders::JobFolders(fs::path work_folder, std::string_view repository)
 }
 
 void JobFolders::prepare(std::string_view clean) const {
-  for (const fs::path& folder : {temp, actions, support}) clear_away(folder, work);
+  for (const fs::path& folder : {work / "_temp", actions, support}) clear_away(folder, work);
   // Repositories of one name share a path, as on the official runner, but never each other's files.
   const fs::path owner_file = owner_file_of(repository_folder);
-  const bool owner_changed = read_owner(owner_file) != owner;
+  const std::optional<std::string> last_owner = read_owner(owner_file);
+  // What the official runner has left names no owner.
+  const bool owner_changed = last_owner ? last_owner != owner : !is_imported;
   if (owner_changed || iequals(clean, "all")) {
     clear_away(repository_folder, work);
   } else if (iequals(clean, "resources")) {
@@ -85,8 +89,9 @@ void JobFolders::prepare(std::string_view clean) const {
       if (entry != workspace) clear_away(entry, work);
     }
   }
-  if (owner_changed) write_owner(owner_file, owner);
+  if (last_owner != owner) write_owner(owner_file, owner);
   mend();
+  if (is_imported) return;
   // They were open to all if a container's user could have them in no other way.
   std::error_code ignored;
   for (const fs::path& folder : {tools, repository_folder, workspace})
@@ -102,17 +107,17 @@ void JobFolders::prepare_home() const {
   };
   if (last_owner ? last_owner != owner : std::ranges::any_of(list_folder(work), names_another)) clear_away(home, work);
   if (last_owner != owner) write_owner(owner_file, owner);
-  if (!is_folder(home)) remove_tree(home);
-  make_directories(home, 0700);
+  make_own_folder(home, 0700);
 }
 
 void JobFolders::mend() const {
-  for (const fs::path& folder : {temp, command_files, event_file.parent_path(), tools, repository_folder, workspace})
+  make_own_folder(closed, 0700);
+  for (const fs::path& folder : {temp, command_files, event_file.parent_path(), tools, tool_cache, repository_folder, workspace})
     make_own_folder(folder);
 }
 
 void JobFolders::clean_up() const {
-  for (const fs::path& folder : {temp, actions, support}) remove_tree(folder);
+  for (const fs::path& folder : {work / "_temp", actions, support}) remove_tree(folder);
 }
 
 }  // namespace harrier::worker
