@@ -116,7 +116,7 @@ Pool read_pool(const Section& section, const Pool& defaults, const std::vector<P
             .default_labels = section.boolean("default_labels", usual.default_labels),
             .ephemeral = section.boolean("ephemeral", usual.ephemeral),
             .runner_group = section.text("runner_group"),
-            .devices = read_device_request(section),
+            .devices = read_device_request(section, defaults.devices.visible_devices),
             .confinement = read_confinement(section.section("isolation"), defaults.confinement),
             .docker = read_docker(section.section("docker"), defaults.docker),
             .caches = read_caches(section)};
@@ -189,7 +189,7 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
                 .jobs = read_jobs(jobs, top.section("node")),
                 .user_per_runner =
                     jobs.has("user_per_runner") ? std::optional(jobs.boolean("user_per_runner", false)) : std::nullopt,
-                .default_pool = {.devices = read_device_request(jobs),
+                .default_pool = {.devices = read_device_request(jobs, devices::Request().visible_devices),
                                  .confinement = read_confinement(top.section("isolation"), {}),
                                  .docker = read_docker(top.section("docker"), {}),
                                  .caches = read_caches(jobs)},

@@ -75,7 +75,7 @@ devices::HostSettings read_hardware(const Section& top) {
   return settings;
 }
 
-devices::Request read_device_request(const Section& pool) {
+devices::Request read_device_request(const Section& pool, devices::VisibleDevices inherited) {
   const Section select = pool.section("select");
   select.allow_keys_of("pool.select");
   const bool wants_all = pool.has("devices") && iequals(pool.find("devices")->value_or(std::string_view()), "all");
@@ -85,7 +85,13 @@ devices::Request read_device_request(const Section& pool) {
                            .vendor = select.text("vendor"),
                            .model = select.text("model"),
                            .least_memory = select.size("memory", 0),
-                           .names = select.texts("names")};
+                           .names = select.texts("names"),
+                           .visible_devices = inherited};
+  if (pool.has("visible_devices")) {
+    using enum devices::VisibleDevices;
+    const std::string choice = pool.choice("visible_devices", {"auto", "set", "unset"}, "");
+    request.visible_devices = choice == "set" ? set : choice == "unset" ? unset : automatic;
+  }
   if (request.count == 0 && pool.has("select"))
     pool.refuse("select", "'select' needs a number of devices; add devices = 1");
   return request;

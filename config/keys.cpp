@@ -99,6 +99,7 @@ Table pool_table() {
        {"runner_group", "text", "the default group", "The runner group on GitHub."},
        devices_key("How many devices are [leased](accelerators.md#leases) to each job."),
        {"select", "table", "any device", "[Which devices those may be](#poolselect)."},
+       {"visible_devices", "text", "as in `[jobs]`", "As in [`[jobs]`](#jobs), for this pool alone."},
        {"isolation", "table", "as `[isolation]`", "Keys of [`[isolation]`](#isolation), for this pool alone."},
        {"docker", "table", "as `[docker]`", "Keys of [`[docker]`](#docker), for this pool alone."},
        {"cache", "list of tables", "none", "[Folders that last from job to job](#poolcache)."},
@@ -169,6 +170,9 @@ Table jobs_table() {
         "Lets a process that changed its `RUNNER_TRACKING_ID` outlive its job."},
        {"user_per_runner", "true or false", "`true` if the user is `harrier-job`",
         "Gives each runner [a user of its own](isolation.md)."},
+       {"visible_devices", "text", shown_text("auto"),
+        "Whether a job that can open no other GPU [gets `CUDA_VISIBLE_DEVICES` and its kin]"
+        "(accelerators.md#what-a-job-sees): `set`, `unset`, or `auto`, which leaves them unset if it has several."},
        devices_key("As in a [pool](#pool)."),
        {"select", "table", "any device", "As [in a pool](#poolselect)."},
        {"cache", "list of tables", "none", "As [in a pool](#poolcache)."}}};
@@ -270,7 +274,7 @@ Table health_table() {
   const devices::HealthSettings usual;
   return {
       "health",
-      "These tune [the check of a device after each job](accelerators.md#health).",
+      "These tune [the check of a device before and after each job](accelerators.md#health).",
       "[health]\nprobe = \"/etc/harrier/check-gpu.sh\"\ntimeout = \"1m\"",
       {{"timeout", "time", shown_time(usual.timeout), "The limit for a driver's call or the probe; 100ms at least."},
        {"settle", "time", shown_time(usual.settle), "How long a device may take to become empty after its job."},
@@ -282,10 +286,10 @@ Table health_table() {
        {"idle_memory", "size", shown_size(usual.idle_memory),
         "The most memory that an empty device has in use. `0` turns this test off, as it is on Grace chips."},
        {"ignore_processes", "list of texts", fmt::format("`[\"{}\"]`", join(usual.ignored_processes, "\", \"")),
-        "Programs that may keep a device open."},
+        "Programs that may use a device between jobs."},
        {"probe", "text", "none",
-        "A shell command that must exit with 0. It runs as the daemon's user, with the device's variables and "
-        "`HARRIER_DEVICE_BUS_ID`."},
+        "A shell command that must exit with 0, before and after each job. It runs as the daemon's user, with the "
+        "device's variables and `HARRIER_DEVICE_BUS_ID`."},
        {"reset", "text", "none", "A command like `probe`, which runs before each re-check of a failed device."}}};
 }
 

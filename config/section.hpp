@@ -60,8 +60,8 @@ container::Settings read_docker(const Section& docker, container::Settings inher
 executors::Confinement read_confinement(const Section& isolation, executors::Confinement inherited);
 /// `[[device]]`, `[discovery]` and `[health]`.
 devices::HostSettings read_hardware(const Section& top);
-/// The keys `devices` and `select` of a pool, or of `[jobs]` for the runners that belong to none.
-devices::Request read_device_request(const Section& pool);
+/// The keys `devices`, `select` and `visible_devices` of a pool or of `[jobs]`. Only the last is inherited.
+devices::Request read_device_request(const Section& pool, devices::VisibleDevices inherited);
 
 /// The keys of a pool that make it an on-demand one, and `[pool.slurm]`.
 void read_on_demand(const Section& section, Pool& pool);

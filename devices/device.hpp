@@ -12,6 +12,13 @@ namespace harrier::devices {
 
 enum class Vendor { other, nvidia, amd, google };
 
+/// Whether a job that can open only its own GPUs is still told them in CUDA_VISIBLE_DEVICES and its kin.
+enum class VisibleDevices {
+  automatic,  ///< Not if it has several, since test set-ups such as JAX's then share them out by themselves.
+  set,
+  unset,
+};
+
 /// A file through which a device is reached.
 struct Node {
   /// Examines ROOT/NAME.
@@ -49,6 +56,8 @@ struct Device {
   std::string bus_id;
   /// A MIG instance.
   bool is_slice = false;
+  /// NVIDIA's persistence mode is known to be off.
+  bool lacks_persistence = false;
   std::vector<std::string> labels;
   std::vector<Node> nodes;
   /// Those that every device of its kind needs too.

@@ -17,6 +17,7 @@ struct Request {
   std::string model;
   std::uint64_t least_memory = 0;
   std::vector<std::string> names;
+  VisibleDevices visible_devices = VisibleDevices::automatic;
 
   /// The devices that a lease may be made of. One that could not be examined is among them unless it is known not to
   /// fit.

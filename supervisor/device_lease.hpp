@@ -14,6 +14,7 @@ class DeviceLease {
   /// `assignment` must outlive it.
   DeviceLease(const Loop& loop, const link::Assignment* assignment) : assignment_(*assignment), tasks_(loop) {}
 
+  /// Waits for devices that pass their check. Those that do not are quarantined.
   Task<> take(link::Remarks remarks);
   const devices::Lease& lease() const { return lease_; }
   /// Tells how each device fared, checks it, and lets go of it.
@@ -22,6 +23,15 @@ class DeviceLease {
   Task<> abandon();
 
  private:
+  Task<> find_fit_devices(link::Remarks remarks, TaskGroup* second_looks);
+  /// Of the held devices, from one probe, which for GPUs goes on to watch them; none if it gives no answer.
+  Task<std::vector<devices::Reading>> first_readings();
+  Task<> watch();
+  void record(const std::vector<devices::Reading>& readings);
+  /// Lets go of all the held devices, since one has failed.
+  void put_back(const std::vector<devices::Verdict>& verdicts, const link::Remarks& remarks, TaskGroup& second_looks);
+  Task<> look_again(devices::Device device, devices::Hold hold);
+  std::vector<devices::Device> held_devices() const;
   Task<> hand_over(std::size_t at, bool job_has_failed, link::Remarks remarks);
 
   const link::Assignment& assignment_;
@@ -29,7 +39,9 @@ class DeviceLease {
   std::unique_ptr<devices::Inspector> inspector_;
   std::vector<devices::HeldDevice> held_;
   std::vector<devices::DeviceRecord> records_;
-  Event watching_;
+  /// Set once the watch has answered or ended.
+  std::optional<std::vector<devices::Reading>> first_readings_;
+  Notifier watch_began_;
   Event job_over_;
   TaskGroup tasks_;
 };

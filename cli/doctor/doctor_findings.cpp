@@ -224,12 +224,19 @@ std::vector<Finding> examine_devices(const ExaminedHost& examined, const Json& s
   for (const std::string& fault : json_strings(survey, "faults")) findings.push_back({"driver", error, fault});
   const Json& devices = json_array(survey, "devices");
   findings.push_back({"devices", ok, fmt::format("{} found", devices.size())});
+  std::vector<std::string> not_persistent;
   for (const Json& device : devices) {
     const std::string name = json_string(device, "name");
+    if (json_bool(device, "lacks_persistence")) not_persistent.push_back(name);
     if (json_string(device, "state") == "quarantined")
       findings.push_back({"device " + name, error, "quarantined: " + json_string(device, "reason"),
                           "mend it, then run `harrier resume " + name + '`'});
   }
+  if (!not_persistent.empty())
+    findings.push_back({"persistence mode", warning,
+                        fmt::format("off for {}, so the driver sets up an idle GPU anew for each check and each job",
+                                    join(not_persistent, ", ")),
+                        "run `systemctl enable --now nvidia-persistenced`, then `nvidia-smi -pm 1` if it stays off"});
   const std::vector<daemon::StoredRunner> runners = daemon::StateFolder(examined.state_dir).readable_runners();
   const bool any_leases = std::ranges::any_of(runners, [](const auto& runner) { return runner.devices != 0; });
   if (!devices.empty() && !any_leases && !daemon::manages_devices(examined.config))

@@ -161,7 +161,8 @@ class RunCommand final : public Command {
     }
     if (devices_ >= 0) {
       config_.pools.clear();
-      config_.default_pool.devices = {.count = devices_};
+      config_.default_pool.devices = {.count = devices_,
+                                      .visible_devices = config_.default_pool.devices.visible_devices};
     }
     for (const std::string& rule : images_) container::add_rewrite(rule, config_.default_pool.docker);
     if (!labels.empty() && config_.pools.empty()) {

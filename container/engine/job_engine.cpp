@@ -12,6 +12,7 @@ Task<> JobEngine::connect() {
   co_await engine.greet();
   const Json info = co_await engine.get("/info");
   passthrough.learn_engine(info, settings().nvidia, value_or_empty(environment_, "PATH"));
+  passthrough.allows_other_devices = settings().allow_privileged;
   host_.note_use("");
   engine_ = std::move(engine);
 }

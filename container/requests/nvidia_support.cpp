@@ -8,6 +8,7 @@
 #include "base/os/host.hpp"
 #include "base/os/process.hpp"
 #include "base/text/json.hpp"
+#include "container/requests/request_fields.hpp"
 
 namespace harrier::container {
 namespace {
@@ -61,6 +62,22 @@ std::map<std::string, fs::path> find_libraries(const fs::path& root, std::string
   return found;
 }
 
+/// The nodes that have one of these names, each of which may end in `*`.
+std::vector<devices::Node> nodes_named(const devices::Lease& lease, const std::vector<fs::path>& patterns) {
+  std::vector<devices::Node> nodes;
+  for (const fs::path& pattern : patterns) {
+    const std::string wanted = pattern.filename();
+    for (const fs::path& file : list_folder(lease.root / pattern.parent_path().relative_path())) {
+      const std::string name = file.filename();
+      if (wanted.ends_with('*') ? !name.starts_with(wanted.substr(0, wanted.size() - 1)) : name != wanted) continue;
+      devices::Node node = devices::Node::at(lease.root, pattern.parent_path() / name);
+      const auto is_it = [&node](const devices::Node& other) { return other.is_same_device(node); };
+      if (node.type == 'c' && std::ranges::none_of(lease.hidden_nodes, is_it)) nodes.push_back(std::move(node));
+    }
+  }
+  return nodes;
+}
+
 }  // namespace
 
 std::string_view mode_name(NvidiaMode mode) {
@@ -107,6 +124,31 @@ std::vector<DriverFile> find_driver_files(const fs::path& root, std::string_view
     if (fs::exists(root / name, missing)) files.push_back({root / name, "/" / name});
   }
   return files;
+}
+
+std::vector<NvidiaExtra> find_nvidia_extras(const Json& request, const devices::Lease& lease) {
+  std::vector<NvidiaExtra> extras;
+  const auto add_if_enabled = [&](const char* variable, const std::vector<fs::path>& patterns, bool needs_privilege) {
+    if (find_variable(request, variable) != "enabled") return false;
+    extras.push_back({variable, nodes_named(lease, patterns), {}, needs_privilege});
+    return !extras.back().nodes.empty();
+  };
+  add_if_enabled("NVIDIA_MOFED", {"/dev/infiniband/uverbs*", "/dev/infiniband/rdma_cm"}, true);
+  add_if_enabled("NVIDIA_GDRCOPY", {"/dev/gdrdrv"}, true);
+  add_if_enabled("NVIDIA_NVSWITCH", {"/dev/nvidia-nvswitch*"}, false);
+  if (add_if_enabled("NVIDIA_GDS", {"/dev/nvidia-fs*"}, true)) {
+    for (const fs::path name : {"run/udev", "etc/cufile.json"}) {
+      std::error_code missing;
+      if (fs::exists(lease.root / name, missing)) extras.back().files.push_back({lease.root / name, "/" / name});
+    }
+  }
+  std::vector<fs::path> channels;
+  for (const std::string& entry : split_list(find_variable(request, "NVIDIA_IMEX_CHANNELS").value_or(""))) {
+    if (const std::optional<std::int64_t> number = parse_integer(entry))
+      channels.emplace_back(fmt::format("/dev/nvidia-caps-imex-channels/channel{}", *number));
+  }
+  if (!channels.empty()) extras.push_back({"NVIDIA_IMEX_CHANNELS", nodes_named(lease, channels)});
+  return extras;
 }
 
 }  // namespace harrier::container

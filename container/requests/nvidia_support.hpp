@@ -30,4 +30,17 @@ struct DriverFile {
 /// The libraries of the loaded driver's version, at places that need no ldconfig, and its programs.
 std::vector<DriverFile> find_driver_files(const fs::path& root, std::string_view version);
 
+/// What NVIDIA's runtime passes beside the GPUs when a variable such as NVIDIA_MOFED asks for it. A GPU's CDI
+/// specification lacks these, and the engine reads no such variable.
+struct NvidiaExtra {
+  std::string variable;
+  std::vector<devices::Node> nodes;
+  std::vector<DriverFile> files;
+  /// It is more than a part of the GPU's driver.
+  bool needs_privilege = false;
+};
+
+/// Those that a create request asks for, without the nodes that belong to another lease.
+std::vector<NvidiaExtra> find_nvidia_extras(const Json& request, const devices::Lease& lease);
+
 }  // namespace harrier::container

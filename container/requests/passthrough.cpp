@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
+#include "container/requests/device_variables.hpp"
 #include "container/requests/device_wishes.hpp"
 #include "container/requests/request_fields.hpp"
 
@@ -16,7 +17,6 @@ using devices::Device;
 using devices::Lease;
 using devices::Node;
 using devices::Vendor;
-using devices::View;
 
 /// NCCL and PyTorch's loaders fail in the engine's default of 64 MiB.
 constexpr std::int64_t accelerator_shm_bytes = std::int64_t{1} << 30;
@@ -82,18 +82,6 @@ void add_what_devices_need(Json& host_config, const Lease& given, bool can_raise
   }
 }
 
-void add_variables(Json& request, const Lease& lease, const Lease& given, View view) {
-  StringMap variables;
-  given.set_variables(view, variables);
-  StringMap on_host;
-  lease.set_variables(View::whole_host, on_host);
-  for (const auto& [name, value] : variables) {
-    // The workflow's own value holds, unless it is only a step's, passed along.
-    const std::optional<std::string> own = find_variable(request, name);
-    if (!own || *own == value_or_empty(on_host, name)) set_variable(request, name, value);
-  }
-}
-
 /// True if it lowered the number, or set it.
 bool cap(Json& host_config, const std::string& name, std::int64_t most) {
   const std::int64_t asked = json_integer(host_config, name);
@@ -133,6 +121,7 @@ std::vector<std::string> Passthrough::pass_devices(Json& request, Devices device
   const Lease complete = part_of(lease, wishes.complete);
   if (complete.has(Vendor::nvidia)) {
     pass_nvidia(host_config, complete, std::move(wishes.capabilities));
+    pass_nvidia_extras(request, wishes.denied);
   } else {
     add_nodes(host_config, complete);
   }
@@ -142,7 +131,7 @@ std::vector<std::string> Passthrough::pass_devices(Json& request, Devices device
   const Lease given = part_of(lease, is_privileged && wishes.by_node.empty() ? whole : wishes.by_node);
   add_what_devices_need(host_config, given, engine_can_raise_limits);
   if (!given.devices.empty() || is_privileged || devices == Devices::all) {
-    add_variables(request, lease, given, is_privileged ? View::whole_host : View::lease_only);
+    std::ranges::move(add_device_variables(request, lease, given, steps_view), std::back_inserter(wishes.denied));
   }
   if (is_privileged && !lease.hidden_nodes.empty()) {
     wishes.denied.emplace_back(
@@ -173,6 +162,21 @@ void Passthrough::pass_nvidia(Json& host_config, const Lease& given, std::vector
     return;
   }
   for (const DriverFile& file : driver_files) add_mount(host_config, file.on_host, file.in_container, true);
+}
+
+void Passthrough::pass_nvidia_extras(Json& request, std::vector<std::string>& denied) const {
+  for (NvidiaExtra& extra : find_nvidia_extras(request, lease)) {
+    if (extra.needs_privilege && !allows_other_devices) {
+      denied.push_back(fmt::format(
+          "The container does not get the devices of {}. The runner's operator can set docker.allow_privileged.",
+          extra.variable));
+      continue;
+    }
+    if (extra.nodes.empty())
+      denied.push_back(fmt::format("The container gets no device for {}: the host has none for it.", extra.variable));
+    add_nodes(request["HostConfig"], {.nodes = std::move(extra.nodes)});
+    for (const DriverFile& file : extra.files) add_mount(request["HostConfig"], file.on_host, file.in_container, true);
+  }
 }
 
 std::string Passthrough::host_path(const std::string& path) const {

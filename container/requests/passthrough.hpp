@@ -28,6 +28,10 @@ class Passthrough {
   std::string host_path(const std::string& path) const;
 
   devices::Lease lease;
+  /// How the job's steps count their devices.
+  devices::View steps_view = devices::View::lease_only;
+  /// Whether the policy lets a container have devices that are no accelerator's.
+  bool allows_other_devices = true;
   std::vector<PrivateFolder> private_folders;
   /// A mount of the engine's socket gets the proxy's instead, if there is one.
   fs::path engine_socket;
@@ -48,6 +52,7 @@ class Passthrough {
  private:
   std::vector<std::string> pass_devices(Json& request, Devices devices) const;
   void pass_nvidia(Json& host_config, const devices::Lease& given, std::vector<std::string> capabilities) const;
+  void pass_nvidia_extras(Json& request, std::vector<std::string>& denied) const;
   void move_mounts(Json& host_config) const;
   void cap_resources(Json& host_config) const;
 };

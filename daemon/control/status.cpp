@@ -65,6 +65,7 @@ Json device_json(const DeviceStatus& status) {
           {"model", text_or_null(device.model)},
           {"driver", text_or_null(device.driver)},
           {"memory_bytes", device.memory_bytes != 0 ? Json(device.memory_bytes) : Json()},
+          {"lacks_persistence", device.lacks_persistence},
           {"numa_node", device.numa_node >= 0 ? Json(device.numa_node) : Json()},
           {"bus_id", text_or_null(device.bus_id)},
           {"nodes", nodes},

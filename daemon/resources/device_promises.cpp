@@ -18,7 +18,7 @@ bool is_among(const std::vector<devices::Device>& some, const devices::Device& d
 }  // namespace
 
 void DevicePromises::begin_job(const std::string& owner, const devices::Request& request, bool is_adopted) {
-  jobs_[owner] = request;
+  jobs_[owner] = {request};
   if (is_adopted) adopted_.insert(owner);
 }
 
@@ -29,7 +29,7 @@ bool DevicePromises::end_job(const std::string& owner) {
 
 void DevicePromises::reserve(const std::string& owner, const devices::Request& request) {
   reservations_[owner];
-  jobs_[owner] = request;
+  jobs_[owner] = {request};
 }
 
 bool DevicePromises::release(const std::string& owner) {
@@ -39,13 +39,13 @@ bool DevicePromises::release(const std::string& owner) {
 }
 
 void DevicePromises::follow(const Standings& standings) {
-  for (auto& [owner, request] : jobs_) {
+  for (auto& [owner, job] : jobs_) {
     std::set<std::string> held;
     for (const auto& [id, standing] : standings) {
       if (is_leased_to(standing, owner)) held.insert(id);
     }
-    if (!request || std::ssize(held) < (adopted_.contains(owner) ? 1 : request->count)) continue;
-    request.reset();
+    if (std::ssize(held) < (adopted_.contains(owner) ? 1 : job.request.count)) continue;
+    job.was_served = true;
     if (reservations_.contains(owner)) reservations_[owner] = std::move(held);
   }
 }
@@ -56,15 +56,15 @@ std::vector<devices::Device> DevicePromises::unpromised(std::vector<devices::Dev
   for (const auto& reservation : reservations_)
     std::erase_if(free, [&](const devices::Device& device) { return reservation.second.contains(device.id); });
   for (const auto& job : jobs_) {
-    if (!job.second) continue;
+    if (job.second.was_served) continue;
     const auto choose = [&](bool with_those_being_checked) {
-      std::vector<devices::Device> within_reach = job.second->candidates(inventory);
+      std::vector<devices::Device> within_reach = job.second.request.candidates(inventory);
       std::erase_if(within_reach, [&](const devices::Device& device) {
         const devices::Standing& standing = standings.at(device.id);
         return !is_among(free, device) && !is_leased_to(standing, job.first) &&
                !(with_those_being_checked && standing.state == devices::DeviceState::checking);
       });
-      return devices::choose_devices(within_reach, job.second->count);
+      return devices::choose_devices(within_reach, job.second.request.count);
     };
     std::vector<devices::Device> taken = choose(false);
     // That is also how a device looks at the moment when a worker locks it.
@@ -78,14 +78,13 @@ bool DevicePromises::must_wait(const std::string& owner, const devices::Inventor
                                const Standings& standings) const {
   const auto job = jobs_.find(owner);
   if (job == jobs_.end()) return true;
-  const std::optional<devices::Request>& request = job->second;
-  if (!request) return false;
-  std::vector<devices::Device> within_reach = request->candidates(inventory);
+  const devices::Request& request = job->second.request;
+  std::vector<devices::Device> within_reach = request.candidates(inventory);
   std::erase_if(within_reach, [&](const devices::Device& device) {
     const devices::Standing& standing = standings.at(device.id);
     return standing.state != devices::DeviceState::free && !is_leased_to(standing, owner);
   });
-  return devices::choose_devices(within_reach, request->count).empty();
+  return devices::choose_devices(within_reach, request.count).empty();
 }
 
 }  // namespace harrier::daemon

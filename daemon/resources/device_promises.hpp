@@ -35,8 +35,13 @@ class DevicePromises {
   bool must_wait(const std::string& owner, const devices::Inventory& inventory, const Standings& standings) const;
 
  private:
-  /// What each job asks for, until it has it.
-  std::map<std::string, std::optional<devices::Request>> jobs_;
+  struct Job {
+    devices::Request request;
+    /// It has had all of its devices. It comes back for others only if one failed its check.
+    bool was_served = false;
+  };
+
+  std::map<std::string, Job> jobs_;
   std::set<std::string> adopted_;
   /// The devices that each reservation has come to hold.
   std::map<std::string, std::set<std::string>> reservations_;

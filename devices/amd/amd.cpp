@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 
-#include <algorithm>
 #include "devices/pci.hpp"
 
 namespace harrier::devices {
@@ -54,6 +54,29 @@ Device amd_device(const fs::path& root, const fs::path& node_folder, Properties&
   if (partition != 0) device.id += fmt::format("-{}", partition);
   add_pci_facts(root, device, partition == 0);
   return device;
+}
+
+/// KFD's own number for the GPU, which may be empty; nothing if KFD does not list it.
+std::optional<std::string> kfd_id_of(const fs::path& root, const Device& device) {
+  for (const fs::path& folder : list_folder(root / "sys/class/kfd/kfd/topology/nodes")) {
+    Properties properties = read_properties(folder / "properties");
+    if (properties["simd_count"] != 0 && amd_device(root, folder, properties).id == device.id)
+      return read_attribute(folder / "gpu_id");
+  }
+  return std::nullopt;
+}
+
+/// Those with a queue or memory on the GPU. An open node says nothing: monitors hold those of every GPU.
+std::vector<Holder> kfd_users(const fs::path& root, const std::string& kfd_id) {
+  std::vector<Holder> users;
+  for (const fs::path& process : list_folder(root / "sys/class/kfd/kfd/proc")) {
+    const std::optional<std::int64_t> pid = parse_integer(process.filename().string());
+    const std::int64_t memory = parse_integer(read_attribute(process / ("vram_" + kfd_id))).value_or(0);
+    const auto is_here = [&kfd_id](const fs::path& queue) { return read_attribute(queue / "gpuid") == kfd_id; };
+    if (pid && (memory > 0 || std::ranges::any_of(list_folder(process / "queues"), is_here)))
+      users.push_back({.pid = static_cast<int>(*pid), .memory_bytes = static_cast<std::uint64_t>(memory)});
+  }
+  return users;
 }
 
 }  // namespace
@@ -106,9 +129,9 @@ Reading read_amd(const fs::path& root, const Device& device) {
     reading.uncorrected_errors =
         std::max<std::int64_t>(reading.uncorrected_errors, 0) + static_cast<std::int64_t>(read_properties(file)["ue"]);
   }
-  Inventory now{.root = root};
-  discover_amd(now);
-  if (now.find(device.id) == nullptr) reading.fault = "KFD no longer lists it";
+  const std::optional<std::string> kfd_id = kfd_id_of(root, device);
+  if (!kfd_id) reading.fault = "KFD no longer lists it";
+  if (kfd_id && !kfd_id->empty()) reading.holders = kfd_users(root, *kfd_id);
   return reading;
 }
 

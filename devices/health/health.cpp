@@ -48,7 +48,9 @@ Task<std::string> Inspector::run_operators(std::string command, std::string kind
                    .arguments = {"sh", "-c", std::move(command)},
                    .environment = current_environment(),
                    .directory = "/"};
-  Lease::of({*device}, inventory_).set_variables(View::whole_host, spec.environment);
+  Lease lease = Lease::of({*device}, inventory_);
+  lease.visible_devices = VisibleDevices::set;
+  lease.set_variables(View::whole_host, spec.environment);
   spec.environment["HARRIER_DEVICE_BUS_ID"] = device->bus_id;
   const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), limit);
   if (!output) co_return fmt::format("the {} command did not end within {}", kind, format_duration(limit));
@@ -58,27 +60,66 @@ Task<std::string> Inspector::run_operators(std::string command, std::string kind
                         without_control_characters(utf16_prefix(said.substr(said.rfind('\n') + 1), longest_quote)));
 }
 
-Task<std::string> Inspector::judge(const Device* device) const {
-  const HealthSettings& health = settings_.health;
-  const SteadyClock::time_point start = SteadyClock::now();
+Task<std::string> Inspector::run_probe_command(const Device* device) const {
+  const std::string probe = device->probe_command.empty() ? settings_.health.probe_command : device->probe_command;
   std::string complaint;
+  if (!probe.empty()) complaint = co_await run_operators(probe, "probe", settings_.health.timeout, device);
+  co_return complaint;
+}
+
+Verdict Inspector::assess(const Device& device, const Reading& reading) const {
+  Mark mark = ledger_.mark(device);
+  if (mark.faulty_in_boot == boot_id()) return {mark.quarantine};
+  if (reading.uncorrected_errors >= 0) {
+    mark.seen_errors = reading.uncorrected_errors;
+    mark.accepted_errors = std::min(mark.accepted_errors, mark.seen_errors);
+    ledger_.set_mark(device, mark);
+  }
+  Verdict verdict{find_complaint(device, reading, mark, settings_.health)};
+  verdict.is_busy = !verdict.complaint.empty() && find_sickness(reading, mark).empty();
+  return verdict;
+}
+
+Task<std::string> Inspector::judge(const Device* device) const {
+  const SteadyClock::time_point start = SteadyClock::now();
+  Verdict verdict;
   // A driver frees memory a while after its user's death, and sends no word of it.
   for (Duration pause(20);; pause = std::min(2 * pause, Duration(1000))) {
     const Reading reading = co_await take_reading(settings_, *device);
-    Mark mark = ledger_.mark(*device);
-    if (mark.faulty_in_boot == boot_id()) co_return mark.quarantine;
-    if (reading.uncorrected_errors >= 0) {
-      mark.seen_errors = reading.uncorrected_errors;
-      mark.accepted_errors = std::min(mark.accepted_errors, mark.seen_errors);
-      ledger_.set_mark(*device, mark);
-    }
-    complaint = find_complaint(*device, reading, mark, health);
-    if (complaint.empty() || !find_sickness(reading, mark).empty() || elapsed_since(start) >= health.settle) break;
+    verdict = assess(*device, reading);
+    if (!verdict.is_busy || elapsed_since(start) >= settings_.health.settle) break;
     co_await sleep_for(pause);
   }
-  const std::string probe = device->probe_command.empty() ? health.probe_command : device->probe_command;
-  if (complaint.empty() && !probe.empty()) complaint = co_await run_operators(probe, "probe", health.timeout, device);
-  co_return complaint;
+  if (verdict.complaint.empty()) verdict.complaint = co_await run_probe_command(device);
+  co_return verdict.complaint;
+}
+
+Task<> Inspector::vet_one(const Device* device, std::optional<Reading> reading, Verdict* verdict) const {
+  if (!reading) reading = co_await take_reading(settings_, *device);
+  *verdict = assess(*device, *reading);
+  if (verdict->complaint.empty()) verdict->complaint = co_await run_probe_command(device);
+}
+
+Task<std::vector<Verdict>> Inspector::vet(std::vector<Device> devices, std::vector<Reading> readings) const {
+  const Loop loop = co_await current_loop;
+  if (readings.empty() && devices.size() == 1) readings.push_back(unanswered_reading(settings_.health));
+  std::vector<Verdict> verdicts(devices.size());
+  TaskGroup checks(loop);
+  for (std::size_t at = 0; at < devices.size(); ++at) {
+    // One device that hangs silences the probe of them all, so then each gets its own.
+    std::optional<Reading> reading;
+    if (at < readings.size()) reading = readings[at];
+    checks.spawn(vet_one(&devices[at], std::move(reading), &verdicts[at]));
+  }
+  co_await checks.join();
+  co_return verdicts;
+}
+
+void Inspector::pass_over(const Device& device, Hold& hold, const std::string& complaint) const {
+  Mark mark = ledger_.mark(device);
+  mark.quarantine = complaint;
+  ledger_.set_mark(device, mark);
+  hold.disown();
 }
 
 std::string Inspector::conclude(const Device& device, Hold hold, const std::string& complaint) const {

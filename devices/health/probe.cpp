@@ -114,12 +114,23 @@ Task<Json> trace_nvidia_driver(HostSettings settings) {
   co_return answers;
 }
 
-Task<Reading> take_reading(HostSettings settings, Device device) {
-  Reading reading{.fault = "the driver gave no answer about it within " + format_duration(settings.health.timeout)};
-  OnAnswer keep = [&reading](const Json& answer) { reading = answer.at(0).get<Reading>(); };
-  Json question = question_of("read", settings, {device});
+Task<std::vector<Reading>> take_readings(HostSettings settings, std::vector<Device> devices) {
+  std::vector<Reading> readings;
+  OnAnswer keep = [&readings](const Json& answer) { readings = answer.get<std::vector<Reading>>(); };
+  Json question = question_of("read", settings, devices);
   co_await ask_probe(std::move(question), settings.health.timeout, nullptr, std::move(keep));
-  co_return reading;
+  if (readings.size() != devices.size()) readings.clear();
+  co_return readings;
+}
+
+Reading unanswered_reading(const HealthSettings& health) {
+  return {.fault = "the driver gave no answer about it within " + format_duration(health.timeout)};
+}
+
+Task<Reading> take_reading(HostSettings settings, Device device) {
+  std::vector<Device> devices{std::move(device)};
+  const std::vector<Reading> readings = co_await take_readings(settings, std::move(devices));
+  co_return readings.empty() ? unanswered_reading(settings.health) : readings.front();
 }
 
 Task<> watch_devices(HostSettings settings, std::vector<Device> devices, Event* stop,

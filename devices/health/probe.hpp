@@ -16,6 +16,10 @@ Task<Inventory> discover(HostSettings settings);
 /// Every call that discovery and a health check make to NVIDIA's library, with its answer: a JSON array.
 Task<Json> trace_nvidia_driver(HostSettings settings);
 
+/// One for each device, from one process; none if it gives no answer in time.
+Task<std::vector<Reading>> take_readings(HostSettings settings, std::vector<Device> devices);
+/// What stands for the reading of a device that gave none.
+Reading unanswered_reading(const HealthSettings& health);
 /// No answer in time is a reading with a fault.
 Task<Reading> take_reading(HostSettings settings, Device device);
 

@@ -9,6 +9,7 @@
 
 #include "devices/amd/amd.hpp"
 #include "devices/nvidia/cuda_trial.hpp"
+#include "devices/nvidia/fabric.hpp"
 #include "devices/nvidia/nvidia.hpp"
 #include "devices/nvidia/nvidia_meter.hpp"
 #include "devices/records.hpp"
@@ -18,54 +19,87 @@ namespace {
 
 constexpr int sample_interval_ms = 500;
 
-std::vector<Holder> processes_holding(const fs::path& root, const std::vector<Node>& nodes) {
-  std::vector<Holder> holders;
+/// A descriptor of some process.
+struct OpenFile {
+  int pid;
+  fs::path target;
+  Node node;
+};
+
+/// Those that may be nodes of the devices, in one pass for them all.
+std::vector<OpenFile> find_open_nodes(const fs::path& root, const std::vector<Node>& nodes) {
+  std::vector<OpenFile> files;
+  if (nodes.empty()) return files;
   std::vector<fs::path> processes = list_folder("/proc");
   if (root != "/") std::ranges::copy(list_folder(root / "proc"), std::back_inserter(processes));
   for (const fs::path& process : processes) {
     const auto pid = static_cast<int>(parse_integer(process.filename().string()).value_or(0));
-    if (pid == 0 || pid == ::getpid() || std::ranges::count(holders, pid, &Holder::pid) != 0) continue;
-    const auto holds = [&nodes](const fs::path& descriptor) {
+    if (pid == 0 || pid == ::getpid()) continue;
+    for (const fs::path& descriptor : list_folder(process / "fd")) {
       std::error_code gone;
       const fs::path target = fs::read_symlink(descriptor, gone);
       // Only what may be a device is examined: a file on a dead network disk would hang. A container has its own nodes.
-      const Node open = target.string().starts_with("/dev/") ? Node::at("/", descriptor) : Node();
-      return std::ranges::any_of(nodes, [&](const Node& node) {
-        return target == node.path || (open.type != '-' && open.is_same_device(node)) ||
-               (open.type == '-' && target == node.name);
-      });
+      if (target.string().starts_with("/dev/")) {
+        files.push_back({pid, target, Node::at("/", descriptor)});
+      } else if (std::ranges::any_of(nodes,
+                                     [&](const Node& node) { return target == node.path || target == node.name; })) {
+        files.push_back({pid, target, {}});
+      }
+    }
+  }
+  return files;
+}
+
+std::vector<Holder> holders_of(const Device& device, const std::vector<OpenFile>& files) {
+  std::vector<Holder> holders;
+  for (const OpenFile& file : files) {
+    const auto is_it = [&file](const Node& node) {
+      return file.target == node.path ||
+             (file.node.type == '-' ? file.target == node.name : file.node.is_same_device(node));
     };
-    if (std::ranges::any_of(list_folder(process / "fd"), holds)) holders.push_back({.pid = pid});
+    if (std::ranges::any_of(device.nodes, is_it) && std::ranges::count(holders, file.pid, &Holder::pid) == 0)
+      holders.push_back({.pid = file.pid});
   }
   return holders;
+}
+
+/// Monitors keep a GPU's nodes open without using it, so for these the driver's own list counts.
+bool driver_lists_users(const Device& device) {
+  return device.vendor == Vendor::nvidia || device.vendor == Vendor::amd;
 }
 
 class Meters {
  public:
   Meters(HostSettings settings, std::vector<Device> devices, bool watching)
-      : settings_(std::move(settings)), devices_(std::move(devices)), watching_(watching) {
+      : settings_(std::move(settings)), devices_(std::move(devices)) {
+    bool lacks_manager = false;
     for (const Device& device : devices_) {
       if (device.vendor != Vendor::nvidia) continue;
-      if (!nvml_) nvml_.emplace(settings_.nvml_library);
-      NvidiaMeter& meter = nvidia_.try_emplace(device.id, &*nvml_, device).first->second;
+      if (!nvml_) {
+        nvml_.emplace(settings_.nvml_library);
+        lacks_manager = lacks_fabric_manager(settings_.root);
+      }
+      NvidiaMeter& meter = nvidia_.try_emplace(device.id, &*nvml_, device, lacks_manager).first->second;
       if (watching) meter.listen_for_errors();
     }
   }
 
   std::vector<Reading> read() const {
+    std::vector<Node> nodes;
+    for (const Device& device : devices_) {
+      if (!driver_lists_users(device)) std::ranges::copy(device.nodes, std::back_inserter(nodes));
+    }
+    const std::vector<OpenFile> open_files = find_open_nodes(settings_.root, nodes);
     std::vector<Reading> readings;
-    for (const Device& device : devices_) readings.push_back(read(device));
+    for (const Device& device : devices_) readings.push_back(read(device, open_files));
     return readings;
   }
 
  private:
-  Reading read(const Device& device) const {
+  Reading read(const Device& device, const std::vector<OpenFile>& open_files) const {
     Reading reading = device.vendor == Vendor::nvidia ? nvidia_.at(device.id).read()
                       : device.vendor == Vendor::amd  ? read_amd(settings_.root, device)
-                                                      : Reading();
-    // NVIDIA's monitors keep its nodes open without using the GPU, so there the driver's own list counts.
-    if (device.vendor != Vendor::nvidia && !watching_)
-      reading.holders = processes_holding(settings_.root, device.nodes);
+                                                      : Reading{.holders = holders_of(device, open_files)};
     for (Holder& holder : reading.holders) holder.name = read_attribute(fmt::format("/proc/{}/comm", holder.pid));
     for (const Node& node : device.nodes) {
       // NVIDIA's are made on first use.
@@ -77,7 +111,6 @@ class Meters {
 
   HostSettings settings_;
   std::vector<Device> devices_;
-  bool watching_;
   std::optional<Nvml> nvml_;
   std::map<std::string, NvidiaMeter> nvidia_;
 };
@@ -99,7 +132,7 @@ void answer(const Json& value) {
   Inventory inventory{.root = settings.root};
   discover_nvidia(&nvml, settings, inventory);
   for (const Device& device : inventory.devices) {
-    NvidiaMeter meter(&nvml, device);
+    NvidiaMeter meter(&nvml, device, false);
     meter.listen_for_errors();
     meter.read();
   }

@@ -9,10 +9,11 @@
 namespace harrier::devices {
 
 bool is_fatal_xid(int xid) {
-  // Those for which NVIDIA's catalogue of Xids calls for a reset, a reboot or a repair. It does for 109 too, but
-  // a job's own kernel can cause that one, so the check after the job decides.
-  constexpr std::array fatal{46, 48, 54, 62, 64, 74, 79, 95, 110, 119, 120, 136, 140, 143, 155, 156, 158};
-  return std::ranges::count(fatal, xid) != 0 || (xid >= 144 && xid <= 150);
+  // Those for which NVIDIA's catalogue of Xids always calls for a reset, a reboot or a repair. It does for 109 too, but
+  // a job's own kernel can cause that one. For 144 to 149 it goes by details that NVML's event lacks. For those the
+  // check after the job decides, which asks the driver whether it wants a reset.
+  constexpr std::array fatal{46, 48, 54, 62, 64, 74, 79, 95, 110, 119, 120, 136, 140, 143, 150, 155, 156, 158};
+  return std::ranges::count(fatal, xid) != 0;
 }
 
 std::string describe_xid(int xid) {
@@ -29,6 +30,7 @@ std::string describe_xid(int xid) {
                                                         {109, "a context switch timed out"},
                                                         {119, "the GPU's firmware timed out"},
                                                         {120, "the GPU's firmware failed"}};
+  if (xid >= 144 && xid <= 150) return fmt::format("Xid {} (an NVLink error)", xid);
   return meanings.contains(xid) ? fmt::format("Xid {} ({})", xid, meanings.at(xid)) : fmt::format("Xid {}", xid);
 }
 

@@ -57,7 +57,8 @@ std::string describe_standings(const Ledger& ledger, const std::vector<Device>& 
 }
 
 Task<std::vector<HeldDevice>> acquire_devices(const Inspector* inspector, Request request, Claimant claimant,
-                                              std::function<void(std::string_view)> say) {
+                                              std::function<void(std::string_view)> say,
+                                              SteadyClock::time_point arrival) {
   const Loop loop = co_await current_loop;
   const Ledger& ledger = inspector->ledger();
   const std::vector<Device> candidates = request.candidates(inspector->inventory());
@@ -72,7 +73,7 @@ Task<std::vector<HeldDevice>> acquire_devices(const Inspector* inspector, Reques
     const bool has_hope = !choose_devices(supply.usable, count).empty();
     // One that cannot be served does not hold up those who can.
     if (!has_hope) place.reset();
-    if (has_hope && !place) place = ledger.join_line(claimant, candidates);
+    if (has_hope && !place) place = ledger.join_line(claimant, candidates, arrival);
     if (has_hope) last_hope = SteadyClock::now();
 
     const std::size_t ahead = has_hope ? ledger.line_for(candidates, place.get()).size() : 0;

@@ -18,9 +18,11 @@ struct HeldDevice {
 };
 
 /// Waits in line until the devices can be had, and says why whenever the reason changes. Throws Error if too few have
-/// been out of quarantine for `health.wait_limit`.
+/// been out of quarantine for `health.wait_limit`. A job that comes back for others keeps its `arrival`, and so its
+/// turn.
 Task<std::vector<HeldDevice>> acquire_devices(const Inspector* inspector, Request request, Claimant claimant,
-                                              std::function<void(std::string_view)> say);
+                                              std::function<void(std::string_view)> say,
+                                              SteadyClock::time_point arrival = SteadyClock::now());
 
 /// As in "gpu0, gpu1: leased to node-1; gpu2: quarantined (Xid 79)". It leaves out those that are free.
 std::string describe_standings(const Ledger& ledger, const std::vector<Device>& devices);

@@ -19,6 +19,11 @@ void DeviceRecord::add(const Reading& reading) {
   if (fault_.empty()) fault_ = reading.fault;
 }
 
+void DeviceRecord::forget_use() {
+  peak_memory_ = peak_utilisation_ = -1;
+  utilisation_sum_ = utilisation_count_ = 0;
+}
+
 std::string DeviceRecord::fatal_event() const {
   const auto fatal = std::ranges::find_if(xids_, is_fatal_xid);
   return fatal == xids_.end() ? "" : describe_xid(*fatal);

@@ -11,6 +11,8 @@ namespace harrier::devices {
 class DeviceRecord {
  public:
   void add(const Reading& reading);
+  /// Keeps the errors so far, but not the memory and utilisation.
+  void forget_use();
 
   /// For the job's log: its peak memory, utilisation and errors.
   std::string summary(const Device& device) const;

@@ -25,6 +25,22 @@ std::string visible_list(const Lease& lease, Vendor vendor, View view) {
   return join(entries, ",");
 }
 
+std::size_t count_of(const Lease& lease, Vendor vendor) {
+  return std::ranges::count(lease.devices, vendor, &Device::vendor);
+}
+
+/// Whether the job must be told which of a vendor's GPUs are its own, or is to be.
+bool names_gpus(const Lease& lease, Vendor vendor, View view) {
+  const std::size_t own = count_of(lease, vendor);
+  const bool are_others_hidden = view == View::lease_only && lease.can_hide_others;
+  if (own < lease.host_counts.at(vendor) && !are_others_hidden) return true;
+  // MIG instances have their GPU's node in common.
+  if (std::ranges::any_of(lease.devices, &Device::is_slice)) return true;
+  if (lease.visible_devices != VisibleDevices::automatic) return lease.visible_devices == VisibleDevices::set;
+  // An empty list beside the other vendor's would be a contradiction to Ray.
+  return own == 1 || (!lease.has(Vendor::nvidia) && !lease.has(Vendor::amd));
+}
+
 /// libtpu has the whole host unless it is told which chips are its own.
 void split_tpu_host(const Lease& lease, StringMap& environment) {
   constexpr int first_process_port = 8476;
@@ -106,6 +122,10 @@ Lease Lease::of(std::vector<Device> leased, const Inventory& inventory) {
     for (const Device& device : *some) {
       ++lease.host_counts[device.vendor];
       add_missing(lease.hidden_nodes, device.nodes);
+      const bool is_gpu = device.vendor == Vendor::nvidia || device.vendor == Vendor::amd;
+      const bool has_node = !device.nodes.empty() && device.nodes.front().exists();
+      if (is_gpu && !has_node && std::ranges::count(lease.devices, device.id, &Device::id) == 0)
+        lease.can_hide_others = false;
     }
   }
   // MIG instances have their GPU's node in common.
@@ -116,7 +136,7 @@ Lease Lease::of(std::vector<Device> leased, const Inventory& inventory) {
 }
 
 bool Lease::has(Vendor vendor) const {
-  return std::ranges::count(devices, vendor, &Device::vendor) != 0;
+  return count_of(*this, vendor) != 0;
 }
 
 std::vector<std::string> Lease::names() const {
@@ -136,14 +156,21 @@ void Lease::set_variables(View view, StringMap& environment) const {
   environment["HARRIER_DEVICES"] = join(names(), ",");
   environment["HARRIER_DEVICE_IDS"] = join(ids(), ",");
   if (host_counts.contains(Vendor::amd)) {
-    // These count within what ROCR_VISIBLE_DEVICES leaves, and HIP heeds CUDA's too.
-    for (const char* name : {"HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "CUDA_VISIBLE_DEVICES"})
+    // The last three count within what the first leaves: HIP heeds CUDA's too.
+    for (const char* name :
+         {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "CUDA_VISIBLE_DEVICES"})
       environment.erase(name);
-    environment["ROCR_VISIBLE_DEVICES"] = visible_list(*this, Vendor::amd, view);
+    if (names_gpus(*this, Vendor::amd, view)) {
+      environment["ROCR_VISIBLE_DEVICES"] = visible_list(*this, Vendor::amd, view);
+      // Ray refuses ROCR's without this one, even if it is empty.
+      environment["HIP_VISIBLE_DEVICES"] = numbers_from_zero(count_of(*this, Vendor::amd));
+    }
   }
+  if (host_counts.contains(Vendor::nvidia)) environment.erase("CUDA_VISIBLE_DEVICES");
   if (host_counts.contains(Vendor::nvidia) && !has(Vendor::amd)) {
     environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
-    environment["CUDA_VISIBLE_DEVICES"] = visible_list(*this, Vendor::nvidia, view);
+    if (names_gpus(*this, Vendor::nvidia, view))
+      environment["CUDA_VISIBLE_DEVICES"] = visible_list(*this, Vendor::nvidia, view);
     environment["NVIDIA_VISIBLE_DEVICES"] = has(Vendor::nvidia) ? join(ids(), ",") : "void";
   }
   if (has(Vendor::google) && devices.size() < host_counts.at(Vendor::google)) split_tpu_host(*this, environment);
@@ -155,6 +182,12 @@ void Lease::set_variables(View view, StringMap& environment) const {
     }
   }
   for (const auto& [name, values] : declared) environment[name] = join(values, ",");
+}
+
+std::string numbers_from_zero(std::size_t count) {
+  std::vector<std::string> numbers;
+  while (numbers.size() < count) numbers.push_back(std::to_string(numbers.size()));
+  return join(numbers, ",");
 }
 
 std::vector<Device> choose_devices(const std::vector<Device>& free, std::size_t count) {

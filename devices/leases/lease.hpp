@@ -21,6 +21,9 @@ struct Lease {
   std::vector<Node> hidden_nodes;
   /// How many devices the host has of each vendor.
   std::map<Vendor, std::size_t> host_counts;
+  /// False if the node of another GPU is not known, so that nothing can hide it.
+  bool can_hide_others = true;
+  VisibleDevices visible_devices = VisibleDevices::automatic;
 
   bool has(Vendor vendor) const;
   std::vector<std::string> names() const;
@@ -28,6 +31,9 @@ struct Lease {
   /// Sets HARRIER_DEVICES and the vendors' own variables, and removes those that would contradict them.
   void set_variables(View view, StringMap& environment) const;
 };
+
+/// As in "0,1,2".
+std::string numbers_from_zero(std::size_t count);
 
 /// The `count` of `free` that work best together and leave the rest most usable; none if no set of them will do.
 std::vector<Device> choose_devices(const std::vector<Device>& free, std::size_t count);

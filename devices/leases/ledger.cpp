@@ -80,6 +80,12 @@ Claimant claimant_of(const Json& fields) {
   return {json_string(fields, "owner"), json_string(fields, "runner")};
 }
 
+void write_claim(const Fd& entry, const Claimant& claimant) {
+  const std::string claim = dump_json(claim_json(claimant));
+  write_at(entry.get(), 0, claim);
+  if (::ftruncate(entry.get(), static_cast<off_t>(claim.size())) != 0) throw_errno("write a device's lock");
+}
+
 }  // namespace
 
 std::string_view state_name(DeviceState state) {
@@ -91,6 +97,10 @@ void Hold::hand_over() {
   if (::ftruncate(lock_.get(), 0) != 0) throw_errno("hand a device over");
   set_lock(lock_, F_UNLCK);
   lock_.close();
+}
+
+void Hold::disown() {
+  write_claim(lock_, {});
 }
 
 PlaceInLine::~PlaceInLine() {
@@ -144,21 +154,19 @@ Standing Ledger::standing(const Device& device) const {
 std::optional<Hold> Ledger::try_hold(const Device& device, const Claimant& claimant) const {
   Fd entry = open_or_create_entry(locks_ / key_of(device));
   if (!set_lock(entry, F_WRLCK) || (!claimant.owner.empty() && !content_of(entry).empty())) return std::nullopt;
-  const std::string claim = dump_json(claim_json(claimant));
-  write_at(entry.get(), 0, claim);
-  if (::ftruncate(entry.get(), static_cast<off_t>(claim.size())) != 0) throw_errno("lock " + device.name);
+  write_claim(entry, claimant);
   return Hold(std::move(entry));
 }
 
-std::unique_ptr<PlaceInLine> Ledger::join_line(const Claimant& claimant, const std::vector<Device>& wanted) const {
+std::unique_ptr<PlaceInLine> Ledger::join_line(const Claimant& claimant, const std::vector<Device>& wanted,
+                                               SteadyClock::time_point arrival) const {
   Json claim = claim_json(claimant);
   for (const Device& device : wanted) claim["devices"].push_back(key_of(device));
   const fs::path draft = locks_ / (".draft-" + make_uuid());
   Fd entry = open_or_create_entry(draft);
   set_lock(entry, F_WRLCK);
   write_all(entry.get(), dump_json(claim));
-  fs::path file =
-      locks_ / fmt::format("{}{:020}-{}", waiter_prefix, SteadyClock::now().time_since_epoch().count(), process_id());
+  fs::path file = locks_ / fmt::format("{}{:020}-{}", waiter_prefix, arrival.time_since_epoch().count(), process_id());
   if (::rename(draft.c_str(), file.c_str()) != 0) throw_errno("write " + file.string());
   return std::make_unique<PlaceInLine>(std::move(file), std::move(entry));
 }

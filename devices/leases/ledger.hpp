@@ -62,6 +62,8 @@ class Hold {
   explicit Hold(Fd lock) : lock_(std::move(lock)) {}
   /// The device is empty and healthy.
   void hand_over();
+  /// Keeps the lock, but as a check's. The daemon leaves alone a device that bears the name of a running job.
+  void disown();
 
  private:
   Fd lock_;
@@ -95,7 +97,8 @@ class Ledger {
   /// Nothing if another has it. A job also gets nothing if the device waits for its check.
   std::optional<Hold> try_hold(const Device& device, const Claimant& claimant) const;
 
-  std::unique_ptr<PlaceInLine> join_line(const Claimant& claimant, const std::vector<Device>& wanted) const;
+  std::unique_ptr<PlaceInLine> join_line(const Claimant& claimant, const std::vector<Device>& wanted,
+                                         SteadyClock::time_point arrival = SteadyClock::now()) const;
   /// Those who wait for any of these, the first first; with `place`, only those ahead of it.
   std::vector<Claimant> line_for(const std::vector<Device>& wanted, const PlaceInLine* place = nullptr) const;
 

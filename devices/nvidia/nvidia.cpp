@@ -104,6 +104,8 @@ class GpuExaminer {
     gpu.model = nvml_.text("DeviceGetName", handle);
     gpu.driver = nvml_.text("SystemGetDriverVersion");
     gpu.memory_bytes = memory_of(handle);
+    int persists = 0;
+    gpu.lacks_persistence = nvml_.call("DeviceGetPersistenceMode", handle, &persists) == Nvml::success && persists == 0;
     Nvml::PciInfo pci{};
     nvml_.call("DeviceGetPciInfo_v3", handle, &pci);
     unsigned minor = 0;

@@ -1,13 +1,18 @@
 #include "devices/nvidia/nvidia_meter.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "devices/nvidia/nvidia.hpp"
 
 namespace harrier::devices {
 
-NvidiaMeter::NvidiaMeter(const Nvml* nvml, Device device)
-    : nvml_(*nvml), device_(std::move(device)), lookup_code_(nvml->status()) {
+NvidiaMeter::NvidiaMeter(const Nvml* nvml, Device device, bool lacks_fabric_manager)
+    : nvml_(*nvml),
+      device_(std::move(device)),
+      lacks_fabric_manager_(lacks_fabric_manager),
+      lookup_code_(nvml->status()) {
   if (lookup_code_ != Nvml::success) return;
   lookup_code_ = nvml_.call("DeviceGetHandleByUUID", device_.id.c_str(), &handle_);
   gpu_ = handle_;
@@ -78,12 +83,31 @@ void NvidiaMeter::read_holders(Reading& reading) const {
   }
 }
 
+/// With any of these, CUDA fails with its error 802.
+std::string NvidiaMeter::fabric_fault() const {
+  constexpr int still_joining = 2;
+  constexpr int completed = 3;
+  constexpr std::string_view fix = "start nvidia-fabricmanager, of the driver's version";
+  Nvml::FabricInfo fabric{};
+  if (nvml_.call("DeviceGetGpuFabricInfo", gpu_, &fabric) != Nvml::success) fabric = {};
+  if (fabric.state == still_joining || fabric.state == completed) {
+    // A MIG instance uses no NVLink.
+    if (device_.is_slice) return {};
+    if (fabric.state == still_joining) return fmt::format("it has not joined the NVLink fabric; {}", fix);
+    const auto status = static_cast<int>(fabric.status);
+    if (status == Nvml::success || status == Nvml::not_supported) return {};
+    return fmt::format("it failed to join the NVLink fabric ({}); see the log of nvidia-fabricmanager",
+                       nvml_.explain(status));
+  }
+  // GPUs before Hopper report no state, though they need the manager as much.
+  return lacks_fabric_manager_ ? fmt::format("the host has NVSwitches and runs no Fabric Manager; {}", fix) : "";
+}
+
 void NvidiaMeter::read_health(Reading& reading) const {
   constexpr int uncorrected = 1;
   constexpr int since_driver_load = 0;
   constexpr std::uint32_t recovery_action = 230;
   constexpr int compute_prohibited = 2;
-  constexpr int still_joining = 2;
   if (std::uint64_t errors = 0;
       succeeded(nvml_.call("DeviceGetTotalEccErrors", gpu_, uncorrected, since_driver_load, &errors), reading)) {
     reading.uncorrected_errors = static_cast<std::int64_t>(errors);
@@ -96,11 +120,7 @@ void NvidiaMeter::read_health(Reading& reading) const {
   if (nvml_.call("DeviceGetFieldValues", gpu_, 1, &action) == Nvml::success && action.code == Nvml::success &&
       action.value != 0)
     reading.fault = action.value == 2 ? "the driver asks for a reboot" : "the driver asks for a reset";
-  // Until it has, CUDA fails with its error 802.
-  if (Nvml::FabricInfo fabric{}; !device_.is_slice &&
-                                 nvml_.call("DeviceGetGpuFabricInfo", gpu_, &fabric) == Nvml::success &&
-                                 fabric.state == still_joining)
-    reading.fault = "it has not joined the NVLink fabric; start nvidia-fabricmanager, of the driver's version";
+  if (reading.fault.empty()) reading.fault = fabric_fault();
   if (int mode = 0; nvml_.call("DeviceGetComputeMode", gpu_, &mode) == Nvml::success && mode == compute_prohibited)
     reading.fault = "its compute mode is 'prohibited'; run `nvidia-smi -c DEFAULT`";
 }

@@ -15,6 +15,7 @@ class Nvml {
 
   enum Code : int {
     success = 0,
+    not_supported = 3,
     no_permission = 4,
     buffer_too_small = 7,
     driver_not_loaded = 9,

@@ -86,6 +86,14 @@ TEST_F(EightGpus, ThoseOfAReservationComeFreeAllAtOnce) {
   EXPECT_EQ(on_offer(), 8);
 }
 
+TEST_F(EightGpus, AJobThatPutItsDevicesBackWaitsLikeAnyOther) {
+  promises.begin_job("job", {.count = 8});
+  see(0xff);
+  see(0x00);
+  standings["gpu3"].state = devices::DeviceState::checking;
+  EXPECT_TRUE(promises.must_wait("job", inventory, standings));
+}
+
 TEST_F(EightGpus, AJobWaitsIfTooFewAreFreeOrItIsAnotherDaemons) {
   promises.begin_job("next", {.count = 4});
   see(0x0f);

@@ -98,6 +98,7 @@ class FakeHost:
                     f"domain 0\ndrm_render_minor {128 + index}\nunique_id {0xf901ead3a2ecd4a6 + index}\n"
                 ),
             )
+            self.write(f"{nodes}/{number}", gpu_id=4100 + index)
             self.write(f"{nodes}/{number}/mem_banks/0", properties=f"size_in_bytes {192 << 30}\n")
             self.write(f"{nodes}/{number}/io_links/1", properties=f"type 11\nnode_to {12 - number}\n")
             self.write(f"sys/bus/pci/devices/0000:{0x63 + index:x}:00.0", vendor="0x1002", mem_info_vram_used=1 << 20)

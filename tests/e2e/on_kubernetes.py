@@ -58,7 +58,7 @@ def test_the_charts_daemon_runs_a_job_on_its_pods_devices_alone(cluster, harrier
     cluster.run("helm", "install", "ci", ROOT / "packaging/chart", "--values", file)
     cluster.run("kubectl", "rollout", "status", "daemonset/ci", "--timeout=100s")
 
-    script = f"""echo "on ${{RUNNER_NAME%-*}} with $HARRIER_DEVICE_IDS $CUDA_VISIBLE_DEVICES"
+    script = f"""echo "on ${{RUNNER_NAME%-*}} with $HARRIER_DEVICE_IDS ${{CUDA_VISIBLE_DEVICES-0,1}}"
         cat /run/harrier-secret/token || touch /var/lib/harrier/.env || echo refused-$((6 * 7))
         until [ -e {meeting}/go ]; do sleep 0.2; done"""
     run = harrier.start("run", harrier.job_workflow(script, "gpu-runner"), *hub.run_flags)

@@ -97,7 +97,8 @@ def test_jobs_of_every_size_share_eight_gpus_and_can_open_only_their_own(harrier
     random.Random(6).shuffle(sizes)
     # A folder can be made only once, so a device that is in two jobs fails one of them.
     script = f"""for device in ${{HARRIER_DEVICES//,/ }}; do mkdir {meeting}/$device; done
-        echo "lease $HARRIER_DEVICES $CUDA_VISIBLE_DEVICES $(env -i /bin/sh -c '{OPENABLE} open_ones {gpus.root}')"
+        visible=${{CUDA_VISIBLE_DEVICES-unset}}
+        echo "lease $HARRIER_DEVICES $visible $(env -i /bin/sh -c '{OPENABLE} open_ones {gpus.root}')"
         sleep 0.3
         for device in ${{HARRIER_DEVICES//,/ }}; do rmdir {meeting}/$device; done"""
     jobs = {f"job{n}": {"runs-on": f"g{size}", "steps": [{"run": script}]} for n, size in enumerate(sizes)}
@@ -106,7 +107,7 @@ def test_jobs_of_every_size_share_eight_gpus_and_can_open_only_their_own(harrier
     assert sorted(len(names.split(",")) for names, _, _ in leases) == sorted(sizes)
     for names, visible, openable in leases:
         indices = [int(name[3:]) for name in names.split(",")]
-        assert visible == ",".join(map(str, range(len(indices))))
+        assert visible == ("0" if len(indices) == 1 else "unset")
         assert openable == "".join(sorted(str(minor_of(index)) for index in indices))
 
 
@@ -333,6 +334,18 @@ def test_a_registration_keeps_its_number_of_devices(harrier, hub, gpus):
     harrier.wait_for_states(*["idle"] * 4)
     run = harrier.submit(hub, 'echo "has $HARRIER_DEVICES."', "h100")
     assert run.wait() == 0 and "has gpu0,gpu1." in run.output()
+
+
+def test_a_pool_says_whether_the_variables_are_set(harrier, gpus):
+    def seen(text, *flags):
+        step = '- run: echo "sees ${CUDA_VISIBLE_DEVICES-unset}."'
+        return re.search(r"^sees (.*)\.$", harrier.run_steps(step, "--config", gpus.config(text), *flags), re.M)[1]
+
+    harrier.environment["CUDA_VISIBLE_DEVICES"] = "4,5,6"
+    jobs = '[jobs]\nvisible_devices = "unset"\n'
+    assert seen(jobs, "--devices", 1) == "unset"
+    assert seen(jobs + '[[pool]]\nname = "a"\ndevices = 1') == "unset"
+    assert seen(jobs + '[[pool]]\nname = "a"\ndevices = 2\nvisible_devices = "set"') == "0,1"
 
 
 def test_without_root_only_variables_hold_and_the_log_says_so(harrier, gpus):

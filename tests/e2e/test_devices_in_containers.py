@@ -39,7 +39,7 @@ def test_a_job_container_gets_its_lease_and_the_driver_and_nothing_else(harrier,
                 {"run": f"env -i PATH=/bin sh -c '{REPORT}'"},
                 {
                     "run": (
-                        'echo "$HARRIER_DEVICES $CUDA_VISIBLE_DEVICES $(cat /usr/lib64/libcuda.so.1)"; '
+                        'echo "$HARRIER_DEVICES ${CUDA_VISIBLE_DEVICES-unset} $(cat /usr/lib64/libcuda.so.1)"; '
                         "nvidia-smi; ls /dev/nvidiactl"
                     )
                 },
@@ -50,7 +50,7 @@ def test_a_job_container_gets_its_lease_and_the_driver_and_nothing_else(harrier,
             ],
         },
     )
-    assert f"opens [{OWN}]" in output and "gpu2,gpu3 0,1 the driver" in output and uuid_of(3) in output
+    assert f"opens [{OWN}]" in output and "gpu2,gpu3 unset the driver" in output and uuid_of(3) in output
     assert "action has gpu2,gpu3 /dev/nvidia5 /dev/nvidia6" in output
 
 
@@ -66,6 +66,16 @@ def test_a_steps_own_docker_run_is_held_to_the_lease(harrier, docker):
         f"opens [{each}]" for each in (OWN, OWN[1], "", "", "", OWN)
     ]
     assert f"does not get the GPU {uuid_of(0)}: this job's lease holds gpu2, gpu3" in output
+
+
+def test_a_privileged_container_is_told_the_hosts_number_of_the_steps_gpu(harrier, docker):
+    config = FakeHost(harrier).add_nvidia().config('[[pool]]\nname = "a"\ndevices = 1\nselect = { names = ["gpu5"] }')
+    inside = "sh -c 'echo inside $CUDA_VISIBLE_DEVICES.'"
+    step = (
+        f"echo outside $CUDA_VISIBLE_DEVICES.; docker run --rm --privileged -e CUDA_VISIBLE_DEVICES {docker.busybox} "
+    )
+    output = run_job(harrier, config, {"steps": [{"run": step + inside}]})
+    assert "outside 0." in output and "inside 5." in output
 
 
 def test_a_job_with_no_lease_gets_no_gpu(harrier, docker):
@@ -138,7 +148,7 @@ def test_rocm_and_tpu_jobs_get_their_nodes_and_variables(harrier, docker, hub, i
         "tpu-v5e",
         **more,
     )
-    assert rocm.wait() == 0 and "+-+- 0 unset\n" in rocm.output()
+    assert rocm.wait() == 0 and "+-+- 0 0\n" in rocm.output()
     assert tpu.wait() == 0 and "+--++ 2,3 1,2,1 8478\n" in tpu.output()
 
 

@@ -52,14 +52,14 @@ def test_the_gpu_host_runs_four_shards_side_by_side_and_then_one_job_on_all_eigh
         harrier,
         f"""touch {meeting}/$HARRIER_DEVICES
         until [ $(ls {meeting} | wc -l) -ge 4 ]; do sleep 0.1; done
-        echo "report $1 $HARRIER_DEVICES $CUDA_VISIBLE_DEVICES ${{PIP_CACHE_DIR:-none}}"
+        echo "report $1 $HARRIER_DEVICES ${{CUDA_VISIBLE_DEVICES-unset}} ${{PIP_CACHE_DIR:-none}}"
         """,
     )
     harrier.environment.pop("PIP_CACHE_DIR", None)
     harrier.start("serve", "--config", config_of("gpu-host", FakeHost(harrier).add_nvidia(), hub))
     harrier.wait_for_pools("idle", "idle")
     whole, *shards = reports_of(harrier, hub, EXAMPLES / "gpu-host/ci.yml")
-    assert whole == ["--distributed", ",".join(f"gpu{n}" for n in range(8)), "0,1,2,3,4,5,6,7", "none"]
+    assert whole == ["--distributed", ",".join(f"gpu{n}" for n in range(8)), "unset", "none"]
     assert [(flag, visible) for flag, _, visible, _ in shards] == [("--shard", "0")] * 4
     assert len({device for _, device, _, _ in shards}) == len({cache for _, _, _, cache in shards}) == 4
 

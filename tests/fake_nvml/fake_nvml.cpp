@@ -71,7 +71,9 @@ struct EventSet {
 
 extern "C" {
 
+/// Each start is noted in `starts`, if that exists.
 int nvmlInit_v2() {
+  if (::access(path_of(0, "starts").c_str(), W_OK) == 0) std::ofstream(path_of(0, "starts"), std::ios::app) << '.';
   return state_of(0);
 }
 const char* nvmlErrorString(int code) {
@@ -190,7 +192,19 @@ int nvmlDeviceGetTotalEccErrors(Handle device, int type, int scope, void* count)
 }
 
 int nvmlDeviceGetGpuFabricInfo(Handle device, void* info) {
+  put<std::uint32_t>(info, 16, number(device, "fabric_status"));
   return give<std::uint8_t>(device, "fabric", static_cast<char*>(info) + 24);
+}
+
+int nvmlDeviceGetPersistenceMode(Handle device, void* mode) {
+  return give<std::int32_t>(device, "persistence", mode);
+}
+
+/// Only the recovery action, which is field 230.
+int nvmlDeviceGetFieldValues(Handle device, int count, void* values) {
+  if (count != 1 || *static_cast<std::uint32_t*>(values) != 230) return not_supported;
+  put<std::int32_t>(values, 28, give<std::uint32_t>(device, "recovery", static_cast<char*>(values) + 32));
+  return state_of(device);
 }
 
 int nvmlEventSetCreate(EventSet** set) {

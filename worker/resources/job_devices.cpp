@@ -22,6 +22,7 @@ class DeviceResource final : public JobResource {
       throw HostFault(error.what());
     }
     passthrough_.lease = devices::Lease::of(std::move(leased), claim_->inventory);
+    passthrough_.lease.visible_devices = claim_->request.visible_devices;
     environment_.set_lease(passthrough_.lease);
   }
 

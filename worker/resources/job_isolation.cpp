@@ -14,11 +14,13 @@ Task<> JobIsolation::provide(StepLog* log) {
   } catch (const Error& error) {
     throw HostFault(error.what());
   }
-  environment_.announce_lease(built.hides_other_devices ? devices::View::lease_only : devices::View::whole_host);
+  const devices::View view = built.hides_other_devices ? devices::View::lease_only : devices::View::whole_host;
+  environment_.announce_lease(view);
   if (job_.folders.work != job_.assignment.work_folder)
     built.private_folders.push_back({job_.folders.work, job_.assignment.work_folder});
   if (!limits_.private_network) keep_local_servers_apart(built.private_folders, job_.folders, environment_);
   container::Passthrough& passthrough = engine_.passthrough;
+  passthrough.steps_view = view;
   passthrough.private_folders = std::move(built.private_folders);
   passthrough.memory_limit = limits_.memory;
   passthrough.cpu_limit = limits_.cpus;
