@@ -70,7 +70,10 @@ Task<> WorkerLauncher::prepare() {
   // Whoever waits for a local run is better served by a job that fails and says why.
   if (!options_.embedded) {
     const auto copy = std::make_shared<const WorkerLauncher>(*this);
-    health_.watch(place(), [copy] { return copy->run_errand(link::Errand::trial, "harrier/trial"); });
+    JobPlace watched = place();
+    if (keeps_old_user_ && !runner_.old_setup.value().work_folder.empty())
+      watched.work_folder = runner_.old_setup.value().work_folder;
+    health_.watch(watched, [copy] { return copy->run_errand(link::Errand::trial, "harrier/trial"); });
   }
   const std::optional<FileOwner> owner = owner_of(options_.work_folder);
   // An adopted job keeps the files that it has.

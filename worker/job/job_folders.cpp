@@ -112,7 +112,8 @@ void JobFolders::prepare_home() const {
 
 void JobFolders::mend() const {
   make_own_folder(closed, 0700);
-  for (const fs::path& folder : {temp, command_files, event_file.parent_path(), tools, tool_cache, repository_folder, workspace})
+  for (const fs::path& folder :
+       {temp, command_files, event_file.parent_path(), tools, tool_cache, repository_folder, workspace})
     make_own_folder(folder);
 }
 
