@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "base/text/text.hpp"
-#include "base/text/unicode.hpp"
 
 namespace harrier {
 namespace {
@@ -248,7 +247,8 @@ std::optional<Regex::Groups> Regex::search(std::string_view text, std::size_t of
   std::clock_t before = start;
   for (std::size_t slice = least_slice;;) {
     std::size_t end = std::min(offset + slice, text.size());
-    while (is_inside_character(text, end)) ++end;
+    // Not into the middle of a character.
+    while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
     if (std::optional<Groups> groups = search_between(text, offset, end); groups || end == text.size()) return groups;
     const std::clock_t now = std::clock();
     if (now - start > allowance) throw RegexTooCostly("it takes too long");
