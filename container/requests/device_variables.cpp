@@ -98,4 +98,21 @@ std::vector<std::string> add_device_variables(Json& request, const Lease& lease,
   return std::move(renumbering.denied);
 }
 
+void renumber_step_variables(StringMap& environment, const Lease& lease, View steps_view) {
+  Json request{{"HostConfig", {{"Privileged", true}}}};
+  std::vector<std::string> names;
+  for (const char* name : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}) {
+    if (!environment.contains(name)) continue;
+    set_variable(request, name, environment[name]);
+    names.emplace_back(name);
+  }
+  if (names.empty()) return;
+  add_device_variables(request, lease, lease, steps_view);
+  // The container's own would no longer fit the step's lists.
+  names.emplace_back("HIP_VISIBLE_DEVICES");
+  for (const std::string& name : names) {
+    if (const std::optional<std::string> value = find_variable(request, name)) environment[name] = *value;
+  }
+}
+
 }  // namespace harrier::container

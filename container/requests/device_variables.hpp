@@ -14,4 +14,7 @@ namespace harrier::container {
 std::vector<std::string> add_device_variables(Json& request, const devices::Lease& lease, const devices::Lease& given,
                                               devices::View steps_view);
 
+/// Renumbers the lists that a step of a privileged job container has in its own `env`, in the same way.
+void renumber_step_variables(StringMap& environment, const devices::Lease& lease, devices::View steps_view);
+
 }  // namespace harrier::container

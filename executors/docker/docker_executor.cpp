@@ -8,6 +8,7 @@
 #include "base/text/json.hpp"
 #include "container/engine/network.hpp"
 #include "container/images/images.hpp"
+#include "container/requests/device_variables.hpp"
 #include "container/requests/request_fields.hpp"
 #include "executors/docker/docker_containers.hpp"
 #include "executors/docker/exec_executor.hpp"
@@ -79,6 +80,9 @@ class DockerExecutor final : public ContainerExecutor {
 
   Task<int> run(StepCommand command, OutputSink* sink) override {
     if (!steps_) throw Error("The job's container is not running; see \"Initialize containers\".");
+    const container::Passthrough& passthrough = job_engine_.passthrough;
+    if (is_privileged_)
+      container::renumber_step_variables(command.environment, passthrough.lease, passthrough.steps_view);
     return steps_->run(std::move(command), sink);
   }
 
@@ -244,6 +248,7 @@ class DockerExecutor final : public ContainerExecutor {
   }
 
   Task<> enter(std::string id, Json details, Say say) {
+    is_privileged_ = json_bool(json_object(details, "HostConfig"), "Privileged");
     std::string complaint;
     if (job_engine_.settings().step_helper) {
       const bool has_hosts_network = json_string(json_object(details, "HostConfig"), "NetworkMode") == "host";
@@ -337,6 +342,8 @@ class DockerExecutor final : public ContainerExecutor {
   std::vector<std::string> overlay_volumes_;
   std::list<Member> members_;
   std::unique_ptr<Executor> steps_;
+  /// Of the job's container.
+  bool is_privileged_ = false;
 };
 
 }  // namespace

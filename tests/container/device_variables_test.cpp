@@ -1,3 +1,5 @@
+#include "container/requests/device_variables.hpp"
+
 #include "base/text/json.hpp"
 #include "container/requests/passthrough.hpp"
 #include "container/requests/request_fields.hpp"
@@ -76,6 +78,20 @@ TEST_F(MiddleGpus, APrivilegedContainerCannotNameAnotherJobsGpu) {
               ::testing::HasSubstr("the GPU 3 that CUDA_VISIBLE_DEVICES names: this job's lease holds gpu1, gpu2"));
   lease_from(devices::Vendor::nvidia, {});
   EXPECT_EQ(run_with("CUDA_VISIBLE_DEVICES=0"), "");
+}
+
+TEST_F(MiddleGpus, AStepOfAPrivilegedJobContainerCountsWithinTheLease) {
+  const auto renumbered = [this](StringMap environment) {
+    renumber_step_variables(environment, passthrough.lease, passthrough.steps_view);
+    return environment;
+  };
+  EXPECT_EQ(renumbered({{"A", "0"}}), (StringMap{{"A", "0"}}));
+  EXPECT_EQ(renumbered({{"CUDA_VISIBLE_DEVICES", "0"}}), (StringMap{{"CUDA_VISIBLE_DEVICES", "1"}}));
+  lease_from(devices::Vendor::amd, {1, 2});
+  EXPECT_EQ(renumbered({{"ROCR_VISIBLE_DEVICES", "1"}}),
+            (StringMap{{"ROCR_VISIBLE_DEVICES", "2"}, {"HIP_VISIBLE_DEVICES", "0"}}));
+  passthrough.lease = {};
+  EXPECT_EQ(renumbered({{"CUDA_VISIBLE_DEVICES", "3"}}), (StringMap{{"CUDA_VISIBLE_DEVICES", "3"}}));
 }
 
 TEST_F(MiddleGpus, AnOrdinaryContainerKeepsItsOwnValueOrHasNone) {

@@ -70,12 +70,11 @@ def test_a_steps_own_docker_run_is_held_to_the_lease(harrier, docker):
 
 def test_a_privileged_container_is_told_the_hosts_number_of_the_steps_gpu(harrier, docker):
     config = FakeHost(harrier).add_nvidia().config('[[pool]]\nname = "a"\ndevices = 1\nselect = { names = ["gpu5"] }')
-    inside = "sh -c 'echo inside $CUDA_VISIBLE_DEVICES.'"
-    step = (
-        f"echo outside $CUDA_VISIBLE_DEVICES.; docker run --rm --privileged -e CUDA_VISIBLE_DEVICES {docker.busybox} "
-    )
-    output = run_job(harrier, config, {"steps": [{"run": step + inside}]})
-    assert "outside 0." in output and "inside 5." in output
+    # It is only created, since an engine that is confined itself cannot start one.
+    step = f"""echo outside $CUDA_VISIBLE_DEVICES.
+        docker inspect $(docker create --privileged -e CUDA_VISIBLE_DEVICES {docker.busybox})"""
+    output = run_job(harrier, config, {"steps": [{"run": step}]})
+    assert "outside 0." in output and '"CUDA_VISIBLE_DEVICES=5"' in output
 
 
 def test_a_job_with_no_lease_gets_no_gpu(harrier, docker):
