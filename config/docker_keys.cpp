@@ -1,5 +1,6 @@
 #include "base/error.hpp"
 #include "config/section.hpp"
+#include "container/engine/engine_address.hpp"
 #include "container/names.hpp"
 
 namespace harrier::config {
@@ -15,8 +16,13 @@ std::optional<std::string> fault_in_image(std::string_view name) {
 }
 
 std::optional<std::string> fault_in_docker_host(std::string_view host) {
-  if (host.starts_with("unix:///") || host.starts_with('/')) return std::nullopt;
-  return "the engine must run on this machine; write host = \"unix:///path/to/docker.sock\"";
+  try {
+    if (host.starts_with("tcp://")) container::parse_engine_address(host);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  if (host.starts_with("unix:///") || host.starts_with('/') || host.starts_with("tcp://")) return std::nullopt;
+  return "write host = \"unix:///path/to/docker.sock\" or \"tcp://HOST:PORT\"";
 }
 
 }  // namespace
@@ -29,6 +35,7 @@ container::Settings read_docker(const Section& docker, container::Settings inher
                                    {"allow_privileged", &settings.allow_privileged},
                                    {"allow_host_mounts", &settings.allow_host_mounts},
                                    {"step_access", &settings.step_access},
+                                   {"show_host_containers", &settings.show_host_containers},
                                    {"step_helper", &settings.step_helper}}) {
     *value = docker.boolean(key, *value);
   }

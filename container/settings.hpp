@@ -16,7 +16,7 @@ enum class PullPolicy { newer, always, missing, never };
 struct Settings {
   /// Whether jobs may use the engine at all, which gives them root on this host.
   bool enabled = true;
-  /// The engine's socket; empty means DOCKER_HOST, or else the usual places.
+  /// The engine's address; empty means wherever Docker's client would find it.
   std::string host;
   /// Whether the pool takes jobs only while the engine answers.
   bool required = false;
@@ -32,6 +32,8 @@ struct Settings {
   bool allow_host_mounts = true;
   /// Whether steps may call the engine themselves, through the job's proxy.
   bool step_access = true;
+  /// Whether steps also see the containers that no job made.
+  bool show_host_containers = false;
   /// How NVIDIA's GPUs get in: `auto`, or the name of a mode.
   std::string nvidia = "auto";
   bool step_helper = true;
@@ -52,6 +54,8 @@ struct JobAccess {
   Settings settings;
   /// The containers, networks and volumes that carry these are removed when the job ends.
   StringMap labels;
+  /// Whether those that steps make outlive the job instead.
+  bool keeps_deployments = false;
 };
 
 /// Adds `FROM=TO`, or the two halves, to the rewrites. Throws UsageError.

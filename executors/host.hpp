@@ -16,6 +16,9 @@ std::unique_ptr<Executor> make_host_executor(const Loop& loop, std::optional<Use
 /// Gives a folder and all in it to one user, and makes each folder writable. It follows no link, enters no mount, and
 /// leaves alone a file that also has a name outside. False if anything could not be changed.
 bool give_tree(const fs::path& folder, UserId user, GroupId group);
+/// As above, but in and below the paths of `in_use` it takes files only from root and from the owner of `folder`. A
+/// container's root can use anybody's files, while its other users would lose theirs.
+bool give_tree(const fs::path& folder, UserId user, GroupId group, const std::vector<fs::path>& in_use);
 
 /// Clears what is recorded in `records` and has no worker. It waits only for the processes of `lost_owner`.
 Task<> clean_up_abandoned_jobs(fs::path records, std::string lost_owner, Duration patience);

@@ -13,8 +13,9 @@ HARRIER_JSON_RECORD(Claim, settings, inventory, request, marks_folder)
 
 namespace harrier::container {
 HARRIER_JSON_RECORD(Settings, enabled, host, default_image, rewrites, pull, pull_stall, health_timeout,
-                    allow_privileged, allow_host_mounts, step_access, nvidia, step_helper, mtu, node, hooks)
-HARRIER_JSON_RECORD(JobAccess, settings, labels)
+                    allow_privileged, allow_host_mounts, step_access, nvidia, step_helper, mtu, node, hooks,
+                    show_host_containers)
+HARRIER_JSON_RECORD(JobAccess, settings, labels, keeps_deployments)
 }  // namespace harrier::container
 
 namespace harrier::executors {

@@ -36,8 +36,8 @@ void JobFiles::expect_changes() {
 Task<> JobFiles::give_back() {
   if (are_given_back_) co_return;
   Task<> giving = run_blocking([this](const std::stop_token&) {
-    executors::give_tree(path_through(work_folder_) / ".", owner_.user, owner_.group);
-    for (const Copy& copy : copies_) executors::give_tree(copy.folder, owner_.user, owner_.group);
+    give(path_through(work_folder_) / ".", owner_);
+    for (const Copy& copy : copies_) give(copy.folder, owner_);
   });
   co_await std::move(giving);
   write_file(marker_, "");
@@ -52,8 +52,8 @@ Task<> JobFiles::lend(std::vector<std::string> entries, FileOwner owner) {
     folders.push_back(path_through(work_folder_) / name);
   }
   expect_changes();
-  Task<> lending = run_blocking([&folders, owner](const std::stop_token&) {
-    for (const fs::path& folder : folders) executors::give_tree(folder, owner.user, owner.group);
+  Task<> lending = run_blocking([this, &folders, owner](const std::stop_token&) {
+    for (const fs::path& folder : folders) give(folder, owner);
   });
   co_await std::move(lending);
 }
@@ -86,6 +86,11 @@ Task<> JobFiles::return_caches(link::Remarks remarks) {
   }
 }
 
+void JobFiles::give(const fs::path& folder, FileOwner owner) const {
+  executors::give_tree(folder, owner.user, owner.group,
+                       container::noted_as_mounted(container::engine_marker(assignment_.spool_folder)));
+}
+
 JobFiles::Copy JobFiles::take_copy(const link::CacheFolder& cache) const {
   make_directories(cache.path);
   Copy copy{&cache};
@@ -95,7 +100,7 @@ JobFiles::Copy JobFiles::take_copy(const link::CacheFolder& cache) const {
   }
   make_directories(copy.folder, 0700);
   if (is_file(in_use_marker(copy.folder)) || owner_of(copy.folder).value_or(owner_).user != owner_.user)
-    executors::give_tree(copy.folder, owner_.user, owner_.group);
+    give(copy.folder, owner_);
   write_file(in_use_marker(copy.folder), "");
   return copy;
 }
@@ -104,7 +109,7 @@ std::uint64_t JobFiles::tidy(const Copy& copy, const std::stop_token& stop) cons
   const std::uint64_t size = copy.cache->limit == 0 ? 0 : disk_usage(copy.folder, stop);
   const bool is_past_limit = size > copy.cache->limit;
   if (is_past_limit) remove_tree(copy.folder);
-  if (!are_given_back_) executors::give_tree(copy.folder, owner_.user, owner_.group);
+  if (!are_given_back_) give(copy.folder, owner_);
   remove_tree(in_use_marker(copy.folder));
   return is_past_limit ? size : 0;
 }

@@ -87,6 +87,14 @@ class RemoteEngineHost final : public container::EngineHost {
 
   void forget_use() override { channel_.ask({"forget_use"}); }
 
+  void note_mounted(const std::vector<std::string>& paths) override {
+    channel_.ask({"note_mounted", join(paths, "\n")});
+  }
+
+  StringMap proxies() override {
+    return parse_json(channel_.ask({"proxies"}).words.at(0), "an answer").get<StringMap>();
+  }
+
   Task<container::Credentials> stored_login(std::string server) override {
     return then(channel_.ask_and_wait(message_of({"stored_login", server})), [](const Message& answer) {
       return container::Credentials{answer.words.at(0), answer.words.at(1), answer.words.at(2)};

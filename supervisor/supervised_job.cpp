@@ -11,7 +11,7 @@ SupervisedJob::SupervisedJob(const Loop& loop, const link::Assignment* assignmen
     : assignment_(*assignment),
       user_(std::move(user)),
       engine_(container::make_engine_host(assignment->docker.settings, assignment->environment,
-                                          container::engine_marker(assignment->spool_folder))),
+                                          container::engine_marker(assignment->spool_folder), &engine_tasks_)),
       archives_(assignment->action_store,
                 value_or_empty(assignment->environment, "ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE")),
       devices_(loop, assignment),
@@ -19,7 +19,7 @@ SupervisedJob::SupervisedJob(const Loop& loop, const link::Assignment* assignmen
                                               .work_folder = assignment->work_folder,
                                               .private_folder = assignment->spool_folder,
                                               .records_folder = assignment->confinement.records_folder})),
-      covering_(loop) {}
+      engine_tasks_(loop) {}
 
 Message SupervisedJob::greet(std::string failure) {
   link::Placement placement{.failure = std::move(failure)};
@@ -103,18 +103,21 @@ std::optional<Message> SupervisedJob::answer_about_engine(const std::string& nam
     const std::optional<std::string> image = engine_->noted_use();
     return image ? message_of({*image}) : Message();
   }
+  if (name == "proxies") return message_of({dump_json(engine_->proxies())});
   if (name == "install_step_helper")
     return message_of({}, executors::install_helper(assignment_.spool_folder / link::step_helper_folder));
   if (name == "install_node_launcher") {
     executors::install_launcher(assignment_.spool_folder / link::node_launcher_folder);
   } else if (name == "note_use") {
     engine_->note_use(request.word().substr(0, 1000));
+  } else if (name == "note_mounted") {
+    engine_->note_mounted(split_list(request.word(), "\n"));
   } else if (name == "forget_use") {
     engine_->forget_use();
   } else if (name == "cover_engine_socket") {
     if (engine_->socket().empty() || stage_ != Stage::running) throw Error("there is no socket to cover");
     sandbox_->cover_socket(engine_->socket(), request.file());
-    covering_.spawn_isolated("the cover of Docker's socket", sandbox_->keep_socket_covered());
+    engine_tasks_.spawn_isolated("the cover of Docker's socket", sandbox_->keep_socket_covered());
   } else {
     return std::nullopt;
   }
@@ -243,8 +246,8 @@ Task<bool> SupervisedJob::end_processes() {
 
 Task<> SupervisedJob::remove_sandbox() {
   co_await end_processes();
-  covering_.cancel();
-  co_await covering_.join();
+  engine_tasks_.cancel();
+  co_await engine_tasks_.join();
   archives_.drop_drafts();
   co_await finally(sandbox_->remove_overlay(), sandbox_->destroy());
 }

@@ -53,7 +53,8 @@ class SupervisedJob {
   std::optional<bool> have_processes_ended_;
   bool is_reported_ = false;
   Mutex turns_;
-  TaskGroup covering_;
+  /// The cover of the engine's socket, or the tunnels to an engine on TCP.
+  TaskGroup engine_tasks_;
 };
 
 }  // namespace harrier::supervisor

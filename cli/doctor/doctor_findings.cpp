@@ -35,8 +35,10 @@ Task<Finding> examine_docker(const config::Pool* pool) {
   const container::Settings& settings = pool->docker;
   if (!settings.enabled) co_return Finding{"docker", ok, "turned off"};
   try {
-    container::Engine engine(container::find_engine_socket(settings.host, current_environment()));
-    co_await engine.greet();
+    const Loop loop = co_await current_loop;
+    TaskGroup tunnels(loop);
+    container::Engine engine(container::find_engine(settings.host, current_environment()), &tunnels);
+    co_await tunnels.run(engine.greet());
     co_return Finding{"docker", warning,
                       fmt::format("{} {} answers. Whoever can run a job here can use it, and so become root",
                                   engine.facts().product, engine.facts().version),

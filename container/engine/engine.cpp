@@ -22,10 +22,21 @@ std::int64_t minor_of(std::string_view version) {
   return version.starts_with("1.") ? parse_integer(version.substr(2)).value_or(0) : 0;
 }
 
+bool has_version(std::string_view path) {
+  return path.starts_with("/v") && path.find_first_of("0123456789") == 2;
+}
+
+std::string refusal_in(const std::string& body) {
+  const Json fields = try_parse_json(body).value_or(Json());
+  return json_string(fields, "message", json_string(fields, "error", trim(body)));
+}
+
 Task<std::string> fetch_version(Fd connection) {
   EngineRequest request{.path = "/version"};
   const std::unique_ptr<EngineReply> reply = co_await EngineReply::fetch(std::move(connection), std::move(request));
   std::string body = co_await reply->read_rest();
+  // From a tunnel, or from an engine that wants TLS.
+  if (reply->status() >= 400) throw EngineDown(refusal_in(body));
   co_return body;
 }
 
@@ -46,25 +57,6 @@ EngineFacts negotiate(const Json& version) {
   facts.api_version = fmt::format("1.{}", std::max(oldest, std::min(newest, newest_api)));
   facts.tells_origins = oldest <= 53 && newest >= 53;
   return facts;
-}
-
-fs::path find_engine_socket(const std::string& host, const StringMap& environment) {
-  const std::string named = host.empty() ? value_or_empty(environment, "DOCKER_HOST") : host;
-  if (named.starts_with("unix://")) return fs::absolute(named.substr(7));
-  if (named.starts_with('/')) return named;
-  if (!named.empty()) {
-    throw EngineDown(
-        "The Docker host '{}' is no Unix socket. Containers mount this machine's folders, so the engine must run "
-        "here; write unix:///path/to/docker.sock.",
-        named);
-  }
-  std::vector<fs::path> places{"/var/run/docker.sock"};
-  if (const fs::path own = value_or_empty(environment, "XDG_RUNTIME_DIR"); !own.empty())
-    places.insert(places.end(), {own / "docker.sock", own / "podman/podman.sock"});
-  places.emplace_back("/run/podman/podman.sock");
-  std::error_code ignored;
-  const auto found = std::ranges::find_if(places, [&](const fs::path& place) { return fs::is_socket(place, ignored); });
-  return found == places.end() ? places.front() : *found;
 }
 
 std::string filter_query(std::string_view name, std::string_view value) {
@@ -91,13 +83,13 @@ Task<> Engine::greet() {
 
 Task<std::unique_ptr<EngineReply>> Engine::open(EngineRequest request) {
   if (facts_.api_version.empty()) co_await greet();
-  if (!request.path.starts_with("/v1.")) request.path = "/v" + facts_.api_version + request.path;
+  if (!has_version(request.path)) request.path = "/v" + facts_.api_version + request.path;
   Fd connection = connect_();
   std::unique_ptr<EngineReply> reply = co_await EngineReply::fetch(std::move(connection), std::move(request));
   if (reply->status() < 400) co_return reply;
   const std::string body = co_await reply->read_rest();
-  const Json fields = try_parse_json(body).value_or(Json());
-  throw EngineRefusal(reply->status(), json_string(fields, "message", json_string(fields, "error", trim(body))));
+  if (reply->status() == 502) throw EngineDown(refusal_in(body));
+  throw EngineRefusal(reply->status(), refusal_in(body));
 }
 
 Task<Json> Engine::exchange(EngineRequest request) {
@@ -179,37 +171,6 @@ Task<> Engine::remove_network(std::string id) {
     }
   }
   co_await remove(path);
-}
-
-Task<> Engine::remove_one(std::string kind, std::string id, std::string* failure) {
-  Task<> removing = kind == "containers" ? remove_container(id)
-                    : kind == "networks" ? remove_network(id)
-                                         : remove("/volumes/" + percent_encode(id));
-  try {
-    co_await std::move(removing);
-  } catch (const EngineRefusal& refusal) {
-    if (failure->empty()) *failure = fmt::format("Cannot remove {}/{}: {}", kind, id, refusal.what());
-  }
-}
-
-Task<std::size_t> Engine::remove_labelled(std::string label, std::function<bool(const StringMap&)> is_spared) {
-  const Loop loop = co_await current_loop;
-  const std::vector<std::string> kinds{"containers", "networks", "volumes"};
-  std::string failure;
-  std::size_t count = 0;
-  for (const std::string& kind : kinds) {
-    std::string path = '/' + kind + (kind == "containers" ? "/json?all=1&" : "?") + filter_query("label", label);
-    const Json listed = co_await get(std::move(path));
-    TaskGroup removals(loop);
-    for (const Json& item : listed.is_array() ? listed : json_array(listed, "Volumes")) {
-      if (is_spared && is_spared(json_string_map(item, "Labels"))) continue;
-      removals.spawn(remove_one(kind, json_string(item, "Id", json_string(item, "Name")), &failure));
-      ++count;
-    }
-    co_await removals.join();
-  }
-  if (!failure.empty()) throw Error(failure);
-  co_return count;
 }
 
 Task<int> Engine::wait_for_exit(std::string id) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/text/json_fwd.hpp"
+#include "container/engine/engine_address.hpp"
 #include "container/engine/engine_wire.hpp"
 
 namespace harrier::container {
@@ -32,17 +33,15 @@ struct EngineFacts {
 /// Reads the reply to /version. Throws EngineDown if the engine is too old.
 EngineFacts negotiate(const Json& version);
 
-/// `host` if it is set, else DOCKER_HOST, else the first usual place of Docker's or Podman's socket that exists.
-/// Throws EngineDown if that is no Unix socket.
-fs::path find_engine_socket(const std::string& host, const StringMap& environment);
-
 /// A client of the Docker Engine API. Calls throw EngineDown or EngineRefusal.
 class Engine {
  public:
   /// `address` is for messages.
   Engine(std::string address, std::function<Fd()> connect)
       : address_(std::move(address)), connect_(std::move(connect)) {}
-  explicit Engine(const fs::path& socket) : Engine(socket, [socket] { return connect_to_engine(socket); }) {}
+  /// Its calls must run inside `tunnels`.
+  Engine(const EngineAddress& address, TaskGroup* tunnels)
+      : Engine(address.text(), [address, tunnels] { return connect_to_engine(address, tunnels); }) {}
 
   /// Asks the engine what it is, and agrees on a version. The first call of any other kind does so too.
   Task<> greet();
@@ -61,9 +60,6 @@ class Engine {
   Task<> remove_container(std::string id);
   /// Detaches whatever is still on it.
   Task<> remove_network(std::string id);
-  /// Removes the containers, networks and volumes that carry the label, given as NAME=VALUE, but for those whose labels
-  /// `is_spared` says yes to. It goes on after a failure, and throws the first at the end. Returns how many went.
-  Task<std::size_t> remove_labelled(std::string label, std::function<bool(const StringMap&)> is_spared = {});
   /// The exit code, once the container has stopped.
   Task<int> wait_for_exit(std::string id);
   /// Says what the container has printed.
@@ -72,7 +68,6 @@ class Engine {
  private:
   Task<Json> exchange(EngineRequest request);
   Task<Json> call(EngineRequest request);
-  Task<> remove_one(std::string kind, std::string id, std::string* failure);
   Task<> read_logs(std::string id, Say say);
 
   std::string address_;

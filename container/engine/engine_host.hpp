@@ -19,9 +19,9 @@ class EngineHost {
  public:
   virtual ~EngineHost() = default;
 
-  /// Where the host's programs find the engine; empty if none was there when the job began.
+  /// Where the host's programs find the engine; empty if it is on TCP, or none was there when the job began.
   virtual const fs::path& socket() const = 0;
-  /// As messages name it.
+  /// As EngineAddress::text().
   virtual std::string address() const = 0;
   /// Throws EngineDown.
   virtual Fd connect() = 0;
@@ -32,7 +32,12 @@ class EngineHost {
   /// That image, of this job or of a lost one before it. Nothing if neither has used the engine.
   virtual std::optional<std::string> noted_use() = 0;
   virtual void forget_use() = 0;
+  /// The host remembers these, in place of the last ones, as the runner's files that containers which stay have
+  /// mounted.
+  virtual void note_mounted(const std::vector<std::string>& paths) = 0;
 
+  /// As client_proxies(), by the operator's own configuration.
+  virtual StringMap proxies() = 0;
   /// The operator's own login to a registry.
   virtual Task<Credentials> stored_login(std::string server) = 0;
   /// For a Dockerfile that needs BuildKit, which has a protocol of its own. Returns the exit code of Docker's client,
@@ -41,10 +46,13 @@ class EngineHost {
 };
 
 /// Uses the rights and the variables of this process. `marker` is the file that remembers a use, and is locked
-/// meanwhile.
-std::unique_ptr<EngineHost> make_engine_host(const Settings& settings, const StringMap& environment, fs::path marker);
+/// meanwhile. An engine on TCP needs `tunnels`.
+std::unique_ptr<EngineHost> make_engine_host(const Settings& settings, const StringMap& environment, fs::path marker,
+                                             TaskGroup* tunnels = nullptr);
 
 /// The marker in a runner's private folder.
 fs::path engine_marker(const fs::path& runner_folder);
+/// What the host of that marker was last told by note_mounted().
+std::vector<fs::path> noted_as_mounted(const fs::path& marker);
 
 }  // namespace harrier::container

@@ -1,9 +1,22 @@
 #include "container/engine/job_engine.hpp"
 
-#include "base/text/json.hpp"
+#include "base/crypto/crypto.hpp"
+#include "container/engine/sweep.hpp"
 #include "container/requests/request_fields.hpp"
+#include "container/view/engine_view.hpp"
+#include "container/view/published_ports.hpp"
 
 namespace harrier::container {
+
+JobEngine::JobEngine(JobAccess access, StringMap environment, EngineHost* host)
+    : access_(std::move(access)),
+      environment_(std::move(environment)),
+      host_(*host),
+      id_(make_uuid().substr(0, job_id_length)),
+      view_(std::make_unique<EngineView>(this)),
+      published_(std::make_unique<PublishedPorts>(this)) {}
+
+JobEngine::~JobEngine() = default;
 
 Task<> JobEngine::connect() {
   const Mutex::Turn turn = co_await connecting_.lock();
@@ -12,21 +25,20 @@ Task<> JobEngine::connect() {
   co_await engine.greet();
   const Json info = co_await engine.get("/info");
   passthrough.learn_engine(info, settings().nvidia, value_or_empty(environment_, "PATH"));
+  proxies_ = host_.proxies();
   host_.note_use("");
   engine_ = std::move(engine);
 }
 
-void JobEngine::add_labels(Json& request) const {
-  object_field(request, "Labels").update(access_.labels);
-}
-
-std::vector<std::string> JobEngine::admit(Json& request, Passthrough::Devices devices) const {
-  add_labels(request);
-  return passthrough.apply(request, devices);
+void JobEngine::add_labels(Json& request, bool stays) const {
+  Json& labels = object_field(request, "Labels");
+  labels[std::string(job_label)] = id_;
+  // Empty and not absent, since an image that was committed from a job's container has these too.
+  for (const auto& [name, value] : access_.labels) labels[name] = stays ? "" : value;
 }
 
 Task<std::size_t> JobEngine::remove_all() {
-  return engine().remove_labelled(fmt::format("{}={}", runner_label, value_or_empty(access_.labels, runner_label)));
+  return sweep_labelled(&engine(), fmt::format("{}={}", runner_label, value_or_empty(access_.labels, runner_label)));
 }
 
 void JobEngine::forget_use() {

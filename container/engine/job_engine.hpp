@@ -7,30 +7,39 @@
 
 namespace harrier::container {
 
-/// The engine as one job may use it: whatever is created through it is held to the job's lease, limits and policy, and
-/// carries the job's labels.
+class EngineView;
+class PublishedPorts;
+
+/// The engine as one job may use it. What is in container/view/ works on this.
 class JobEngine {
  public:
   /// `host` must outlive it.
-  JobEngine(JobAccess access, StringMap environment, EngineHost* host)
-      : access_(std::move(access)), environment_(std::move(environment)), host_(*host) {}
+  JobEngine(JobAccess access, StringMap environment, EngineHost* host);
+  ~JobEngine();
 
   /// Before the first use. Throws Error.
   Task<> connect();
   /// Whether this job or a lost one before it may have left something.
   bool is_used() const { return engine_ || host_.noted_use(); }
-  /// Valid after connect().
+  /// These two are valid after connect().
   Engine& engine() { return engine_.value(); }
+  /// What Docker's client would give each container and build, by the operator's configuration.
+  const StringMap& proxies() const { return proxies_; }
+
   const Settings& settings() const { return access_.settings; }
   const StringMap& environment() const { return environment_; }
   EngineHost& host() const { return host_; }
+  EngineView& view() const { return *view_; }
+  PublishedPorts& published() const { return *published_; }
+  /// Tells this job's containers, networks and volumes from those of every other.
+  const std::string& id() const { return id_; }
+  bool keeps_deployments() const { return access_.keeps_deployments; }
 
-  /// Labels the body of a request that creates a container, a network or a volume.
-  void add_labels(Json& request) const;
-  /// Readies the body of /containers/create. Returns what it asked for and does not get.
-  std::vector<std::string> admit(Json& request, Passthrough::Devices devices) const;
+  /// Labels the body of a request that creates a container, a network or a volume. Unless that `stays`, it ends with
+  /// the job.
+  void add_labels(Json& request, bool stays = false) const;
 
-  /// Removes all that has the job's labels, and returns how many things that was.
+  /// Removes all that ends with a job of this runner, and returns how many things that was.
   Task<std::size_t> remove_all();
   /// After remove_all() and the repair of ownership.
   void forget_use();
@@ -43,8 +52,12 @@ class JobEngine {
   JobAccess access_;
   StringMap environment_;
   EngineHost& host_;
+  std::string id_;
   Mutex connecting_;
   std::optional<Engine> engine_;
+  StringMap proxies_;
+  std::unique_ptr<EngineView> view_;
+  std::unique_ptr<PublishedPorts> published_;
 };
 
 }  // namespace harrier::container

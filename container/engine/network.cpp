@@ -2,7 +2,7 @@
 
 #include "base/crypto/crypto.hpp"
 #include "base/os/sockets.hpp"
-#include "base/text/json.hpp"
+#include "container/engine/engine_items.hpp"
 
 namespace harrier::container {
 namespace {
@@ -26,7 +26,7 @@ std::string default_interface(std::string_view routes) {
 }
 
 Task<std::string> create_job_network(JobEngine* engine) {
-  const std::string name = "github_network_" + replace_all(make_uuid(), "-", "");
+  const std::string name = std::string(job_network_prefix) + replace_all(make_uuid(), "-", "");
   Json request{{"Name", name}, {"Driver", "bridge"}};
   if (const int mtu = engine->settings().mtu != 0 ? engine->settings().mtu : host_mtu(); mtu != 0)
     request["Options"][engine->engine().facts().is_podman() ? "mtu" : "com.docker.network.driver.mtu"] =

@@ -1,11 +1,10 @@
 #include "container/images/credentials.hpp"
 
 #include "base/error.hpp"
-#include "base/os/host.hpp"
 #include "base/os/process.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/json.hpp"
-#include "base/text/unicode.hpp"
+#include "container/engine/client_config.hpp"
 
 namespace harrier::container {
 namespace {
@@ -34,17 +33,6 @@ Credentials written_login(const Json& config, std::string_view server) {
   credentials.password = parts ? std::string(parts->second) : json_string(entry, "password");
   credentials.identity_token = json_string(entry, "identitytoken");
   return credentials;
-}
-
-Json read_config(const StringMap& environment) {
-  fs::path folder = value_or_empty(environment, "DOCKER_CONFIG");
-  if (folder.empty()) {
-    const std::string home = value_or_empty(environment, "HOME");
-    folder = fs::path(home.empty() && is_root() ? "/root" : home) / ".docker";
-  }
-  const fs::path file = folder / "config.json";
-  const std::string text = is_file(file) ? decode_text_file(read_file(file)) : "";
-  return trim(text).empty() ? Json() : parse_json(text, file.string());
 }
 
 Task<Credentials> ask_helper(std::string name, std::string server, StringMap environment) {
@@ -78,7 +66,7 @@ Task<Credentials> ask_helper(std::string name, std::string server, StringMap env
 }  // namespace
 
 Task<Credentials> stored_credentials(std::string server, StringMap environment) {
-  const Json config = read_config(environment);
+  const Json config = read_client_config(environment);
   std::string helper = json_text(entry_for(json_object(config, "credHelpers"), server));
   if (helper.empty()) helper = json_string(config, "credsStore");
   Credentials credentials;

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text/json.hpp"
 #include "base/text/unicode.hpp"
+#include "container/names.hpp"
 #include "container/requests/flag_values.hpp"
 
 namespace harrier::container {
@@ -129,6 +130,19 @@ std::pair<std::string, std::string> halves(std::string_view value, std::string_v
   return {std::string(left), std::string(right)};
 }
 
+/// Whether the next word is this one's value.
+bool wants_value(std::string_view word) {
+  if (word.starts_with("--")) {
+    const Flag* flag = std::ranges::find(flags, word.substr(2), &Flag::name);
+    return flag != std::end(flags) && flag->kind != on_off;
+  }
+  for (std::size_t at = 1; at < word.size(); ++at) {
+    const Flag* flag = std::ranges::find(flags, word[at], &Flag::letter);
+    if (flag == std::end(flags) || flag->kind != on_off) return flag != std::end(flags) && at + 1 == word.size();
+  }
+  return false;
+}
+
 class FlagReader {
  public:
   FlagReader(const ClientContext& client, Json& request) : client_(client), request_(request) {}
@@ -209,11 +223,11 @@ class FlagReader {
   void apply_special(std::string_view name, const std::string& value) {
     Json& host = request_["HostConfig"];
     if (name == "env") return add_variable(value, variables_);
-    if (name == "volume") return add_volume(value, request_);
+    if (name == "volume") return add_volume(with_absolute_source(value), request_);
     if (name == "publish" || name == "expose") return add_ports(value, name == "publish", request_);
     if (name == "gpus") return host["DeviceRequests"].push_back(parse_gpus(value));
     if (name == "ulimit") return host["Ulimits"].push_back(parse_ulimit(value));
-    if (name == "mount") return host["Mounts"].push_back(parse_mount(value));
+    if (name == "mount") return add_mount_option(parse_mount(value));
     if (name == "security-opt") return add_security_option(value);
     if (name == "env-file" || name == "label-file") return read_pairs_file(value, name == "env-file");
     if (name == "cidfile") throw Error("the runner creates the container; use the `job` context for its id");
@@ -235,6 +249,22 @@ class FlagReader {
     } else {
       host["Tmpfs"][halves(value, ":").first] = halves(value, ":").second;
     }
+  }
+
+  std::string absolute(const std::string& source) const {
+    if (!source.starts_with('.') || client_.directory.empty()) return source;
+    const fs::path path = (client_.directory / source).lexically_normal();
+    return path.has_filename() ? path : path.parent_path();
+  }
+
+  std::string with_absolute_source(const std::string& volume) const {
+    const auto [source, rest] = halves(volume, ":");
+    return rest.empty() ? volume : absolute(source) + ':' + rest;
+  }
+
+  void add_mount_option(Json mount) {
+    if (mount.contains("Source")) mount["Source"] = absolute(json_string(mount, "Source"));
+    request_["HostConfig"]["Mounts"].push_back(std::move(mount));
   }
 
   void add_variable(std::string_view assignment, StringMap& variables) const {
@@ -279,6 +309,23 @@ class FlagReader {
 };
 
 }  // namespace
+
+std::vector<std::string> take_command(std::vector<std::string>& words) {
+  std::size_t end = 0;
+  while (end < words.size() && words[end].starts_with('-') && words[end] != "--")
+    end += wants_value(words[end]) ? 2U : 1U;
+  const std::size_t start = end + (end < words.size() && words[end] == "--" ? 1 : 0);
+  if (start >= words.size()) return {};
+  try {
+    ImageName::parse(words[start]);
+  } catch (const Error&) {
+    // More likely a value that lacks its quotes, which apply_flags() explains.
+    return {};
+  }
+  std::vector<std::string> command(words.begin() + static_cast<std::ptrdiff_t>(start), words.end());
+  words.resize(end);
+  return command;
+}
 
 void apply_flags(const std::vector<std::string>& words, const ClientContext& client, Json& request) {
   FlagReader(client, request).read(words);

@@ -170,17 +170,25 @@ Json parse_mount(std::string_view text) {
                                {"consistency", "/Consistency"},
                                {"bind-propagation", "/BindOptions/Propagation"},
                                {"volume-subpath", "/VolumeOptions/Subpath"},
+                               {"image-subpath", "/ImageOptions/Subpath"},
                                {"volume-driver", "/VolumeOptions/DriverConfig/Name"}};
   static const StringMap switches{{"readonly", "/ReadOnly"},
                                   {"ro", "/ReadOnly"},
                                   {"bind-nonrecursive", "/BindOptions/NonRecursive"},
+                                  {"bind-create-src", "/BindOptions/CreateMountpoint"},
                                   {"volume-nocopy", "/VolumeOptions/NoCopy"}};
+  static const StringMap recursions{{"enabled", ""},
+                                    {"disabled", "NonRecursive"},
+                                    {"writable", "ReadOnlyNonRecursive"},
+                                    {"readonly", "ReadOnlyForceRecursive"}};
   Json mount{{"Type", "volume"}};
   for (const auto& [key, value] : fields_of(text)) {
     if (switches.contains(key)) {
       mount[Json::json_pointer(switches.at(key))] = parse_switch(value.value_or("true"));
     } else if (value && texts.contains(key)) {
       mount[Json::json_pointer(texts.at(key))] = key == "type" ? to_lower(*value) : *value;
+    } else if (key == "bind-recursive" && recursions.contains(value.value_or(""))) {
+      if (*value != "enabled") mount["BindOptions"][recursions.at(*value)] = true;
     } else if (value && key == "volume-opt") {
       set_pair(mount["VolumeOptions"]["DriverConfig"]["Options"], *value);
     } else if (value && key == "volume-label") {

@@ -40,12 +40,6 @@ void add_once(Json& host_config, const std::string& list, Json value) {
   if (std::find(values.begin(), values.end(), value) == values.end()) values.push_back(std::move(value));
 }
 
-void add_mount(Json& host_config, const fs::path& source, const fs::path& target, bool read_only) {
-  if (has_mount_at(host_config, target.string())) return;
-  array_field(host_config, "Mounts")
-      .push_back({{"Type", "bind"}, {"Source", source.string()}, {"Target", target.string()}, {"ReadOnly", read_only}});
-}
-
 bool has_entry(const Json& host_config, std::string_view list, std::string_view key, const std::string& value) {
   return std::ranges::any_of(json_array(host_config, list),
                              [&](const Json& entry) { return json_string(entry, key) == value; });
@@ -117,8 +111,8 @@ void Passthrough::learn_engine(const Json& info, std::string_view nvidia_mode, s
   if (nvidia == NvidiaMode::nodes) driver_files = find_driver_files(lease.root, lease.devices.front().driver);
 }
 
-std::vector<std::string> Passthrough::apply(Json& request, Devices devices) const {
-  move_mounts(object_field(request, "HostConfig"));
+std::vector<std::string> Passthrough::apply(Json& request, Devices devices, bool restarts) const {
+  move_mounts(object_field(request, "HostConfig"), restarts);
   cap_resources(object_field(request, "HostConfig"));
   return lease.is_managed ? pass_devices(request, devices) : std::vector<std::string>();
 }
@@ -173,56 +167,6 @@ void Passthrough::pass_nvidia(Json& host_config, const Lease& given, std::vector
     return;
   }
   for (const DriverFile& file : driver_files) add_mount(host_config, file.on_host, file.in_container, true);
-}
-
-std::string Passthrough::host_path(const std::string& path) const {
-  if (!path.starts_with('/')) return path;
-  std::error_code error;
-  fs::path real = fs::weakly_canonical(path, error);
-  if (error) real = fs::path(path).lexically_normal();
-  const bool is_engine = real == engine_socket || real == "/run/docker.sock" || path == "/var/run/docker.sock";
-  if (!proxy_socket.empty() && (is_engine || real == proxy_socket)) return proxy_socket;
-  for (const PrivateFolder& folder : private_folders) {
-    const auto holds_it = [&real](const fs::path& entry) { return is_within(real, entry); };
-    if (!is_within(real, folder.path)) continue;
-    if (std::ranges::any_of(folder.shared, holds_it)) return real;
-    const fs::path rest = real.lexically_relative(folder.path);
-    return rest == "." ? folder.on_host : folder.on_host / rest;
-  }
-  return path;
-}
-
-void Passthrough::move_mounts(Json& host_config) const {
-  std::vector<std::pair<fs::path, fs::path>> moved;
-  if (!json_array(host_config, "Binds").empty()) {
-    for (Json& bind : array_field(host_config, "Binds")) {
-      const std::string text = json_text(bind);
-      const std::vector<std::string_view> parts = split(text, ':');
-      if (parts.size() < 2) continue;
-      moved.emplace_back(host_path(std::string(parts[0])), parts[1]);
-      bind = moved.back().first.string() + text.substr(parts[0].size());
-    }
-  }
-  if (!json_array(host_config, "Mounts").empty()) {
-    for (Json& mount : array_field(host_config, "Mounts")) {
-      if (json_string(mount, "Type") != "bind") continue;
-      moved.emplace_back(host_path(json_string(mount, "Source")), json_string(mount, "Target"));
-      set_field(mount, "Source", moved.back().first.string());
-    }
-  }
-  for (const PrivateFolder& folder : private_folders) {
-    // `--ipc=host` is for sharing memory with the step, and must not leave files on the host.
-    if (folder.path.filename() == "shm" && json_string(host_config, "IpcMode") == "host") {
-      add_mount(host_config, folder.on_host, "/dev/shm", false);
-    }
-    // The engine sees only the places where the job has the shared entries mounted.
-    for (const auto& [source, target] : moved) {
-      if (source != folder.on_host) continue;
-      for (const fs::path& entry : folder.shared) {
-        if (is_folder(entry) && !fs::is_symlink(entry)) add_mount(host_config, entry, target / entry.filename(), false);
-      }
-    }
-  }
 }
 
 void Passthrough::cap_resources(Json& host_config) const {

@@ -23,9 +23,15 @@ class Passthrough {
   void learn_engine(const Json& info, std::string_view nvidia_mode, std::string_view search_path);
 
   /// Changes the body of /containers/create. Returns lines that say what it asked for and does not get. Throws Error.
-  std::vector<std::string> apply(Json& request, Devices devices) const;
+  /// A container that `restarts` after the job gets the engine's own socket, and no folder of the job's unless it names
+  /// one.
+  std::vector<std::string> apply(Json& request, Devices devices, bool restarts = false) const;
   /// What the engine must mount for a path that the job names.
   std::string host_path(const std::string& path) const;
+  /// Does that for the paths in the options of a volume's driver.
+  void move_driver_options(Json& options) const;
+  /// The other way, for each path in the JSON of a reply.
+  std::string show_jobs_paths(std::string text) const;
 
   devices::Lease lease;
   std::vector<PrivateFolder> private_folders;
@@ -48,7 +54,7 @@ class Passthrough {
  private:
   std::vector<std::string> pass_devices(Json& request, Devices devices) const;
   void pass_nvidia(Json& host_config, const devices::Lease& given, std::vector<std::string> capabilities) const;
-  void move_mounts(Json& host_config) const;
+  void move_mounts(Json& host_config, bool restarts) const;
   void cap_resources(Json& host_config) const;
 };
 

@@ -38,14 +38,22 @@ std::string privileged_flag(const Json& host) {
   return {};
 }
 
+bool lies_in(const std::string& source, const std::vector<fs::path>& folders) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(source, error);
+  return !error && std::ranges::any_of(folders, [&real](const fs::path& folder) { return is_within(real, folder); });
+}
+
+[[noreturn]] void refuse_mount(const std::string& source) {
+  throw Error(
+      "This runner forbids mounting {} from the host. Use a named volume, or ask the runner's operator to set "
+      "docker.allow_host_mounts.",
+      source);
+}
+
 /// What the request mounts of the host; empty if nothing.
 std::string host_mount(const Json& host, const std::vector<fs::path>& own_folders) {
-  const auto is_own = [&own_folders](const std::string& source) {
-    std::error_code error;
-    const fs::path real = fs::weakly_canonical(source, error);
-    return !error &&
-           std::ranges::any_of(own_folders, [&real](const fs::path& folder) { return is_within(real, folder); });
-  };
+  const auto is_own = [&own_folders](const std::string& source) { return lies_in(source, own_folders); };
   for (const std::string& bind : json_strings(host, "Binds")) {
     if (std::string source = bind.substr(0, bind.find(':'));
         (contains(source, "/") || source.starts_with('.')) && !is_own(source))
@@ -70,12 +78,18 @@ void enforce_policy(const Settings& policy, const Json& request, const std::vect
     throw Error("This runner forbids {}. Remove it, or ask the runner's operator to set docker.allow_privileged.",
                 flag);
   }
-  if (const std::string source = host_mount(host, own_folders); !policy.allow_host_mounts && !source.empty()) {
-    throw Error(
-        "This runner forbids mounting {} from the host. Use a named volume, or ask the runner's operator to set "
-        "docker.allow_host_mounts.",
-        source);
-  }
+  if (const std::string source = host_mount(host, own_folders); !policy.allow_host_mounts && !source.empty())
+    refuse_mount(source);
+}
+
+void enforce_volume_policy(const Settings& policy, const Json& request, const std::vector<fs::path>& own_folders) {
+  if (policy.allow_host_mounts) return;
+  const Json& options = json_object(request, "DriverOpts");
+  const std::string device = json_string(options, "device");
+  if (json_string(options, "type") == "overlay") refuse_mount("an overlay");
+  const bool is_local =
+      (device.starts_with('/') && !device.starts_with("//")) || contains(json_string(options, "o"), "bind");
+  if (is_local && !lies_in(device, own_folders)) refuse_mount(device);
 }
 
 }  // namespace harrier::container

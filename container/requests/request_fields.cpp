@@ -60,6 +60,12 @@ void set_variable(Json& request, std::string_view name, std::string_view value) 
   entries.emplace_back(fmt::format("{}={}", name, value));
 }
 
+void offer_variables(Json& request, const StringMap& variables) {
+  for (const auto& [name, value] : variables) {
+    if (!find_variable(request, name)) set_variable(request, name, value);
+  }
+}
+
 bool has_mount_at(const Json& host_config, std::string_view target) {
   const auto is_target = [target](std::string_view path) {
     return path.substr(0, path.find_last_not_of('/') + 1) == target;
@@ -71,6 +77,12 @@ bool has_mount_at(const Json& host_config, std::string_view target) {
   return json_object(host_config, "Tmpfs").contains(target) ||
          std::ranges::any_of(json_array(host_config, "Mounts"),
                              [&](const Json& mount) { return is_target(json_string(mount, "Target")); });
+}
+
+void add_mount(Json& host_config, const std::string& source, const std::string& target, bool read_only) {
+  if (has_mount_at(host_config, target)) return;
+  array_field(host_config, "Mounts")
+      .push_back({{"Type", "bind"}, {"Source", source}, {"Target", target}, {"ReadOnly", read_only}});
 }
 
 }  // namespace harrier::container

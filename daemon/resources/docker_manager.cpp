@@ -1,5 +1,6 @@
 #include "base/log.hpp"
 #include "container/engine/engine_host.hpp"
+#include "container/engine/sweep.hpp"
 #include "daemon/resources/resource_manager.hpp"
 
 namespace harrier::daemon {
@@ -44,7 +45,8 @@ class DockerManager final : public ResourceManager {
   void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
     assignment.docker = {job.pool.docker,
                          {{std::string(container::state_label), state_.path()},
-                          {std::string(container::runner_label), job.folder.path()}}};
+                          {std::string(container::runner_label), job.folder.path()}},
+                         settings_.config().jobs.allow_daemons};
   }
 
   Task<> end_job(JobPlace job, bool /*lost*/) override {
@@ -58,9 +60,11 @@ class DockerManager final : public ResourceManager {
   Task<> visit(std::string host, fs::path ended = {}) {
     std::string trouble;
     try {
-      container::Engine engine(container::find_engine_socket(host, settings_.environment().for_harrier));
-      co_await engine.greet();
-      if (!ended.empty() || !swept_.contains(host)) co_await sweep(&engine, host, ended);
+      const Loop loop = co_await current_loop;
+      TaskGroup tunnels(loop);
+      container::Engine engine(container::find_engine(host, settings_.environment().for_harrier), &tunnels);
+      co_await tunnels.run(engine.greet());
+      if (!ended.empty() || !swept_.contains(host)) co_await tunnels.run(sweep(&engine, host, ended));
     } catch (const container::EngineDown& error) {
       trouble = error.what();
     } catch (const Error& error) {
@@ -72,11 +76,11 @@ class DockerManager final : public ResourceManager {
   }
 
   Task<> sweep(container::Engine* engine, std::string host, fs::path ended) {
-    std::function<bool(const StringMap&)> is_spared = [&ended](const StringMap& labels) {
+    container::IsSpared is_spared = [&ended](const StringMap& labels) {
       return value_or_empty(labels, container::runner_label) != ended && has_living_worker(labels);
     };
-    const std::size_t count = co_await engine->remove_labelled(
-        fmt::format("{}={}", container::state_label, state_.path().string()), std::move(is_spared));
+    const std::size_t count = co_await container::sweep_labelled(
+        engine, fmt::format("{}={}", container::state_label, state_.path().string()), std::move(is_spared));
     if (count != 0) log_info("removed {} container(s), network(s) or volume(s) of lost jobs", count);
     swept_.insert(host);
   }

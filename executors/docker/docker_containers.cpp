@@ -1,10 +1,11 @@
 #include "executors/docker/docker_containers.hpp"
 
 #include "base/crypto/crypto.hpp"
-#include "base/net/url.hpp"
 #include "base/text/json.hpp"
 #include "container/requests/create_request.hpp"
 #include "container/requests/request_fields.hpp"
+#include "container/view/creation.hpp"
+#include "container/view/published_ports.hpp"
 
 namespace harrier::executors {
 namespace {
@@ -30,6 +31,10 @@ Json describe_mount(const container::Mount& mount) {
 
 }  // namespace
 
+std::string default_platform(const container::JobEngine& engine) {
+  return value_or_empty(engine.environment(), "DOCKER_DEFAULT_PLATFORM");
+}
+
 Json create_request_for(const ContainerSpec& spec, ContainerRole role, const std::string& network,
                         const container::JobEngine& engine, const fs::path& workspace) {
   Json request{{"Image", spec.image}, {"HostConfig", Json::object()}, {"Client", {{"Name", name_for(spec.image)}}}};
@@ -39,14 +44,18 @@ Json create_request_for(const ContainerSpec& spec, ContainerRole role, const std
   for (const std::string& port : spec.ports) words.push_back("--publish=" + port);
   for (const std::string& volume : spec.volumes) words.push_back("--volume=" + volume);
   const auto read_own_file = [&workspace](const std::string& path) { return read_file(workspace / path); };
-  container::apply_flags(words, {engine.environment(), read_own_file}, request);
-  container::enforce_policy(engine.settings(), request);
+  container::apply_flags(words, {engine.environment(), read_own_file, workspace}, request);
+  container::enforce_policy(engine.settings(), request, {workspace});
+  if (const std::string platform = default_platform(engine); !platform.empty())
+    request["Client"].emplace("Platform", platform);
 
   // As on the official runner, these come after the options and so win.
   for (const auto& [name, value] : spec.environment) container::set_variable(request, name, value);
   if (!spec.entrypoint.empty()) request["Entrypoint"] = Json::array({spec.entrypoint});
   if (!spec.arguments.empty()) request["Cmd"] = spec.arguments;
   Json& host = request["HostConfig"];
+  if (json_bool(request["Client"], "UseApiSocket") && !engine.passthrough.proxy_socket.empty())
+    container::add_mount(host, engine.passthrough.proxy_socket, "/var/run/docker.sock", false);
   for (const container::Mount& mount : spec.mounts) {
     // Workflows for an old C library mount a Node of their own at /__e/node20.
     const std::size_t owned = mount.target.starts_with("/__e/") ? mount.target.find('/', 5) : std::string::npos;
@@ -67,25 +76,24 @@ Task<std::string> create_container(container::JobEngine* engine, Json request, C
   using Devices = container::Passthrough::Devices;
   const Json client = container::take_field(request, "Client");
   const std::string image = json_string(request, "Image");
-  for (const std::string& line :
-       engine->admit(request, role == ContainerRole::service ? Devices::as_asked : Devices::all))
-    say("##[warning]" + line);
-  QueryPairs query{{"name", json_string(client, "Name")}};
-  if (client.contains("Platform")) query.emplace_back("platform", json_string(client, "Platform"));
+  container::NewContainer wanted{.name = json_string(client, "Name"),
+                                 .platform = json_string(client, "Platform"),
+                                 .devices = role == ContainerRole::service ? Devices::as_asked : Devices::all};
+  wanted.request = std::move(request);
   Json created;
   try {
-    created = co_await engine->engine().post(with_query("/containers/create", query), dump_json(request));
+    created = co_await container::create_container(engine, std::move(wanted));
   } catch (const container::EngineRefusal& refusal) {
     throw Error("The engine refuses to create a container of {}: {}", image, refusal.what());
   }
-  engine->host().note_use(image);
   for (const std::string& warning : json_strings(created, "Warnings")) say("##[warning]" + warning);
   co_return json_string(created, "Id");
 }
 
-Task<> start_container(Engine* engine, std::string id) {
+Task<> start_container(container::JobEngine* engine, std::string id) {
   try {
-    co_await engine->post("/containers/" + id + "/start");
+    co_await engine->engine().post("/containers/" + id + "/start");
+    co_await engine->published().after_start(id);
   } catch (const container::EngineRefusal& refusal) {
     const bool lacks_toolkit = contains(refusal.what(), "could not select device driver");
     throw Error("The container cannot start: {}{}", refusal.what(),
@@ -116,7 +124,8 @@ Task<bool> wait_until_healthy(Engine* engine, std::string id, Duration limit) {
   }
 }
 
-StringMap published_ports(const Json& details) {
+StringMap published_ports(Json details) {
+  container::show_asked_ports(details);
   StringMap ports;
   for (const auto& port : json_object(json_object(details, "NetworkSettings"), "Ports").items()) {
     if (port.value().is_array() && !port.value().empty())

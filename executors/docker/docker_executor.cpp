@@ -4,11 +4,14 @@
 #include <set>
 
 #include "base/crypto/crypto.hpp"
+#include "base/net/url.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
+#include "container/engine/client_config.hpp"
 #include "container/engine/network.hpp"
 #include "container/images/images.hpp"
 #include "container/requests/request_fields.hpp"
+#include "container/view/published_ports.hpp"
 #include "executors/docker/docker_containers.hpp"
 #include "executors/docker/exec_executor.hpp"
 #include "executors/linux/helper/helper_executor.hpp"
@@ -70,6 +73,7 @@ class DockerExecutor final : public ContainerExecutor {
       if (!member.id.empty()) removals.spawn(engine().remove_container(member.id));
     }
     co_await removals.join();
+    co_await job_engine_.published().after_stop();
     const std::vector<std::string> volumes = std::exchange(overlay_volumes_, {});
     for (const std::string& volume : volumes) co_await engine().remove("/volumes/" + volume);
     if (network_.empty()) co_return;
@@ -136,11 +140,27 @@ class DockerExecutor final : public ContainerExecutor {
     co_await job_engine_.connect();
     if (images_) co_return;
     const bool has_own_home = options_.home_of_steps != environment_variable("HOME");
+    StringMap proxies = proxies_now();
     images_.emplace(&engine(), container::ImageOptions{.host = &job_engine_.host(),
                                                        .home_of_steps = has_own_home ? options_.home_of_steps : "",
                                                        .builder = options_.helper.folder,
                                                        .stall_limit = job_engine_.settings().pull_stall,
-                                                       .on_secret = options_.on_secret});
+                                                       .on_secret = options_.on_secret,
+                                                       .proxies = std::move(proxies),
+                                                       .platform = default_platform(job_engine_)});
+  }
+
+  /// Those of the steps' own configuration, else the operator's.
+  StringMap proxies_now() const {
+    StringMap proxies;
+    if (options_.home_of_steps != environment_variable("HOME"))
+      proxies = container::client_proxies({{"HOME", options_.home_of_steps}}, job_engine_.host().address());
+    if (proxies.empty()) proxies = job_engine_.proxies();
+    for (const auto& [name, value] : proxies) {
+      const std::optional<Url> url = Url::parse(value);
+      if (url && !url->password.empty() && options_.on_secret) options_.on_secret(url->password);
+    }
+    return proxies;
   }
 
   ContainerSpec with_helper(ContainerSpec job) {
@@ -154,6 +174,7 @@ class DockerExecutor final : public ContainerExecutor {
 
   Json request_for(const ContainerSpec& spec, ContainerRole role) const {
     Json request = create_request_for(spec, role, network_, job_engine_, options_.workspace);
+    container::offer_variables(request, proxies_now());
     if (role == ContainerRole::job && options_.hub_port != 0 &&
         !contains(json_string(request["HostConfig"], "NetworkMode"), ":"))
       request["HostConfig"]["ExtraHosts"].push_back("hub.localhost:127.0.0.1");
@@ -180,7 +201,7 @@ class DockerExecutor final : public ContainerExecutor {
     return images_->provide(
         {.name = spec.image,
          .policy = client.contains("Pull") ? container::parse_pull_policy(json_string(client, "Pull")) : usual,
-         .platform = json_string(client, "Platform"),
+         .platform = json_string(client, "Platform", default_platform(job_engine_)),
          .credentials = spec.credentials},
         std::move(say));
   }
@@ -225,7 +246,7 @@ class DockerExecutor final : public ContainerExecutor {
     member->id = co_await create_container(&job_engine_, request_for(member->spec, member->role), member->role, say);
     std::string failure;
     try {
-      co_await start_container(&engine(), member->id);
+      co_await start_container(&job_engine_, member->id);
       const Json details = co_await engine().get("/containers/" + member->id + "/json");
       member->ports = published_ports(details);
       if (is_job) co_await enter(member->id, details, say);
@@ -307,7 +328,7 @@ class DockerExecutor final : public ContainerExecutor {
     container::EngineRequest attaching{.method = "POST",
                                        .path = "/containers/" + action->id + "/attach?stream=1&stdout=1&stderr=1"};
     action->output = co_await engine().open(std::move(attaching));
-    co_await start_container(&engine(), action->id);
+    co_await start_container(&job_engine_, action->id);
     co_await pass_output(action->output.get(), action->sink);
     action->exit_code = co_await engine().wait_for_exit(action->id);
   }
@@ -356,9 +377,10 @@ Task<> give_back_through_engine(container::JobEngine* engine, StepHelper helper,
   helper.install();
   Say ignore = [](std::string_view) {};
   Json request = create_request_for(spec, ContainerRole::service, "", *engine, folder);
+  request["Client"].erase("Platform");
   const std::string id =
       co_await create_container(engine, std::move(request), ContainerRole::service, std::move(ignore));
-  co_await start_container(&engine->engine(), id);
+  co_await start_container(engine, id);
   const std::optional<int> exit_code =
       co_await with_timeout(engine->engine().wait_for_exit(id), std::chrono::minutes(10));
   co_await engine->engine().remove_container(id);

@@ -27,6 +27,8 @@ from support import CACHE, PATIENCE, remove_cgroups, wait_for
 REGISTRY = "127.0.0.1:5000"
 # The same images, behind a login.
 PRIVATE_REGISTRY = "127.0.0.1:5001"
+# Docker listens there too, for a client with the files of `Engine.keys`.
+TLS_HOST = "tcp://127.0.0.1:2376"
 USERNAME, PASSWORD = "robot", "registry-password-1"
 PASSWORD_HASH = "$2b$04$B0YH0.2D06euOragevwzyuVVPNSDAfi4PZ.MNhsJx5sVjHoSq2VIi"
 REGISTRY_PROGRAM = CACHE / "unpacked/usr/bin/docker-registry"
@@ -127,10 +129,23 @@ class Engine:
             json.dumps({**common, "http": {"addr": PRIVATE_REGISTRY}, "auth": login})
         )
 
+    def write_keys(self):
+        """One certificate serves as the authority's, the engine's and the client's. Only root can read it."""
+        self.keys = self.folder / "keys"
+        self.keys.mkdir(0o700)
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=rig"
+        command += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+        subprocess.run(command.split(), cwd=self.keys, check=True, capture_output=True)
+        shutil.copy(self.keys / "cert.pem", self.keys / "ca.pem")
+
     def docker_command(self):
         (self.folder / "daemon.json").write_text("{}")
+        self.write_keys()
         return [
             "dockerd",
+            f"--host={TLS_HOST}",
+            "--tlsverify",
+            *(f"--tls{flag}={self.keys}/{name}.pem" for flag, name in [("cacert", "ca"), ("cert",) * 2, ("key",) * 2]),
             "--config-file",
             self.folder / "daemon.json",
             "--host",

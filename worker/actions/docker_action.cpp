@@ -29,7 +29,8 @@ void set_command(const StepRun& run, const DockerAction& action, const workflow:
                     : run.stage == Stage::post  ? action.post_entrypoint
                     : action.entrypoint.empty() ? run.inputs["entrypoint"].string()
                                                 : action.entrypoint;
-  spec.arguments = action.args.is_null() ? split_arguments(run.inputs["args"].string())
+  // The official runner trims its whole command line, and with it the newline of a folded `args: >`.
+  spec.arguments = action.args.is_null() ? split_arguments(trim_right(run.inputs["args"].string()))
                                          : workflow::evaluate_strings(action.args, scope);
 }
 

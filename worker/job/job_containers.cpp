@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/net/proxy.hpp"
+#include "container/requests/create_request.hpp"
 #include "executors/docker/docker_executor.hpp"
 #include "executors/hooks/hooks_executor.hpp"
 #include "protocol/runner/registration.hpp"
@@ -110,11 +111,23 @@ void JobContainers::evaluate(StepLog& log) {
     service.alias = name;
     if (job_.message.flag("actions_service_container_command")) {
       service.entrypoint = definition["entrypoint"].to_string();
-      service.arguments = split_arguments(definition["command"].to_string());
+      service.arguments = split_arguments(trim_right(definition["command"].to_string()));
     }
+    if (!uses_hooks()) follow_command_in_options(service);
     add_proxy_variables(environment_, service.environment);
     services_.push_back(std::move(service));
   }
+}
+
+/// The official runner pastes the options into `docker create`, so people end them with an image and its arguments.
+void JobContainers::follow_command_in_options(ContainerSpec& service) const {
+  const std::vector<std::string> command = container::take_command(service.option_words);
+  if (command.empty()) return;
+  const std::string image = image_for(command.front());
+  if (container::ImageName::parse(image).registry != container::ImageName::parse(service.image).registry)
+    service.credentials = {};
+  service.image = image;
+  service.arguments.insert(service.arguments.begin(), command.begin() + 1, command.end());
 }
 
 void JobContainers::mount_job_folders(ContainerSpec& spec) {

@@ -37,6 +37,7 @@ class JobContainers {
 
  private:
   executors::ContainerSpec read_spec(const workflow::Value& definition) const;
+  void follow_command_in_options(executors::ContainerSpec& service) const;
   void mount_job_folders(executors::ContainerSpec& spec);
   Task<int> start_with(executors::Report report);
   Task<int> stop_with(executors::Report report);

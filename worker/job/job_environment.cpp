@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "container/engine/client_config.hpp"
+
 namespace harrier::worker {
 
 std::string JobEnvironment::search_path(std::string_view base) const {
@@ -29,9 +31,18 @@ void JobEnvironment::add_cache(const fs::path& folder, const fs::path& in_contai
   own_folders_.push_back(folder);
 }
 
-void JobEnvironment::use_docker_socket(const fs::path& socket) {
+void JobEnvironment::use_docker_socket(const fs::path& socket, std::string engine_address, bool is_default) {
   host_variables_["DOCKER_HOST"] = "unix://" + socket.string();
-  host_variables_.erase("DOCKER_CONTEXT");
+  for (const char* name : {"DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH"})
+    host_variables_.erase(name);
+  engine_address_ = std::move(engine_address);
+  is_docker_proxy_default_ = is_default;
+}
+
+void JobEnvironment::make_way_for_docker_context(StringMap& variables) const {
+  if (engine_address_.empty() || value_or_empty(variables, "DOCKER_HOST") != host_variable("DOCKER_HOST")) return;
+  if (is_docker_proxy_default_ || container::follows_context_elsewhere(variables, engine_address_))
+    variables.erase("DOCKER_HOST");
 }
 
 void JobEnvironment::insert_in_path(const fs::path& folder, const fs::path& next) {

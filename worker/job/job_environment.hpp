@@ -29,6 +29,8 @@ class JobEnvironment {
   const std::vector<std::string>& added_paths() const { return added_paths_; }
   /// `base` behind the folders that steps have added.
   std::string search_path(std::string_view base) const;
+  /// Takes the proxy's DOCKER_HOST from a step's variables where it can, since it overrides `docker context use`.
+  void make_way_for_docker_context(StringMap& variables) const;
 
   /// Makes the variables those of the job's user, and not the daemon's.
   void adopt_user(const std::string& name, const fs::path& home);
@@ -45,7 +47,8 @@ class JobEnvironment {
   }
   /// Puts a folder into the runner's own PATH, right before another.
   void insert_in_path(const fs::path& folder, const fs::path& next);
-  void use_docker_socket(const fs::path& socket);
+  /// Points steps at the job's proxy of the engine at `engine_address`. If it `is_default`, clients find it unaided.
+  void use_docker_socket(const fs::path& socket, std::string engine_address, bool is_default);
   /// Puts the folder in front of the others that steps have added.
   void add_to_path(const std::string& folder);
 
@@ -54,6 +57,8 @@ class JobEnvironment {
   StringMap container_variables_;
   std::vector<container::Mount> container_mounts_;
   std::string tool_overlay_;
+  std::string engine_address_;
+  bool is_docker_proxy_default_ = false;
   devices::Lease lease_;
   std::vector<fs::path> own_folders_;
   std::vector<std::string> added_paths_;

@@ -25,6 +25,8 @@ class EngineResource final : public JobResource {
 
  private:
   Task<> remove_from_engine(StepLog* log);
+  /// Tells the host which of the runner's folders are mounted in containers that stay.
+  Task<> note_deployed_mounts();
   Task<> give_files_back();
 
   const JobInputs& job_;
@@ -32,6 +34,7 @@ class EngineResource final : public JobResource {
   link::Supervisor& supervisor_;
   container::JobEngine& engine_;
   fs::path socket_;
+  std::vector<std::string> deployed_mounts_;
   TaskGroup proxy_;
 };
 

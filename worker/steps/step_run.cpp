@@ -191,6 +191,7 @@ StringMap StepRun::process_environment(ProcessKind kind, const workflow::StringP
   add_service_variables(job.message, kind == ProcessKind::action || kind == ProcessKind::docker_action, variables);
   if (on_host) {
     variables.try_emplace("CI", "true");
+    environment.make_way_for_docker_context(variables);
   } else {
     for (auto& [name, value] : variables) value = paths.to_container(value);
   }

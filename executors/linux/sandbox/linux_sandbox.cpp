@@ -255,4 +255,8 @@ bool give_tree(const fs::path& folder, UserId user, GroupId group) {
   return chown_tree(folder.c_str(), user, group);
 }
 
+bool give_tree(const fs::path& folder, UserId user, GroupId group, const std::vector<fs::path>& in_use) {
+  return chown_tree(folder.c_str(), user, group, {in_use.begin(), in_use.end()});
+}
+
 }  // namespace harrier::executors

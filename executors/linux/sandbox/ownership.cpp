@@ -11,24 +11,33 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 
 namespace harrier::executors {
 namespace {
 
 class TreeGiver {
  public:
-  TreeGiver(uid_t uid, gid_t gid) : uid_(uid), gid_(gid) {}
+  TreeGiver(uid_t uid, gid_t gid, const std::vector<std::string>& in_use) : uid_(uid), gid_(gid) {
+    for (const std::string& path : in_use) {
+      if (struct statx status{}; examine(AT_FDCWD, path.c_str(), status)) in_use_.insert(identity_of(status));
+    }
+  }
 
-  bool give_entry(int parent, std::uint64_t parents_inode, const char* name, int depth) {
+  bool give_entry(int parent, std::uint64_t parents_inode, const char* name, int depth, bool is_in_use) {
     struct statx status{};
     if (!examine(parent, name, status)) return errno == ENOENT;
     if (!S_ISDIR(status.stx_mode) && status.stx_uid == uid_) return true;
     const int entry = ::openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (entry < 0) return errno == ENOENT;
     bool is_given = examine(entry, "", status);
-    if (depth == 0) disk_ = {status.stx_dev_major, status.stx_dev_minor};
-    if (is_given && (depth == 0 || !is_mounted(status)))
-      is_given = S_ISDIR(status.stx_mode) ? give_folder(entry, status, depth)
+    if (depth == 0) {
+      disk_ = {status.stx_dev_major, status.stx_dev_minor};
+      top_owner_ = status.stx_uid;
+    }
+    is_in_use = is_in_use || in_use_.contains(identity_of(status));
+    if (is_given && (depth == 0 || !is_mounted(status)) && !(is_in_use && is_of_containers_user(status)))
+      is_given = S_ISDIR(status.stx_mode) ? give_folder(entry, status, depth, is_in_use)
                                           : give_file(entry, status, {parents_inode, name});
     ::close(entry);
     return is_given;
@@ -38,6 +47,8 @@ class TreeGiver {
   /// A folder's inode, and an entry of it.
   using Name = std::pair<std::uint64_t, std::string>;
 
+  using Identity = std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>;
+
   struct LinkedFile {
     std::pair<std::int64_t, std::uint32_t> changed_at;
     std::set<Name> names;
@@ -46,6 +57,14 @@ class TreeGiver {
   static bool examine(int parent, const char* name, struct statx& status) {
     return ::statx(parent, name, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_EMPTY_PATH, STATX_BASIC_STATS, &status) ==
            0;
+  }
+
+  static Identity identity_of(const struct statx& status) {
+    return {status.stx_dev_major, status.stx_dev_minor, status.stx_ino};
+  }
+
+  bool is_of_containers_user(const struct statx& status) const {
+    return status.stx_uid != uid_ && status.stx_uid != top_owner_ && (status.stx_uid != 0 || status.stx_gid != 0);
   }
 
   /// The kernel tells of a bind mount of the same disk from Linux 5.8 on.
@@ -68,7 +87,7 @@ class TreeGiver {
     return give(file);
   }
 
-  bool give_folder(int folder, const struct statx& status, int depth) {
+  bool give_folder(int folder, const struct statx& status, int depth, bool is_in_use) {
     constexpr int deepest = 400;
     bool all_given = status.stx_uid == uid_ || give(folder);
     if ((status.stx_mode & S_IRWXU) != S_IRWXU)
@@ -79,7 +98,7 @@ class TreeGiver {
     while (const dirent* entry = ::readdir(entries)) {
       const std::string_view inner = entry->d_name;
       if (inner != "." && inner != "..")
-        all_given = give_entry(listing, status.stx_ino, entry->d_name, depth + 1) && all_given;
+        all_given = give_entry(listing, status.stx_ino, entry->d_name, depth + 1, is_in_use) && all_given;
     }
     ::closedir(entries);
     return all_given;
@@ -87,6 +106,8 @@ class TreeGiver {
 
   uid_t uid_;
   gid_t gid_;
+  std::set<Identity> in_use_;
+  uid_t top_owner_ = 0;
   std::pair<std::uint32_t, std::uint32_t> disk_;
   /// By inode: files of which not every name has been met yet.
   std::map<std::uint64_t, LinkedFile> linked_;
@@ -94,8 +115,8 @@ class TreeGiver {
 
 }  // namespace
 
-bool chown_tree(const char* folder, uid_t uid, gid_t gid) {
-  return TreeGiver(uid, gid).give_entry(AT_FDCWD, 0, folder, 0);
+bool chown_tree(const char* folder, uid_t uid, gid_t gid, const std::vector<std::string>& in_use) {
+  return TreeGiver(uid, gid, in_use).give_entry(AT_FDCWD, 0, folder, 0, false);
 }
 
 }  // namespace harrier::executors
