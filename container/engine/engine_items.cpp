@@ -20,6 +20,11 @@ Item Item::of(ItemKind kind, const Json& entry) {
   return item;
 }
 
+bool Item::is_anonymous_volume() const {
+  return kind == ItemKind::volume && name.size() == 64 &&
+         name.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 bool Item::uses(const Item& other) const {
   if (other.kind == ItemKind::network) {
     const Json& networks = json_object(json_object(entry, "NetworkSettings"), "Networks");
@@ -52,8 +57,10 @@ bool Claims::is_running(std::string_view job) const {
   return std::ranges::any_of(volumes, [job](const Item& claim) { return claim.label(job_label) == job; });
 }
 
-bool Claims::is_claimed(const Item& item) const {
-  return std::ranges::any_of(volumes, [&item](const Item& claim) { return claim.label(claim_label) == item.key(); });
+bool Claims::is_claimed(const Item& item, std::string_view job) const {
+  return std::ranges::any_of(volumes, [&](const Item& claim) {
+    return claim.label(claim_label) == item.key() && claim.label(job_label) != job;
+  });
 }
 
 }  // namespace harrier::container

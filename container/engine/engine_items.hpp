@@ -13,7 +13,8 @@ inline constexpr std::string_view name_label = "harrier.name";
 
 /// Labels cannot be changed, and jobs cannot look into each other's folders. So what they must know of each other they
 /// write as *claims*: empty volumes with this label, which end with their job as all of its volumes do. The value is
-/// the key() of another job's network or volume that this one uses, or `presence_claim`, which says that it still runs.
+/// the key() of a network or volume that the job uses and does not own, or `presence_claim`, which says that it still
+/// runs.
 inline constexpr std::string_view claim_label = "harrier.claim";
 inline constexpr std::string_view presence_claim = "presence";
 
@@ -32,6 +33,7 @@ struct Item {
   std::string label(std::string_view key) const { return value_or_empty(labels, key); }
   std::string key() const { return plural_of(kind) + '/' + name; }
   bool is_claim() const { return kind == ItemKind::volume && labels.contains(claim_label); }
+  bool is_anonymous_volume() const;
   /// For a container: whether it is on that network, or mounts that volume.
   bool uses(const Item& other) const;
 
@@ -49,7 +51,8 @@ Task<std::vector<Item>> list_items(Engine* engine, ItemKind kind, std::string la
 struct Claims {
   static Task<Claims> read(Engine* engine);
   bool is_running(std::string_view job) const;
-  bool is_claimed(const Item& item) const;
+  /// By another job than that one.
+  bool is_claimed(const Item& item, std::string_view job = {}) const;
 
   std::vector<Item> volumes;
 };

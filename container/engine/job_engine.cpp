@@ -38,7 +38,11 @@ void JobEngine::add_labels(Json& request, bool stays) const {
 }
 
 Task<std::size_t> JobEngine::remove_all() {
-  return sweep_labelled(&engine(), fmt::format("{}={}", runner_label, value_or_empty(access_.labels, runner_label)));
+  std::string label = fmt::format("{}={}", runner_label, value_or_empty(access_.labels, runner_label));
+  const std::size_t count = co_await sweep_labelled(&engine(), std::move(label));
+  if (keeps_deployments()) co_return count;
+  const std::vector<std::string> anonymous = co_await view_->remove_unlabelled_volumes(false);
+  co_return count + anonymous.size();
 }
 
 void JobEngine::forget_use() {

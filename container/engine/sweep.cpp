@@ -104,11 +104,13 @@ Task<std::size_t> sweep_labelled(Engine* engine, std::string label, IsSpared is_
 }
 
 Task<std::vector<std::string>> deployed_mounts(Engine* engine, std::vector<fs::path> folders) {
-  const std::vector<Item> containers = co_await list_items(engine, ItemKind::container, std::string(job_label));
-  const std::vector<Item> volumes = co_await list_items(engine, ItemKind::volume);
+  std::string label(job_label);
+  std::vector<Item> containers = co_await list_items(engine, ItemKind::container, std::move(label));
+  std::erase_if(containers, [](const Item& container) { return !container.label(runner_label).empty(); });
+  std::vector<Item> volumes;
+  if (!containers.empty()) volumes = co_await list_items(engine, ItemKind::volume);
   std::vector<std::string> paths;
   for (const Item& container : containers) {
-    if (!container.label(runner_label).empty()) continue;
     for (const Json& mount : json_array(container.entry, "Mounts")) paths.push_back(json_string(mount, "Source"));
     for (const Item& volume : volumes) {
       if (container.uses(volume)) paths.push_back(json_string(json_object(volume.entry, "Options"), "device"));

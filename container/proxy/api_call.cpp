@@ -81,7 +81,9 @@ std::string ApiCall::target() const {
 std::string ApiCall::last_head() const {
   std::string text = fmt::format("{} {} {}\r\n", method(), target(), protocol_);
   for (const std::string& line : lines_) text += line + "\r\n";
-  return text + (field("Upgrade").empty() ? "Connection: close\r\n\r\n" : "Connection: Upgrade, close\r\n\r\n");
+  // On a line of its own, since Podman compares the whole first one.
+  if (!field("Upgrade").empty()) text += "Connection: Upgrade\r\n";
+  return text + "Connection: close\r\n\r\n";
 }
 
 }  // namespace harrier::container

@@ -83,11 +83,17 @@ Task<std::set<std::vector<std::string>>> prunable_labels(JobEngine* engine, Item
     const std::string job = fmt::format("{}={}", job_label, item.label(job_label));
     if (kind == ItemKind::container) {
       sets.insert({job});
-    } else if (!claims.is_claimed(item)) {
+    } else if (!claims.is_claimed(item, engine->id())) {
       sets.insert({job, fmt::format("{}={}", name_label, item.label(name_label))});
     }
   }
   co_return sets;
+}
+
+bool prunes_named_volumes(const ApiCall& call) {
+  Filters filters = call.filters();
+  return is_switched_on(join(take_filter(filters, "all"), "")) ||
+         (!call.version().empty() && call.version() < "/v1.42");
 }
 
 void add_pruned(Json& total, const Json& pruned, const std::string& list) {
@@ -171,6 +177,11 @@ Task<Json> prune(JobEngine* engine, ItemKind kind, ApiCall call) {
       }
       co_await sleep_for(std::chrono::milliseconds(100));
     }
+  }
+  if (kind == ItemKind::volume && !asked.contains("label")) {
+    const std::vector<std::string> names =
+        co_await engine->view().remove_unlabelled_volumes(prunes_named_volumes(call));
+    for (const std::string& name : names) total[list].push_back(name);
   }
   co_return total;
 }

@@ -99,7 +99,7 @@ void Routes::rewrite_pull(ApiCall& call) const {
 }
 
 Task<std::string> Routes::show_line(const ApiCall* call, std::string line) {
-  if (call->is("POST containers/*/wait")) co_await engine_.published().after_stop();
+  if (call->is("POST containers/*/wait")) co_await engine_.published().after_change();
   if (!call->is("GET events")) co_return without_suffixes(line);
   const Json event = try_parse_json(line).value_or(Json());
   const StringMap attributes = json_string_map(json_object(event, "Actor"), "Attributes");
@@ -172,6 +172,10 @@ Task<ApiAnswer> Routes::answer_about_containers(ApiCall call, std::string body) 
     answer.body = dump_json(reply);
     co_return answer;
   }
+  if (call.is("DELETE containers/*")) {
+    const SeenItem container = co_await engine_.view().find(ItemKind::container, call.part(1));
+    engine_.view().note_anonymous_volumes(container);
+  }
   co_await translate(&call);
   if (call.is("POST containers/*/rename")) {
     co_await rename_container(&engine_, call.part(1), call.parameter("name"));
@@ -180,7 +184,7 @@ Task<ApiAnswer> Routes::answer_about_containers(ApiCall call, std::string body) 
   }
   answer = co_await ask_engine(&call, std::move(body));
   if (starts_container(call)) co_await engine_.published().after_start(call.part(1));
-  if (stops_container(call)) co_await engine_.published().after_stop();
+  if (stops_container(call)) co_await engine_.published().after_change();
   if (call.method() == "GET" && engine_.published().has_any()) {
     // Otherwise it keeps the engine's order, which scripts that grep rely on.
     if (Json details = parsed_answer(answer); show_asked_ports(details)) answer.body = dump_json(details);
@@ -216,7 +220,7 @@ Task<ApiAnswer> Routes::answer_about_named(ApiCall call, std::string body) {
     answer.body = dump_json(network);
   }
   // The engine publishes a container's ports anew when its way out changes.
-  if (call.is("POST networks/*/*")) co_await engine_.published().after_stop();
+  if (call.is("POST networks/*/*")) co_await engine_.published().after_change();
   co_return answer;
 }
 
@@ -229,8 +233,8 @@ Task<ApiAnswer> Routes::remove_named(ApiCall call) {
   if (view.pick(items, call.part(1)) == nullptr && (force == "1" || force == "true")) co_return answer;
   const SeenItem item = co_await view.find(kind, call.part(1));
   const Claims claims = co_await Claims::read(&engine_.engine());
-  if (claims.is_claimed(item)) {
-    // The sweep of its last user removes it.
+  if (item.standing == Standing::neighbours || claims.is_claimed(item, engine_.id())) {
+    // Another job still uses it.
     view.hide(item);
     co_return answer;
   }

@@ -53,7 +53,20 @@ Task<> translate_networks(EngineView* view, Json* request) {
   set_field(object_field(*request, "NetworkingConfig"), "EndpointsConfig", std::move(endpoints));
 }
 
-Task<> translate_volumes(EngineView* view, Json* host) {
+/// Left to the engine, it would stay, and lead the next job that names it to this one's folder.
+Task<> create_if_bound(JobEngine* engine, const Json* mount) {
+  const Json& options = json_object(*mount, "VolumeOptions");
+  const Json& driver = json_object(options, "DriverConfig");
+  const std::string device = json_string(json_object(driver, "Options"), "device");
+  if (engine->passthrough.host_path(device) == device) co_return;
+  Json request{{"Name", json_string(*mount, "Source")}, {"Driver", json_string(driver, "Name")}};
+  request["DriverOpts"] = json_object(driver, "Options");
+  request["Labels"] = json_object(options, "Labels");
+  co_await create_named(engine, ItemKind::volume, "", std::move(request));
+}
+
+Task<> translate_volumes(JobEngine* engine, Json* host) {
+  EngineView* view = &engine->view();
   std::vector<std::string> binds = json_strings(*host, "Binds");
   for (std::string& bind : binds) {
     const std::string source = bind.substr(0, bind.find(':'));
@@ -66,31 +79,42 @@ Task<> translate_volumes(EngineView* view, Json* host) {
   for (Json& mount : array_field(*host, "Mounts")) {
     const std::string source = json_string(mount, "Source");
     if (json_string(mount, "Type") != "volume" || source.empty()) continue;
+    co_await create_if_bound(engine, &mount);
     const std::string name = co_await view->use(ItemKind::volume, source);
     set_field(mount, "Source", name);
   }
 }
 
-/// The engine's DNS knows a container only by the engine's name for it, and by its aliases.
-void add_alias(Json& endpoint, const std::string& name) {
-  if (!endpoint.is_object()) endpoint = Json::object();
-  if (std::ranges::count(json_strings(endpoint, "Aliases"), name) == 0)
-    array_field(endpoint, "Aliases").push_back(name);
-}
-
-void add_alias_everywhere(Json& request, const std::string& name) {
-  const std::string mode = json_string(json_object(request, "HostConfig"), "NetworkMode");
-  Json& endpoints = object_field(object_field(request, "NetworkingConfig"), "EndpointsConfig");
-  if (endpoints.empty() && !is_standard_network(mode)) endpoints[mode] = Json::object();
-  for (const auto& each : endpoints.items()) {
-    if (!is_standard_network(each.key())) add_alias(each.value(), name);
+/// The engine's DNS knows a container as NAME and as NAME.NETWORK, but by the engine's names. Aliases give it the
+/// job's.
+void add_aliases(Json& endpoint, const std::string& network, const std::string& name, bool has_suffix) {
+  const std::string shown_network = without_suffixes(network);
+  std::vector<std::string> aliases = json_strings(endpoint, "Aliases");
+  std::vector<std::string> added;
+  if (has_suffix) added.push_back(name);
+  if (shown_network != network) {
+    for (const std::string& alias : aliases) {
+      if (!alias.ends_with('.' + shown_network)) added.push_back(alias + '.' + shown_network);
+    }
+    if (!name.empty()) added.push_back(name + '.' + shown_network);
   }
+  if (added.empty()) return;
+  for (const std::string& alias : added) {
+    if (std::ranges::count(aliases, alias) == 0) aliases.push_back(alias);
+  }
+  if (!endpoint.is_object()) endpoint = Json::object();
+  set_field(endpoint, "Aliases", aliases);
 }
 
-/// Podman says so with status 500.
-bool is_about_taken_name(const EngineRefusal& refusal) {
-  return contains(refusal.what(), "already in use") || contains(refusal.what(), "already exists") ||
-         contains(refusal.what(), "already used");
+void add_aliases_everywhere(Json& request, const std::string& name, bool has_suffix) {
+  const std::string mode = json_string(json_object(request, "HostConfig"), "NetworkMode");
+  if (is_standard_network(mode) && json_object(json_object(request, "NetworkingConfig"), "EndpointsConfig").empty())
+    return;
+  Json& endpoints = object_field(object_field(request, "NetworkingConfig"), "EndpointsConfig");
+  if (endpoints.empty()) endpoints[mode] = Json::object();
+  for (const auto& each : endpoints.items()) {
+    if (!is_standard_network(each.key())) add_aliases(each.value(), each.key(), name, has_suffix);
+  }
 }
 
 /// As the engine would if the job were alone.
@@ -115,6 +139,7 @@ Task<Json> post_container(JobEngine* engine, const NewContainer* container, std:
 Task<Json> post_under_free_name(JobEngine* engine, NewContainer* container) {
   const std::string name = container->name.substr(container->name.starts_with('/') ? 1 : 0);
   if (!name.empty()) co_await refuse_if_seen(&engine->view(), name);
+  add_aliases_everywhere(container->request, name, false);
   Json reply;
   try {
     reply = co_await post_container(engine, container, name);
@@ -122,9 +147,26 @@ Task<Json> post_under_free_name(JobEngine* engine, NewContainer* container) {
   } catch (const EngineRefusal& refusal) {
     if (name.empty() || !is_about_taken_name(refusal)) throw;
   }
-  add_alias_everywhere(container->request, name);
+  add_aliases_everywhere(container->request, name, true);
   reply = co_await post_container(engine, container, with_suffix(name, engine->id()));
   co_return reply;
+}
+
+/// The engine takes an alias only as a container joins a network.
+Task<> reconnect_with_alias(JobEngine* engine, std::string id, std::string name) {
+  const Json details = co_await engine->engine().get("/containers/" + id + "/json");
+  const Json& networks = json_object(json_object(details, "NetworkSettings"), "Networks");
+  for (auto each = networks.begin(); each != networks.end(); ++each) {
+    if (is_standard_network(each.key()) || std::ranges::count(json_strings(*each, "Aliases"), name) != 0) continue;
+    Json request{{"Container", id}, {"EndpointConfig", Json::object()}};
+    for (const char* key : {"Aliases", "Links", "IPAMConfig", "DriverOpts"})
+      request["EndpointConfig"][key] = json_member(*each, key);
+    add_aliases(request["EndpointConfig"], each.key(), name, true);
+    const std::string path = "/networks/" + percent_encode(each.key());
+    co_await engine->engine().post(path + "/disconnect", dump_json(request));
+    co_await engine->engine().post(path + "/connect", dump_json(request));
+  }
+  co_await engine->published().after_change();
 }
 
 /// Returns what it asked for and does not get.
@@ -148,99 +190,20 @@ std::vector<std::string> admit_container(JobEngine& engine, NewContainer& contai
   return denied;
 }
 
-class NamedCreation {
- public:
-  NamedCreation(JobEngine* engine, ItemKind kind, const std::string& api_version, Json request)
-      : engine_(*engine),
-        view_(engine->view()),
-        kind_(kind),
-        path_(api_version + '/' + plural_of(kind) + "/create"),
-        name_(json_string(request, "Name")),
-        request_(std::move(request)) {
-    engine_.add_labels(request_, engine_.keeps_deployments());
-  }
-
-  Task<Json> run() {
-    const std::vector<SeenItem> items = co_await view_.survey(kind_);
-    const SeenItem* seen = view_.pick(items, name_);
-    Json reply;
-    // The engine then says that the network exists, or hands out the volume.
-    if (seen != nullptr && seen->shown_name == name_ && (kind_ == ItemKind::volume || view_.lists(*seen))) {
-      reply = co_await post_as(seen->name);
-      co_return reply;
-    }
-    const bool is_of_compose = json_object(request_, "Labels").contains("com.docker.compose.project");
-    if (!is_of_compose || engine_.keeps_deployments()) co_await view_.announce();
-    // Jobs of one workflow bring a project up at the same moment, so only a deployment tries for the plain name.
-    const bool is_free = std::ranges::count(items, name_, &Item::name) == 0;
-    std::exception_ptr overlap;
-    try {
-      if (name_.empty() || (is_free && (!is_of_compose || engine_.keeps_deployments())))
-        reply = co_await post_plainly();
-      if (reply.is_null()) reply = co_await post_as(with_suffix(name_, engine_.id()));
-    } catch (const EngineRefusal& refusal) {
-      if (is_of_compose || !(contains(refusal.what(), "overlaps") || contains(refusal.what(), "subnet"))) throw;
-      overlap = std::current_exception();
-    }
-    if (overlap) reply = co_await share_namesake(overlap);
-    co_return reply;
-  }
-
- private:
-  Task<Json> post_as(std::string name) {
-    set_field(request_, "Name", name);
-    request_["Labels"][std::string(name_label)] = name;
-    Json reply = co_await engine_.engine().post(path_, dump_json(request_));
-    view_.note(kind_, json_string(reply, "Name", name));
-    co_return reply;
-  }
-
-  /// Null if a neighbour has just taken the name.
-  Task<Json> post_plainly() {
-    Json reply;
-    if (kind_ == ItemKind::network) set_field(request_, "CheckDuplicate", true);
-    try {
-      reply = co_await post_as(name_);
-    } catch (const EngineRefusal& refusal) {
-      if (!is_about_taken_name(refusal) || contains(refusal.what(), "subnet")) throw;
-      co_return Json();
-    }
-    if (kind_ == ItemKind::volume)
-      co_return json_string(json_object(reply, "Labels"), job_label) == engine_.id() ? reply : Json();
-    // Before version 25, Docker lets two that ask at once both have it.
-    const std::vector<Item> networks = co_await list_items(&engine_.engine(), kind_);
-    if (std::ranges::count(networks, name_, &Item::name) < 2) co_return reply;
-    co_await engine_.engine().remove("/networks/" + json_string(reply, "Id"));
-    co_return Json();
-  }
-
-  /// No two networks can have one subnet, so jobs that ask for the same name and subnet share one, as kind's do.
-  Task<Json> share_namesake(std::exception_ptr overlap) {
-    const std::vector<SeenItem> items = co_await view_.survey(kind_);
-    const auto namesake = std::ranges::find(items, name_, &SeenItem::shown_name);
-    if (kind_ != ItemKind::network || namesake == items.end()) std::rethrow_exception(overlap);
-    co_await view_.adopt(*namesake);
-    Json reply{{"Id", namesake->id}, {"Warning", ""}};
-    co_return reply;
-  }
-
-  JobEngine& engine_;
-  EngineView& view_;
-  ItemKind kind_;
-  std::string path_;
-  std::string name_;
-  Json request_;
-};
-
 }  // namespace
+
+bool is_about_taken_name(const EngineRefusal& refusal) {
+  return contains(refusal.what(), "already in use") || contains(refusal.what(), "already exists") ||
+         contains(refusal.what(), "already used");
+}
 
 Task<Json> create_container(JobEngine* engine, NewContainer container) {
   EngineView* view = &engine->view();
   Json* request = &container.request;
+  co_await translate_volumes(engine, &object_field(*request, "HostConfig"));
   const std::vector<std::string> denied = admit_container(*engine, container);
   if (container.is_of_step && engine->keeps_deployments()) co_await view->announce();
   co_await translate_containers(view, &object_field(*request, "HostConfig"));
-  co_await translate_volumes(view, &object_field(*request, "HostConfig"));
   co_await translate_networks(view, request);
   Json reply = co_await post_under_free_name(engine, &container);
   view->note(ItemKind::container, json_string(reply, "Id"));
@@ -260,14 +223,7 @@ Task<> rename_container(JobEngine* engine, std::string id, std::string name) {
     if (!is_about_taken_name(refusal)) throw;
   }
   co_await engine->engine().post(path + percent_encode(with_suffix(name, engine->id())));
-}
-
-Task<Json> create_named(JobEngine* engine, ItemKind kind, std::string api_version, Json request) {
-  if (kind == ItemKind::volume && !json_object(request, "DriverOpts").empty())
-    engine->passthrough.move_driver_options(object_field(request, "DriverOpts"));
-  NamedCreation creation(engine, kind, api_version, std::move(request));
-  Json reply = co_await creation.run();
-  co_return reply;
+  co_await reconnect_with_alias(engine, std::move(id), std::move(name));
 }
 
 Task<> translate_connection(JobEngine* engine, std::string network, Json* request) {
@@ -275,7 +231,7 @@ Task<> translate_connection(JobEngine* engine, std::string network, Json* reques
   set_field(*request, "Container", container.id);
   if (is_standard_network(network)) co_return;
   Json* endpoint = &object_field(*request, "EndpointConfig");
-  if (container.name != container.shown_name) add_alias(*endpoint, container.shown_name);
+  add_aliases(*endpoint, network, container.shown_name, container.name != container.shown_name);
   co_await translate_list(&engine->view(), endpoint, "Links");
 }
 

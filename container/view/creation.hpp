@@ -25,6 +25,9 @@ struct NewContainer {
 Task<Json> create_container(JobEngine* engine, NewContainer container);
 Task<> rename_container(JobEngine* engine, std::string id, std::string name);
 
+/// By its words, since Podman says so with status 500.
+bool is_about_taken_name(const EngineRefusal& refusal);
+
 /// For a step's network or volume.
 Task<Json> create_named(JobEngine* engine, ItemKind kind, std::string api_version, Json request);
 

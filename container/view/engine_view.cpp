@@ -83,7 +83,7 @@ bool EngineView::lists(const SeenItem& item) const {
     return true;
   if (item.kind == ItemKind::network && is_standard_network(item.name)) return true;
   // An anonymous volume has no labels, so it may be a neighbour's.
-  return (engine_.settings().show_host_containers || engine_.keeps_deployments()) && !is_hexadecimal(item.name, 64);
+  return (engine_.settings().show_host_containers || engine_.keeps_deployments()) && !item.is_anonymous_volume();
 }
 
 const SeenItem* EngineView::pick(const std::vector<SeenItem>& items, std::string_view reference) const {
@@ -131,7 +131,10 @@ Task<std::string> EngineView::use(ItemKind kind, std::string reference) {
     if (kind == ItemKind::network && is_taken) throw EngineRefusal(404, "network " + reference + " not found");
     // The engine makes such a volume itself.
     std::string name = is_taken ? with_suffix(reference, engine_.id()) : reference;
-    note(kind, name);
+    if (kind == ItemKind::network) co_return name;
+    SeenItem made{{.kind = kind, .id = name, .name = name}, Standing::hosts, reference};
+    co_await adopt(std::move(made));
+    unlabelled_.insert(name);
     co_return name;
   }
   co_await adopt(*item);
@@ -139,8 +142,36 @@ Task<std::string> EngineView::use(ItemKind kind, std::string reference) {
 }
 
 Task<> EngineView::adopt(SeenItem item) {
-  if (item.standing == Standing::neighbours) co_await claim(item.key());
+  if (item.standing != Standing::own) co_await claim(item.key());
   note(item.kind, item.name);
+}
+
+void EngineView::note_anonymous_volumes(const Item& container) {
+  for (const Json& mount : json_array(container.entry, "Mounts")) {
+    const Item volume = Item::of(ItemKind::volume, mount);
+    if (!volume.is_anonymous_volume()) continue;
+    note(ItemKind::volume, volume.name);
+    unlabelled_.insert(volume.name);
+  }
+}
+
+Task<std::vector<std::string>> EngineView::remove_unlabelled_volumes(bool named_too) {
+  std::vector<std::string> removed;
+  if (unlabelled_.empty()) co_return removed;
+  const std::vector<Item> volumes = co_await list_items(&engine_.engine(), ItemKind::volume);
+  const Claims claims = co_await Claims::read(&engine_.engine());
+  for (const Item& volume : volumes) {
+    if (!unlabelled_.contains(volume.name) || !(named_too || volume.is_anonymous_volume()) ||
+        claims.is_claimed(volume, engine_.id()))
+      continue;
+    try {
+      co_await engine_.engine().remove("/volumes/" + volume.name);
+      removed.push_back(volume.name);
+    } catch (const EngineRefusal&) {
+      // A container has it.
+    }
+  }
+  co_return removed;
 }
 
 Task<> EngineView::announce() {

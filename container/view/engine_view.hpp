@@ -60,10 +60,16 @@ class EngineView {
   Task<std::string> container_id(std::string reference);
   /// The engine's name for a network or a volume that a container is to use.
   Task<std::string> use(ItemKind kind, std::string reference);
-  /// Makes a network or volume the job's to see, and keeps a neighbour's from being removed.
+  /// Makes a network or volume the job's to see, and keeps other jobs from removing it.
   Task<> adopt(SeenItem item);
   /// Lets other jobs know that this one runs. Once is enough.
   Task<> announce();
+
+  /// Before a container is removed, since nothing else says whose they were.
+  void note_anonymous_volumes(const Item& container);
+  /// Of those that the engine has made for the job's containers by itself, the ones that nobody uses. Returns their
+  /// names.
+  Task<std::vector<std::string>> remove_unlabelled_volumes(bool named_too);
 
   /// `name` is the engine's name, or a container's id.
   void note(ItemKind kind, const std::string& name);
@@ -78,6 +84,7 @@ class EngineView {
   JobEngine& engine_;
   Names noted_;
   Names hidden_;
+  std::set<std::string> unlabelled_;
   std::set<std::string> claimed_;
   Mutex claiming_;
 };

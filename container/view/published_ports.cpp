@@ -124,7 +124,7 @@ Task<> PublishedPorts::after_start(std::string id) {
   throw EngineRefusal(500, "driver failed programming external connectivity: " + failures.at(id));
 }
 
-Task<> PublishedPorts::after_stop() {
+Task<> PublishedPorts::after_change() {
   if (!forwarded_.empty()) co_await update();
 }
 

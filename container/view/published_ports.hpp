@@ -25,7 +25,8 @@ class PublishedPorts {
   bool has_any() const { return needed_.is_set(); }
   /// If one of its ports is taken, it kills the container and throws EngineRefusal, as the engine would.
   Task<> after_start(std::string id);
-  Task<> after_stop();
+  /// After whatever may have ended a container, or moved its ports.
+  Task<> after_change();
   /// Follows containers that end or start again by themselves, until it is cancelled.
   Task<> watch();
 

@@ -73,7 +73,7 @@ class DockerExecutor final : public ContainerExecutor {
       if (!member.id.empty()) removals.spawn(engine().remove_container(member.id));
     }
     co_await removals.join();
-    co_await job_engine_.published().after_stop();
+    co_await job_engine_.published().after_change();
     const std::vector<std::string> volumes = std::exchange(overlay_volumes_, {});
     for (const std::string& volume : volumes) co_await engine().remove("/volumes/" + volume);
     if (network_.empty()) co_return;

@@ -109,9 +109,9 @@ TEST(ApiCall, KeepsWhatIsNotChanged) {
   EXPECT_EQ(call.filters(), (Filters{{"name", {"x"}}}));
   call.set_filters({});
   call.set_part(1, "1a");
-  EXPECT_EQ(
-      call.last_head(),
-      "POST /v1.41/%63ontainers/1a/exec?t=a&t=b+c HTTP/1.1\r\nUpgrade: tcp\r\nConnection: Upgrade, close\r\n\r\n");
+  EXPECT_EQ(call.last_head(),
+            "POST /v1.41/%63ontainers/1a/exec?t=a&t=b+c HTTP/1.1\r\nUpgrade: tcp\r\nConnection: Upgrade\r\nConnection: "
+            "close\r\n\r\n");
 }
 
 }  // namespace

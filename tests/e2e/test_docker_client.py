@@ -54,22 +54,21 @@ def test_an_engine_on_tcp_with_tls_serves_a_job_that_has_no_key(harrier, docker)
 
 
 def test_the_operators_context_and_proxies_hold_and_a_step_can_choose_another_context(harrier, docker):
-    proxies = {"default": {"httpsProxy": "http://wrong.invalid"}}
     with relay_to(docker, socketserver.ThreadingTCPServer, ("127.0.0.1", 0)) as server:
         host = f"tcp://127.0.0.1:{server.server_address[1]}"
-        proxies[host] = {"httpsProxy": "http://me:proxy-password@proxy.invalid"}
+        proxies = {host: {"httpsProxy": "http://me:proxy-password@proxy.invalid"}}
         harrier.write("docker-config/config.json", json.dumps({"proxies": proxies}), harrier.scratch)
         del harrier.environment["DOCKER_HOST"]
         for words in f"create far --docker host={host}", "use far":
             subprocess.run(["docker", "context", *words.split()], env=harrier.environment, check=True)
         output = harrier.run_steps(f"""
             - run: |
-                printf 'FROM {docker.busybox}\\nRUN echo build $https_proxy > /seen\\nENTRYPOINT ["sh", "-c"]' > Dockerfile
+                printf 'FROM {docker.busybox}\\nRUN echo build $https_proxy > /seen\\n' > Dockerfile
                 docker run -e https_proxy=own {docker.busybox} sh -c 'echo step $https_proxy ${{HTTPS_PROXY#*@}}'
             - uses: ./
               with:
                 args: >
-                  "cat /seen; echo action $HTTPS_PROXY [$0]"
+                  sh -c "cat /seen; echo action $HTTPS_PROXY [$0]"
                   last
             - run: docker context create staging --docker host=unix://$RUNNER_TEMP/none.sock; docker context use staging
             - run: docker ps || true

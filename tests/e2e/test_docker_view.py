@@ -44,20 +44,20 @@ def test_two_jobs_use_the_same_names_and_clean_up_only_their_own(harrier, docker
         echo "listed=$(docker ps -l --format '{{{{.Names}}}} {{{{.Networks}}}} {{{{.Mounts}}}}') $(ids)" \\
           $(docker ps -q -f 'name=^/db$' -f network=net -f volume=data | wc -l) $(docker info -f '{{{{.Containers}}}}')
         echo reached=$(docker run --rm --network net --link db:other --volumes-from db {image} \\
-          sh -c 'wget -qO- db; wget -qO- other; cat /tmp/index.html') \\
+          sh -c 'wget -qO- db; wget -qO- db.net; wget -qO- other; cat /tmp/index.html') \\
           $(docker run --rm --network container:db {image} wget -qO- 127.0.0.1)
-        docker network create unused; meet reached
+        docker network create unused; docker rm $(docker create -v /anonymous {image}); meet reached
         if [ $JOB = 1 ]; then
           docker kill $(docker ps -q); docker container prune -f; docker network prune -f
-          docker volume rm $(docker volume ls -q)
+          docker volume rm data; docker volume prune -f
         fi
         meet pruned
-        echo "left=$(ids)" $(docker network ls --format '{{{{.Name}}}}' -f type=custom) $(docker volume ls -q)
+        echo "left=$(ids)" $(docker network ls --format '{{{{.Name}}}}' -f type=custom) $(docker volume ls -q | wc -l)
         echo "events=$(grep -c 'container start db$' events)"
     """
     outputs = own_host(harrier).run_two_at_once(script, meeting)
-    for job, output, left in zip("12", outputs, ["0", "1 net unused data"]):
-        assert said(output, "listed") == "db net data 1 1 1" and said(output, "reached").split() == [job] * 4
+    for job, output, left in zip("12", outputs, ["0 0", "1 net unused 2"]):
+        assert said(output, "listed") == "db net data 1 1 1" and said(output, "reached").split() == [job] * 5
         assert (said(output, "left"), said(output, "events")) == (left, "1")
     assert (names(docker), docker.networks(), docker.volumes()) == (["/db"], [], [])
 
@@ -129,12 +129,13 @@ def test_the_jobs_tmp_and_workspace_are_the_same_by_every_route(harrier, docker)
     script = f"""
         mkdir /tmp/d; echo tmp > /tmp/d/f; echo work > f; ln -s $PWD /tmp/link
         docker volume create -o type=none -o o=bind -o device=/tmp/d named
-        docker run --name c -v named:/a --mount dst=/b,{bind}=$PWD --mount type=bind,src=/tmp/d/,dst=/c \\
+        docker run --rm -v named:/a --mount src=inline,dst=/b,{bind}=$PWD --mount type=bind,src=/tmp/d/,dst=/c \\
           -v /tmp/link:/d -v /:/host:ro {docker.busybox} cat /a/f /b/f /c/f /d/f /host/tmp/d/f /host$PWD/f > read
         echo read=$(cat read); echo "device=$(docker volume inspect -f '{{{{.Options.device}}}}' named)"
     """
     output = own_host(harrier, runners=1).run(script)
     assert (said(output, "read"), said(output, "device")) == ("tmp work tmp work tmp work", "/tmp/d")
+    assert docker.volumes() == []
 
 
 @once

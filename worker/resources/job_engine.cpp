@@ -72,7 +72,7 @@ Task<> EngineResource::remove_from_engine(StepLog* log) {
 Task<> EngineResource::note_deployed_mounts() {
   std::vector<fs::path> folders{job_.assignment.work_folder};
   for (const link::CacheFolder& cache : job_.assignment.caches) folders.push_back(cache.path);
-  if (engine_.keeps_deployments()) deployed_mounts_ = co_await container::deployed_mounts(&engine_.engine(), folders);
+  deployed_mounts_ = co_await container::deployed_mounts(&engine_.engine(), folders);
   engine_.host().note_mounted(deployed_mounts_);
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "base/os/descriptors.hpp"
 
 namespace harrier::executors {
@@ -17,10 +18,19 @@ SocketCover::SocketCover(const Loop& loop, const JobView* view, fs::path path, F
   folder_ = open_for_reading(path_.parent_path());
   // Not inotify, the closing of which would add some 10 ms to each job.
   ::fcntl(folder_.get(), F_NOTIFY, DN_CREATE | DN_MULTISHOT);
-  renew();
+  cover();
 }
 
 void SocketCover::renew() const {
+  try {
+    cover();
+  } catch (const Error& error) {
+    // The host may have replaced its socket once more, and then word of that follows.
+    log_warning("{} is not covered: {}", path_.string(), error.what());
+  }
+}
+
+void SocketCover::cover() const {
   const Fd place(::open(path_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   std::error_code missing;
   if (place && fs::is_socket(path_through(place), missing) && !is_covered(place))

@@ -12,11 +12,13 @@ class SocketCover {
   /// `replacement` must be a socket of `owner`'s. `view` must outlive it.
   SocketCover(const Loop& loop, const JobView* view, fs::path path, Fd replacement, UserId owner);
 
+  /// It only logs a failure.
   void renew() const;
   /// Until it is cancelled.
   Task<> keep();
 
  private:
+  void cover() const;
   bool is_covered(const Fd& place) const;
 
   const JobView& view_;
