@@ -72,6 +72,7 @@ class TreeWalk {
   void visit(int parent, const char* name) {
     TreeEntry entry{parent, levels_.empty() ? 0 : levels_.back().status.stx_ino, name, {}};
     if (!examine_entry(parent, name, entry.status)) return note(false);
+    if (visitor_.passes_over(entry.status, levels_.size())) return pass_over();
     if (!S_ISDIR(entry.status.stx_mode)) return is_mount(entry.status) ? pass_over() : note(visitor_.visit_file(entry));
     const bool is_content = std::string_view(name).ends_with("/.");
     if (!is_content && is_mount(entry.status)) return pass_over();

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <cstddef>
 #include <cstdint>
 
 // The one way through a tree that a job may have made, to measure it, give it back or remove it. It follows no link,
@@ -23,6 +24,8 @@ class TreeVisitor {
  public:
   virtual ~TreeVisitor() = default;
 
+  /// First, for each entry. What it passes over is left as a mount is.
+  virtual bool passes_over(const struct statx& /*status*/, std::size_t /*depth*/) { return false; }
   /// All that is no folder.
   virtual bool visit_file(const TreeEntry& file) = 0;
   /// Before it is listed. `descriptor` is one of O_PATH.

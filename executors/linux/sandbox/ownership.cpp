@@ -6,8 +6,10 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 
 #include "base/os/linux/tree_walk.hpp"
 
@@ -16,7 +18,18 @@ namespace {
 
 class TreeGiver final : public TreeVisitor {
  public:
-  TreeGiver(uid_t uid, gid_t gid) : uid_(uid), gid_(gid) {}
+  TreeGiver(uid_t uid, gid_t gid, const std::vector<std::string>& in_use) : uid_(uid), gid_(gid) {
+    for (const std::string& path : in_use) {
+      if (struct statx status{}; examine_entry(AT_FDCWD, path.c_str(), status)) in_use_.insert(identity_of(status));
+    }
+  }
+
+  bool passes_over(const struct statx& status, std::size_t depth) override {
+    if (depth == 0) top_owner_ = status.stx_uid;
+    if (depth_in_use_ && depth <= *depth_in_use_) depth_in_use_.reset();
+    if (!depth_in_use_ && in_use_.contains(identity_of(status))) depth_in_use_ = depth;
+    return depth_in_use_ && is_of_containers_user(status);
+  }
 
   bool visit_file(const TreeEntry& file) override {
     if (file.status.stx_uid == uid_) return true;
@@ -38,10 +51,20 @@ class TreeGiver final : public TreeVisitor {
   /// A folder's inode, and an entry of it.
   using Name = std::pair<std::uint64_t, std::string>;
 
+  using Identity = std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>;
+
   struct LinkedFile {
     std::pair<std::int64_t, std::uint32_t> changed_at;
     std::set<Name> names;
   };
+
+  static Identity identity_of(const struct statx& status) {
+    return {status.stx_dev_major, status.stx_dev_minor, status.stx_ino};
+  }
+
+  bool is_of_containers_user(const struct statx& status) const {
+    return status.stx_uid != uid_ && status.stx_uid != top_owner_ && (status.stx_uid != 0 || status.stx_gid != 0);
+  }
 
   bool give(int entry) const { return ::fchownat(entry, "", uid_, gid_, AT_EMPTY_PATH) == 0; }
 
@@ -59,14 +82,18 @@ class TreeGiver final : public TreeVisitor {
 
   uid_t uid_;
   gid_t gid_;
+  std::set<Identity> in_use_;
+  /// Of the folder in use that the walk is in.
+  std::optional<std::size_t> depth_in_use_;
+  uid_t top_owner_ = 0;
   /// By inode: files of which not every name has been met yet.
   std::map<std::uint64_t, LinkedFile> linked_;
 };
 
 }  // namespace
 
-bool chown_tree(const char* folder, uid_t uid, gid_t gid) {
-  TreeGiver giver(uid, gid);
+bool chown_tree(const char* folder, uid_t uid, gid_t gid, const std::vector<std::string>& in_use) {
+  TreeGiver giver(uid, gid, in_use);
   return walk_tree(folder, giver) == 0;
 }
 
