@@ -12,7 +12,7 @@ import pytest
 from docker_rig import PASSWORD, PRIVATE_REGISTRY, REGISTRY, USERNAME
 from host_rig import OwnHost, said
 from official_folder import make_official_folder
-from support import is_running, needs_root, wait_for
+from support import BINARY, Background, is_running, needs_root, wait_for
 
 pytestmark = needs_root
 UNIT = "/etc/systemd/system/actions.runner.acme.old.service"
@@ -83,6 +83,8 @@ def test_a_job_finds_the_old_users_key_programs_login_sudo_and_tools(harrier, do
 
     inside = old.run('echo "paths=$RUNNER_TEMP $(ls $RUNNER_TOOL_CACHE) $(cat output)"', container=image)
     assert said(inside, "paths") == "/__w/_temp Tool built"
+    old.run('echo more >> output; echo A=1 >> "$GITHUB_ENV"', container={"image": image, "options": "--user 1234"})
+    assert (work / "repository/repository/output").stat().st_uid == old.home.stat().st_uid
 
 
 def test_runners_of_one_user_keep_their_own_variables_and_spare_each_other(harrier, hub, scratch, meeting):
@@ -188,3 +190,17 @@ def test_what_a_job_could_have_arranged_gives_it_nothing(harrier, hub, scratch):
     assert "steps run as root" in warnings() and "may read the runner's key" in warnings()
     (folder / ".credentials_rsaparams").unlink()
     assert "may read the runner's key" not in warnings()
+
+
+def test_a_daemon_that_is_not_root_keeps_the_folders_of_its_own_user(harrier, hub):
+    old = OldHost(harrier, hub, "own", "other")
+    shutil.copy(BINARY, old.home)
+    shutil.copy(hub.ca_file, old.home / "ca.pem")
+    subprocess.run("chown -R nobody .; chown -R daemon other", shell=True, cwd=old.home, check=True)
+    as_nobody = dict(user="nobody", group="nogroup", extra_groups=[], cwd=old.home)
+    as_nobody["env"] = {**harrier.environment, "HOME": str(old.home), "SSL_CERT_FILE": str(old.home / "ca.pem")}
+    own, other = (subprocess.check_output(["./harrier", "import", each], **as_nobody) for each in old.folders)
+    assert b"Kept the work folder" in own and b"Left out its user daemon" in other
+    harrier.started.append(Background(["./harrier", "serve"], harrier.scratch / "serve.log", **as_nobody))
+    assert said(old.run('echo "in=$PWD"', "own"), "in").startswith(f"{old.home}/own/_work/")
+    assert said(old.run('echo "in=$PWD"', "other"), "in").startswith(f"{old.home}/.local/state/harrier/work/")
