@@ -48,6 +48,8 @@ struct Settings {
 /// On each container and network: the state folder, and the folder of the runner whose job made it.
 inline constexpr std::string_view state_label = "harrier.state";
 inline constexpr std::string_view runner_label = "harrier.runner";
+/// Tells two state folders at one path apart, as in two containers. The first release set none.
+inline constexpr std::string_view state_id_label = "harrier.state-id";
 
 /// What a worker is told, in `Assignment::docker`.
 struct JobAccess {

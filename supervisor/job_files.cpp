@@ -48,7 +48,13 @@ JobFiles::JobFiles(const link::Assignment* assignment, const std::optional<User>
       work_folder_(pin_work_folder(*assignment, user)),
       owner_(user ? FileOwner{user->uid, user->gid} : owner_of(path_through(work_folder_)).value()),
       marker_(assignment->spool_folder / "files-given-back"),
-      are_given_back_(is_file(marker_)) {}
+      are_given_back_(is_file(marker_)) {
+  // The operator may have made a folder there since, to mount something in it.
+  for (const fs::path& entry : list_folder(path_through(work_folder_))) {
+    if (std::error_code gone; !fs::is_symlink(entry, gone) && owner_of(entry).value_or(owner_).user != owner_.user)
+      expect_changes();
+  }
+}
 
 void JobFiles::expect_changes() {
   if (std::exchange(are_given_back_, false)) remove_tree(marker_);

@@ -179,33 +179,27 @@ Task<int> Engine::wait_for_exit(std::string id) {
   co_return static_cast<int>(json_integer(reply, "StatusCode", -1));
 }
 
-Task<> Engine::show_logs(std::string id, Say say) {
-  const bool finished = co_await with_timeout(read_logs(std::move(id), say), call_limit);
-  if (!finished) say("The rest of the container's log took too long to read.");
+Task<bool> Engine::show_logs(std::string id, Transcript* transcript) {
+  const bool is_whole = co_await with_timeout(read_logs(std::move(id), transcript), call_limit);
+  // The last line of a part may end in half a secret.
+  if (is_whole) transcript->finish();
+  co_return is_whole;
 }
 
-Task<> Engine::read_logs(std::string id, Say say) {
-  constexpr std::size_t longest_line = 1 << 20;
+Task<> Engine::read_logs(std::string id, Transcript* transcript) {
   const Json details = co_await get("/containers/" + id + "/json");
   const bool is_framed = !json_bool(json_member(details, "Config"), "Tty");
   EngineRequest request{.path = "/containers/" + id + "/logs?stdout=1&stderr=1"};
   const std::unique_ptr<EngineReply> reply = co_await open(std::move(request));
-  OutputFrames frames;
-  std::string text;
-  for (;;) {
+  for (OutputFrames frames;;) {
     const std::string piece = co_await reply->read_piece();
     if (piece.empty()) break;
     if (is_framed) {
-      frames.add(piece, [&text](bool, std::string_view bytes) { text += bytes; });
+      frames.add(piece, std::bind_front(&Transcript::add, transcript));
     } else {
-      text += piece;
+      transcript->add(false, piece);
     }
-    const std::size_t end = text.size() > longest_line && !contains(text, "\n") ? text.size() : text.rfind('\n');
-    if (end == std::string::npos) continue;
-    say(replace_all(text.substr(0, end), "\r", ""));
-    text.erase(0, end + 1);
   }
-  if (!text.empty()) say(text);
 }
 
 }  // namespace harrier::container

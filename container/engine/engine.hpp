@@ -9,6 +9,17 @@ namespace harrier::container {
 /// Takes lines for a job's log.
 using Say = std::function<void(std::string_view)>;
 
+/// Makes lines of a program's two streams, in whatever pieces they come. Only the job's log knows where an endless one
+/// can be cut without cutting through a secret.
+class Transcript {
+ public:
+  virtual ~Transcript() = default;
+  virtual void add(bool is_err, std::string_view bytes) = 0;
+  /// Says the last lines, which have no end.
+  virtual void finish() = 0;
+};
+using OpenTranscript = std::function<std::unique_ptr<Transcript>(Say)>;
+
 /// The engine answered with an error; what() is its message.
 class EngineRefusal : public Error {
  public:
@@ -62,13 +73,13 @@ class Engine {
   Task<> remove_network(std::string id);
   /// The exit code, once the container has stopped.
   Task<int> wait_for_exit(std::string id);
-  /// Says what the container has printed.
-  Task<> show_logs(std::string id, Say say);
+  /// What the container has printed. False if the rest took too long to read.
+  Task<bool> show_logs(std::string id, Transcript* transcript);
 
  private:
   Task<Json> exchange(EngineRequest request);
   Task<Json> call(EngineRequest request);
-  Task<> read_logs(std::string id, Say say);
+  Task<> read_logs(std::string id, Transcript* transcript);
 
   std::string address_;
   std::function<Fd()> connect_;

@@ -40,7 +40,11 @@ void JobEngine::add_labels(Json& request, bool stays) const {
 
 Task<std::size_t> JobEngine::remove_all() {
   std::string label = fmt::format("{}={}", runner_label, value_or_empty(access_.labels, runner_label));
-  const std::size_t count = co_await sweep_labelled(&engine(), std::move(label));
+  IsSpared is_anothers = [own = value_or_empty(access_.labels, state_id_label)](const StringMap& labels) {
+    const std::string id = value_or_empty(labels, state_id_label);
+    return !id.empty() && id != own;
+  };
+  const std::size_t count = co_await sweep_labelled(&engine(), std::move(label), std::move(is_anothers));
   if (keeps_deployments()) co_return count;
   const std::vector<std::string> anonymous = co_await view_->remove_unlabelled_volumes(false);
   co_return count + anonymous.size();

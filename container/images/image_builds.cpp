@@ -6,6 +6,17 @@
 #include "container/images/images.hpp"
 
 namespace harrier::container {
+namespace {
+
+/// The classic builder paints each piece of standard error red, also in the middle of a word.
+void add_build_output(std::string_view piece, Transcript& transcript) {
+  constexpr std::string_view red = "\x1b[91m";
+  constexpr std::string_view plain = "\x1b[0m";
+  const bool is_err = piece.starts_with(red) && piece.ends_with(plain);
+  transcript.add(is_err, is_err ? piece.substr(red.size(), piece.size() - red.size() - plain.size()) : piece);
+}
+
+}  // namespace
 
 std::string Images::name_for(const fs::path& dockerfile) const {
   return "harrier-action:" + hex_encode(sha256(options_.builder + dockerfile.string())).substr(0, 32);
@@ -51,7 +62,7 @@ Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Sa
   if (!options_.platform.empty()) query.emplace_back("platform", options_.platform);
   EngineRequest request{.method = "POST", .path = with_query("/build", query), .archive = context.get()};
   if (!logins.empty()) request.headers.emplace_back("X-Registry-Config", header_of(logins));
-  std::string text;
+  const std::unique_ptr<Transcript> transcript = options_.open_transcript(say);
   try {
     const std::unique_ptr<EngineReply> reply = co_await engine_->open(std::move(request));
     for (;;) {
@@ -59,14 +70,11 @@ Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Sa
       if (line.empty()) break;
       const Json event = try_parse_json(line).value_or(Json());
       throw_if_failure(event);
-      text += json_string(event, "stream");
-      if (const std::size_t end = text.rfind('\n'); end != std::string::npos) {
-        say(text.substr(0, end));
-        text.erase(0, end + 1);
-      }
+      add_build_output(json_string(event, "stream"), *transcript);
     }
+    transcript->finish();
   } catch (const Error& error) {
-    if (!text.empty()) say(text);
+    transcript->finish();
     throw Error("Docker build failed for {}: {}", dockerfile.string(), error.what());
   }
   co_return name;

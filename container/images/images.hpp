@@ -20,6 +20,8 @@ struct ImageOptions {
   Duration retry_wait = std::chrono::seconds(2);
   /// Hears of every password before it is used.
   std::function<void(std::string_view)> on_secret;
+  /// For what a build prints.
+  OpenTranscript open_transcript;
   /// Each build gets these as arguments.
   StringMap proxies;
   /// What builds are for; empty means the engine's own.

@@ -1,6 +1,8 @@
 #include "base/log.hpp"
+#include "base/text/json.hpp"
 #include "container/engine/engine_host.hpp"
 #include "container/engine/sweep.hpp"
+#include "daemon/resources/disk_floor.hpp"
 #include "daemon/resources/resource_manager.hpp"
 
 namespace harrier::daemon {
@@ -8,10 +10,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A worker locks its marker before it creates anything.
-bool has_living_worker(const StringMap& labels) {
-  const fs::path marker = container::engine_marker(value_or_empty(labels, container::runner_label));
-  return is_file(marker) && !try_lock_file(marker);
+/// A worker locks its marker before it creates anything. What has no id is known as this folder's only by that marker.
+bool is_left_by_lost_job(const StringMap& labels, const std::string& state_id, const fs::path& ended) {
+  const fs::path runner = value_or_empty(labels, container::runner_label);
+  const fs::path marker = container::engine_marker(runner);
+  const std::string id = value_or_empty(labels, container::state_id_label);
+  if (id.empty() ? !is_file(marker) : id != state_id) return false;
+  return runner == ended || !is_file(marker) || try_lock_file(marker);
 }
 
 /// Watches the engines that pools require, and removes what lost jobs have left with them.
@@ -31,11 +36,14 @@ class DockerManager final : public ResourceManager {
         if (required || !swept_.contains(host)) co_await visit(host);
         needs_watching = needs_watching || required;
       }
-      co_await settings_.changed.wait_for(needs_watching ? Duration(2s) : Duration(30s));
+      look_at_disks();
+      co_await settings_.changed.wait_for(needs_watching || !shortages_.empty() ? 2s : 15s);
     }
   }
 
   Capacity capacity_for(const config::Pool& pool) const override {
+    if (pool.docker.enabled && shortages_.contains(pool.docker.host))
+      return {0, "Docker's data: " + shortages_.at(pool.docker.host), Capacity::Cause::fault};
     if (!pool.docker.required) return {};
     const auto trouble = troubles_.find(pool.docker.host);
     if (trouble == troubles_.end()) return {0, "waiting for the Docker engine's first answer"};
@@ -43,27 +51,49 @@ class DockerManager final : public ResourceManager {
   }
 
   void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
+    // A host with no engine needs no file for it.
+    if (job.pool.docker.enabled && value_or_empty(troubles_, job.pool.docker.host).empty()) state_.make_id();
     assignment.docker = {job.pool.docker,
                          {{std::string(container::state_label), state_.path()},
+                          {std::string(container::state_id_label), state_.load_id()},
                           {std::string(container::runner_label), job.folder.path()}},
                          settings_.config().jobs.allow_daemons};
   }
 
   Task<> end_job(JobPlace job, bool /*lost*/) override {
+    look_at_disks();
     if (!is_file(container::engine_marker(job.folder.path()))) co_return;
     swept_.erase(job.pool.docker.host);
     co_await with_timeout(visit(job.pool.docker.host, job.folder.path()), 2min);
   }
 
  private:
+  void look_at_disks() {
+    StringMap found;
+    for (const auto& [host, folder] : data_folders_) {
+      // The daemon may be in a container that lacks it.
+      const std::string shortage = is_folder(folder) ? find_shortage(folder, settings_.config().disks.min_free) : "";
+      if (!shortage.empty()) found[host] = shortage;
+    }
+    if (std::exchange(shortages_, found) != found) on_change_();
+  }
+
+  Task<> find_data_folder(container::Engine* engine, std::string host) {
+    const Json info = co_await engine->get("/info");
+    data_folders_[host] = json_string(info, "DockerRootDir");
+  }
+
   /// The worker of `ended` is gone, though it may not have lost its lock yet.
   Task<> visit(std::string host, fs::path ended = {}) {
     std::string trouble;
     try {
       const Loop loop = co_await current_loop;
       TaskGroup tunnels(loop);
-      container::Engine engine(container::find_engine(host, settings_.environment().for_harrier), &tunnels);
+      const container::EngineAddress address = container::find_engine(host, settings_.environment().for_harrier);
+      container::Engine engine(address, &tunnels);
       co_await tunnels.run(engine.greet());
+      if (!address.socket.empty() && settings_.config().disks.min_free != 0 && !data_folders_.contains(host))
+        co_await find_data_folder(&engine, host);
       if (!ended.empty() || !swept_.contains(host)) co_await tunnels.run(sweep(&engine, host, ended));
     } catch (const container::EngineDown& error) {
       trouble = error.what();
@@ -76,8 +106,8 @@ class DockerManager final : public ResourceManager {
   }
 
   Task<> sweep(container::Engine* engine, std::string host, fs::path ended) {
-    container::IsSpared is_spared = [&ended](const StringMap& labels) {
-      return value_or_empty(labels, container::runner_label) != ended && has_living_worker(labels);
+    container::IsSpared is_spared = [&ended, id = state_.load_id()](const StringMap& labels) {
+      return !is_left_by_lost_job(labels, id, ended);
     };
     const std::size_t count = co_await container::sweep_labelled(
         engine, fmt::format("{}={}", container::state_label, state_.path().string()), std::move(is_spared));
@@ -90,6 +120,8 @@ class DockerManager final : public ResourceManager {
   OnCapacityChange on_change_;
   /// By `docker.host`; empty for an engine that answers.
   StringMap troubles_;
+  StringMap data_folders_;
+  StringMap shortages_;
   std::set<std::string> swept_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/crypto/crypto.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/os/host.hpp"
@@ -25,6 +26,7 @@ namespace {
 constexpr int format_version = 1;
 constexpr std::string_view registration_file = "registration.json";
 constexpr std::string_view drains_file = "drained.json";
+constexpr std::string_view id_file = "id.json";
 constexpr std::string_view releases_file = "releases.json";
 constexpr std::string_view jit_record_file = "runner.json";
 constexpr std::string_view scale_set_file = "scale-set.json";
@@ -250,6 +252,21 @@ void StateFolder::remove_drafts() const {
   for (const char* parent : {"runners", "on-demand", "scale-sets", "errands"}) {
     for (const fs::path& folder : list_folder(path_ / parent)) remove_abandoned_drafts(folder);
   }
+}
+
+std::string StateFolder::load_id() const {
+  return json_string(try_parse_json(read_attribute(path_ / id_file)).value_or(Json()), "id");
+}
+
+void StateFolder::make_id() const {
+  if (!load_id().empty()) return;
+  const Draft draft = create_draft(path_);
+  write_all(draft.file.get(), dump_json({{"version", format_version}, {"id", make_uuid()}}, 2) + '\n');
+  // Of the processes that share the folder, the first wins. Its file may be empty after a power cut.
+  std::error_code taken;
+  fs::create_hard_link(draft.path, path_ / id_file, taken);
+  if (load_id().empty()) fs::rename(draft.path, path_ / id_file, taken);
+  remove_tree(draft.path);
 }
 
 Drains StateFolder::load_drains() const {

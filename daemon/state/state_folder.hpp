@@ -134,6 +134,10 @@ class StateFolder {
   /// Removes the half-written files of processes that have died.
   void remove_drafts() const;
 
+  /// Random, and this folder's for good. Empty until it has been made.
+  std::string load_id() const;
+  void make_id() const;
+
   Drains load_drains() const;
   void save_drains(const Drains& drains) const;
   /// The newest runner release that each server has named, by its URL.

@@ -150,6 +150,7 @@ class DockerExecutor final : public ContainerExecutor {
                                                        .builder = options_.helper.folder,
                                                        .stall_limit = job_engine_.settings().pull_stall,
                                                        .on_secret = options_.on_secret,
+                                                       .open_transcript = options_.open_transcript,
                                                        .proxies = std::move(proxies),
                                                        .platform = default_platform(job_engine_)});
   }
@@ -224,7 +225,9 @@ class DockerExecutor final : public ContainerExecutor {
 
   Task<> show_logs(std::string id, Say say) {
     try {
-      co_await engine().show_logs(std::move(id), say);
+      const std::unique_ptr<container::Transcript> transcript = options_.open_transcript(say);
+      const bool is_whole = co_await engine().show_logs(std::move(id), transcript.get());
+      if (!is_whole) say("The rest of the container's log took too long to read.");
     } catch (const container::EngineRefusal& refusal) {
       say(fmt::format("##[warning]The container's log cannot be read: {}", refusal.what()));
     }

@@ -25,6 +25,7 @@ struct DockerOptions {
   int hub_port = 0;
   /// Hears of every password before it is used.
   std::function<void(std::string_view)> on_secret;
+  container::OpenTranscript open_transcript;
   /// Hears who the job container's steps run as, before the first one; nothing if the host's id is not known.
   std::function<Task<>(std::optional<FileOwner>)> on_container_user;
   Graces graces;

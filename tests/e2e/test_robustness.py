@@ -46,7 +46,9 @@ def test_a_runner_mends_what_a_job_broke_also_behind_a_link(harrier, hub, scratc
         "rm -r _home; mkfifo _home",
         "chmod -R 0 .",
     ):
-        host.run(f'cd "$RUNNER_TEMP/.."; {damage} || true')
+        job = host.start(f'cd "$RUNNER_TEMP/.."; {damage} || true; echo done-$((6 * 7))')
+        job.wait()
+        assert "done-42" in job.output()
         host.run('touch here ~/here "$RUNNER_TOOL_CACHE/here"')
 
 
@@ -144,7 +146,7 @@ def test_a_cancellation_arrives_while_files_are_hashed(harrier, hub):
 
 def test_a_result_that_is_too_large_is_sent_smaller(harrier, github):
     github.fault = lambda request: (413, {}) if request.name == "completejob" and len(request.body) > 20_000 else None
-    job = github.add_job("for n in $(seq 10); do printf '::notice::%04000d\\n' $n; done; echo ::error::kept")
+    job = github.add_job("for n in $(seq 10); do echo ::notice::$(seq 1000); done; echo ::error::kept")
     harrier.call("serve", "--jitconfig", github.jit_config())
     result = json.dumps(github.results[job])
     assert '"kept"' in result and "annotations were left out" in result and len(github.calls("completejob")) == 2
@@ -172,3 +174,45 @@ def test_doctor_notices_a_work_folder_where_nothing_can_run(harrier):
     command = ["unshare", "-m", "sh", "-ec", script, "sh", *harrier.command(["doctor", "--no-self-test"])]
     done = subprocess.run(command, env=harrier.environment, capture_output=True, text=True)
     assert done.returncode == 1 and f"{work} is mounted noexec" in done.stdout
+
+
+def test_a_secret_is_masked_however_a_service_or_a_build_tears_it(harrier, docker):
+    torn = (
+        "for to in 1 2; do printf tor >&$to; sleep 0.1; echo other >&$((3 - to)); sleep 0.1; echo n-secret >&$to; done"
+    )
+    flood = 'yes "$0" | head -n 200000 | tr "\\n" "\\r"'
+    harrier.write("action.yml", "runs: {using: docker, image: Dockerfile}")
+    harrier.write("torn.sh", torn)
+    harrier.write("Dockerfile", f'FROM {docker.busybox}\nCOPY torn.sh /\nRUN sh /torn.sh\nCMD ["true"]')
+    script = harrier.write(
+        "service.sh", f"{torn}; sh -c '{flood}' torn-secret; echo END; exec sleep 600", harrier.scratch
+    )
+    script.write_text("#!/bin/sh\n" + script.read_text())
+    script.chmod(0o755)
+    service = {"image": docker.busybox, "volumes": [f"{script}:/run.sh"], "options": "--entrypoint /run.sh"}
+    wait = "until docker logs --tail 1 ${{ job.services.s.id }} | grep -q END; do sleep 0.1; done"
+    steps = [{"uses": "actions/checkout@v4"}, {"uses": "./"}, {"run": wait}]
+    workflow = harrier.job_workflow("", steps=steps, services={"s": service})
+    output = harrier.call("run", workflow, "--secret", "KEY=torn-secret").stdout
+    assert output.count("other\n") == 4 and output.count("***\n") >= 200_000
+    assert "n-secret" not in output and "torother" not in output
+
+
+def test_only_the_harrier_that_made_a_container_removes_it(harrier, docker, hub, meeting):
+    labels = {"harrier.state": str(harrier.state), "harrier.runner": str(harrier.state / "runners/one")}
+    docker.api("POST", f"/images/create?fromImage={docker.busybox}")
+    for name, more in ("old", {}), ("new", {"harrier.state-id": "anothers"}):
+        request = {"Image": docker.busybox, "Cmd": ["true"], "Labels": {**labels, **more}}
+        docker.api("POST", f"/containers/create?name={name}", request)
+    harrier.register(hub, "--name", "one")
+    harrier.start("serve")
+    assert harrier.submit(hub, "true").wait() == 0
+    assert len(docker.containers()) == 2
+    assert harrier.submit(hub, f"docker run -d {docker.busybox} sleep 600").wait() == 0
+    assert [each["Names"] for each in docker.containers()] == [["/new"]]
+
+
+def test_dockers_disk_counts_toward_the_floor(harrier, docker, hub):
+    small = f"mount -t tmpfs -o size=1m none {docker.folder}/data"
+    OwnHost(harrier, hub, '[disk]\nmin_free = "2M"', runners=1, prepare=small)
+    assert f"{docker.folder}/data has less than 2 MiB" in harrier.wait_for_states("withdrawn")[0]["reason"]

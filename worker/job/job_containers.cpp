@@ -7,6 +7,7 @@
 #include "executors/docker/docker_executor.hpp"
 #include "executors/hooks/hooks_executor.hpp"
 #include "protocol/runner/registration.hpp"
+#include "worker/log/transcript.hpp"
 #include "worker/resources/job_engine.hpp"
 #include "worker/steps/shell.hpp"
 
@@ -204,6 +205,7 @@ executors::ContainerExecutor& JobContainers::executor() {
                                 .scratch_folder = job_.folders.work,
                                 .hub_port = local_hub_port(job_.message),
                                 .on_secret = [this](std::string_view secret) { masker_.add_value(secret); },
+                                .open_transcript = std::bind_front(make_transcript, &masker_),
                                 .on_container_user = std::bind_front(&JobContainers::lend_files_to, this)});
   return *executor_;
 }
