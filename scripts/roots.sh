@@ -5,6 +5,7 @@
 #   image          What the container image starts from (needs root)
 #   guest          A Debian 13 that boots under systemd-nspawn (needs root)
 #   docker-host    A Debian 12 that does so too, with Docker and none of Harrier's needs (needs root)
+#   machine        A Debian 13 for QEMU, with a kernel, Docker and a login stack (needs root)
 #   build-image    A job's container, with a compiler, git and Python, and no Node (needs root)
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
@@ -86,6 +87,12 @@ docker_host() {
 ca-certificates wget docker.io"
 }
 
+machine() {
+  make_root machine trixie --variant=apt --arch=amd64 --include="linux-image-cloud-amd64 tiny-initramfs systemd-sysv udev \
+dbus libpam-systemd sudo openssh-server procps iproute2 ca-certificates git curl docker.io docker-cli docker-buildx \
+apparmor busybox-static slirp4netns libarchive13t64 libcurl4t64 libyaml-0-2"
+}
+
 # Its C library is older than the host's, as in the images that wheels are built in.
 build_image() {
   make_root build-image bullseye --variant=minbase --include="ca-certificates curl g++ git make python3"
@@ -94,9 +101,10 @@ build_image() {
 case ${1:-} in
   image) image ;;
   docker-host) docker_host ;;
+  machine) machine ;;
   build-image) build_image ;;
   sysroot) sysroot "${2:-}" ;;
   node) node "${2:-}" ;;
   guest) guest ;;
-  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image | docker-host | build-image" >&2 && exit 2 ;;
+  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image | docker-host | machine | build-image" >&2 && exit 2 ;;
 esac

@@ -77,6 +77,10 @@ install_kubernetes() {
   micromamba create -q -y -p "$cache/kubernetes" -c conda-forge kubernetes-{server,node,client}=1.34 etcd kubernetes-helm
 }
 
+install_virtual_machine() {
+  install_packages busybox-static e2fsprogs iproute2 openssh-client qemu-system-x86
+}
+
 install_pytest() {
   install_packages python3 python-is-python3 python3-cryptography python3-pytest python3-pytest-xdist python3-venv zstd
 }
