@@ -8,7 +8,7 @@ import pytest
 
 from host_rig import OwnHost, said
 from private_network import connect_neighbour
-from support import Background, needs_root, wait_for
+from support import PATIENCE, Background, needs_root, wait_for
 
 pytestmark = [
     needs_root,
@@ -95,3 +95,18 @@ def test_without_slirp4netns_the_pool_is_withdrawn(harrier, neighbour, hub):
     OwnHost(harrier, hub, PRIVATE, runners=1, prepare=f"mount --bind /dev/null {shutil.which('slirp4netns')}")
     (runner,) = harrier.wait_for_states("withdrawn")
     assert "slirp4netns is not installed" in runner["reason"]
+
+
+def test_a_tmp_that_is_a_shared_mount_is_left_alone(harrier, neighbour):
+    """As systemd mounts it on Debian 13. slirp4netns mounts its own sandbox on /tmp."""
+    script = """mount --rbind /tmp /tmp; mount --make-shared /tmp
+        before=$(cat /proc/self/mounts); "$@"; test "$(cat /proc/self/mounts)" = "$before" """
+    command = harrier.command(["run", harrier.job_workflow("echo ran-$((6 * 7))"), "--config", harrier.config(PRIVATE)])
+    done = subprocess.run(
+        ["timeout", str(PATIENCE), "unshare", "--mount", "sh", "-ec", script, "sh", *command],
+        cwd=harrier.repository,
+        env=harrier.environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and "ran-42" in done.stdout, done.stdout + done.stderr

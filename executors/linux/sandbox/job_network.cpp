@@ -45,6 +45,12 @@ Fd current_network() {
   return open_for_reading("/proc/thread-self/ns/net");
 }
 
+fs::path needed_program(const std::string& name, std::string_view package) {
+  const std::optional<fs::path> program = find_trusted_program(name, "/usr/local/bin:/usr/bin:/bin");
+  if (!program) throw Error("{} is not installed; install the package {}", name, package);
+  return *program;
+}
+
 }  // namespace
 
 JobNetwork::JobNetwork() : addresses_(local_addresses()), host_(current_network()) {
@@ -59,17 +65,18 @@ JobNetwork::JobNetwork() : addresses_(local_addresses()), host_(current_network(
 Task<> JobNetwork::connect() {
   const Loop loop = co_await current_loop;
   if (addresses_.empty()) co_return;
-  const std::optional<fs::path> program = find_trusted_program("slirp4netns", "/usr/local/bin:/usr/bin:/bin");
-  if (!program) throw Error("slirp4netns is not installed; install the package of that name");
+  const fs::path slirp = needed_program("slirp4netns", "slirp4netns");
   Pipe ready = make_pipe();
   Pipe life = make_pipe();
   const Fd output = open_memory_file({});
-  // That range is set aside for benchmarks. The usual 10.0.2.0/24 would hide a part of many a company's network.
+  // Its sandbox mounts on /tmp, and makes only / private first. Where /tmp is a shared mount of its own, as on Debian
+  // 13, that would fail, and leave the host's /tmp covered.
+  // The range is set aside for benchmarks. The usual 10.0.2.0/24 would hide a part of many a company's network.
   const ProcessSpec spec{
-      .program = *program,
-      .arguments = {"slirp4netns", "--configure", "--mtu=65520", "--cidr=198.19.255.0/24", "--disable-host-loopback",
-                    "--enable-sandbox", "--enable-seccomp", "--ready-fd=3", "--exit-fd=4", "--netns-type=path",
-                    "/proc/self/fd/5", "eth0"},
+      .program = needed_program("unshare", "util-linux"),
+      .arguments = {"unshare", "--mount", "--propagation=slave", slirp, "--configure", "--mtu=65520",
+                    "--cidr=198.19.255.0/24", "--disable-host-loopback", "--enable-sandbox", "--enable-seccomp",
+                    "--ready-fd=3", "--exit-fd=4", "--netns-type=path", "/proc/self/fd/5", "eth0"},
       .descriptors = {-1, output.get(), output.get(), ready.write_end.get(), life.read_end.get(), own_.get()},
       .new_session = true};
   carrier_.emplace(Process::spawn(loop, spec));
