@@ -49,7 +49,7 @@ write_control() {
   install -D -m 755 -t "$root/DEBIAN" "$source_folder"/packaging/debian/{postinst,prerm,postrm}
   sed -e "s/@VERSION@/$version/; s/@ARCH@/$arch/; s/@DEPENDS@/$depends/; s/@SIZE@/$(du -sk "$root/usr" | cut -f1)/" \
     "$source_folder/packaging/debian/control" >"$root/DEBIAN/control"
-  echo /etc/harrier/harrier.toml >"$root/DEBIAN/conffiles"
+  printf '%s\n' /etc/harrier/harrier.toml /etc/sudoers.d/zz-harrier >"$root/DEBIAN/conffiles"
   (cd "$root" && find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums)
 }
 
@@ -75,6 +75,7 @@ gzip -9n "$root/usr/share/man/man1/harrier.1"
 printf 'harrier (%s) unstable; urgency=medium\n\n  * Version %s.\n\n -- %s  %s\n' "$version" "$version" \
   "$(sed -n 's/^Maintainer: //p' "$source_folder/packaging/debian/control")" "$(date -R)" | gzip -9n >"$docs/changelog.gz"
 install -D -m 644 "$source_folder/packaging/harrier.toml" "$root/etc/harrier/harrier.toml"
+install -D -m 440 "$source_folder/packaging/harrier.sudoers" "$root/etc/sudoers.d/zz-harrier"
 write_control
 dpkg-deb --root-owner-group -Zxz -z1 --build "$root" "$output/harrier_${version}_$arch.deb" >/dev/null
 echo "$output/harrier_${version}_$arch.deb needs glibc $(needed_version GLIBC) and OpenSSL $(needed_version OPENSSL), or later, and carries Node ${node#node}"

@@ -166,6 +166,12 @@ def test_secrets_users_sudo_and_the_watchdog(host):
     assert spy.wait() == 0 and "\nroot\n" in spy.output() and "refused-42" in spy.output()
     assert not [secret for secret in (token, "PRIVATE KEY", "neighbours-42") if secret in spy.output()]
 
+    # `sudo -l` only asks.
+    host.run("echo '%harrier-job ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/jobs; visudo -c")
+    commands = ["systemctl restart cron", "poweroff", "/usr/sbin/reboot -f", "shutdown -h now", "systemctl -i reboot"]
+    answers = host.run("".join(f"sudo -l -U harrier-job {command} || true\n" for command in commands))
+    assert answers == "/usr/bin/systemctl restart cron\n"
+
     pid = host.run("systemctl show -P MainPID harrier").strip()
     host.run(f"kill -STOP {pid}")
     wait_for(lambda: host.run("systemctl show -P MainPID harrier").strip() not in ("0", pid), "the watchdog")
