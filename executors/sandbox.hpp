@@ -7,6 +7,7 @@
 #include "base/os/ports.hpp"
 #include "container/private_folder.hpp"
 #include "devices/device.hpp"
+#include "executors/confinement.hpp"
 #include "executors/step_starter.hpp"
 
 namespace harrier::executors {
@@ -52,6 +53,11 @@ class Sandbox : public StepStarter {
   virtual void limit_cpus(double cpus) = 0;
   virtual void limit_processes(int count) = 0;
   virtual LimitHits limit_hits() const = 0;
+  /// Keeps `sudo -i` and `su` from starting a login session, which would be outside the limits and the device filter.
+  virtual void keep_logins_inside() = 0;
+  /// Makes a place with these limits for what the container engine builds for the job. Returns the engine's name for
+  /// it.
+  virtual Task<std::string> limit_builds(Confinement limits) = 0;
 
   /// Lets the job's user open them.
   virtual void allow_devices(const std::vector<devices::Node>& nodes) = 0;

@@ -35,6 +35,8 @@ struct Placement {
 struct BuiltSandbox {
   bool hides_other_devices = false;
   std::vector<container::PrivateFolder> private_folders;
+  /// The parent that holds Docker's builds to the job's limits, if there is one.
+  std::string build_cgroup;
 };
 
 /// The archives of actions that all runners of a host share. A name is FOLDER/FILE.

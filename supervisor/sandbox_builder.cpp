@@ -109,6 +109,11 @@ link::BuiltSandbox confine_job(const link::Assignment& assignment, const devices
   set_limits(limits, sandbox, remarks);
   link::BuiltSandbox built{.hides_other_devices = hide_devices(lease.hidden_nodes, sandbox, remarks)};
   sandbox.allow_devices(lease.nodes);
+  try {
+    sandbox.keep_logins_inside();
+  } catch (const Error& error) {
+    remarks({fmt::format("`sudo -i` and `su` leave this job's limits and see all devices: {}", error.what())});
+  }
   if (!limits.private_tmp) return built;
   for (fs::path& path : paths_in_use(assignment, lease)) also_needed.push_back(std::move(path));
   try {
@@ -118,6 +123,18 @@ link::BuiltSandbox confine_job(const link::Assignment& assignment, const devices
       remarks({fmt::format("This job shares /tmp and /dev/shm with the host: {}", error.what())});
   }
   return built;
+}
+
+Task<std::string> confine_builds(executors::Confinement limits, executors::Sandbox* sandbox, link::Remarks remarks) {
+  std::string cgroup;
+  if (limits.memory == 0 && limits.cpus == 0 && limits.processes == 0) co_return cgroup;
+  try {
+    Task<std::string> limiting = sandbox->limit_builds(std::move(limits));
+    cgroup = co_await std::move(limiting);
+  } catch (const Error& error) {
+    remarks({fmt::format("The limits do not fully bind `docker build`: {}", error.what())});
+  }
+  co_return cgroup;
 }
 
 }  // namespace harrier::supervisor

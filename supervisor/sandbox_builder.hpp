@@ -16,4 +16,7 @@ link::BuiltSandbox confine_job(const link::Assignment& assignment, const devices
                                std::vector<fs::path> also_needed, executors::Sandbox& sandbox,
                                const link::Remarks& remarks);
 
+/// Returns the cgroup for the job's Docker builds; empty if it has no limits, or the host cannot give one.
+Task<std::string> confine_builds(executors::Confinement limits, executors::Sandbox* sandbox, link::Remarks remarks);
+
 }  // namespace harrier::supervisor

@@ -219,8 +219,12 @@ Task<Message> SupervisedJob::build_sandbox(Request* request) {
   std::vector<fs::path> needed = files().cache_folders();
   needed.push_back(engine_->socket());
   if (user_) needed.push_back(user_->home);
-  const link::BuiltSandbox built =
-      confine_job(assignment_, devices_.lease(), std::move(needed), *sandbox_, request->remarks);
+  link::BuiltSandbox built = confine_job(assignment_, devices_.lease(), std::move(needed), *sandbox_, request->remarks);
+  if (!engine_->socket().empty()) {
+    Task<std::string> confining = confine_builds(assignment_.confinement, sandbox_.get(), request->remarks);
+    build_cgroup_ = co_await std::move(confining);
+    built.build_cgroup = build_cgroup_;
+  }
   try {
     if (assignment_.confinement.private_network) co_await sandbox_->make_private_network();
   } catch (const Error& error) {

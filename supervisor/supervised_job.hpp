@@ -42,6 +42,7 @@ class SupervisedJob {
   const link::Assignment& assignment_;
   std::optional<User> user_;
   Fd lock_;
+  std::string build_cgroup_;
   std::unique_ptr<container::EngineHost> engine_;
   StoredArchives archives_;
   DeviceLease devices_;

@@ -30,5 +30,5 @@ HARRIER_JSON_RECORD(PrivateFolder, path, on_host, shared)
 namespace harrier::link {
 HARRIER_JSON_RECORD(Placement, work_folder, user, home, is_privileged, engine_socket, engine_address, shortfalls,
                     failure)
-HARRIER_JSON_RECORD(BuiltSandbox, hides_other_devices, private_folders)
+HARRIER_JSON_RECORD(BuiltSandbox, hides_other_devices, private_folders, build_cgroup)
 }  // namespace harrier::link

@@ -6,10 +6,13 @@
 #include "base/os/descriptors.hpp"
 #include "executors/host.hpp"
 #include "executors/linux/process/keepers.hpp"
+#include "executors/linux/sandbox/build_cgroup.hpp"
 #include "executors/linux/sandbox/cleanup_record.hpp"
 #include "executors/linux/sandbox/job_network.hpp"
 #include "executors/linux/sandbox/ownership.hpp"
+#include "executors/linux/sandbox/pam_services.hpp"
 #include "executors/linux/sandbox/socket_cover.hpp"
+#include "executors/linux/sandbox/systemd_slice.hpp"
 #include "executors/linux/sandbox/writable_view.hpp"
 #include "executors/sandbox.hpp"
 
@@ -62,10 +65,7 @@ class LinuxSandbox final : public Sandbox {
 
   void show_home(const fs::path& home) override {
     if (home.string().find_first_of(":\n") != std::string::npos) throw Error("its path has a colon");
-    const fs::path copy = options_.private_folder / "passwd";
-    const std::string text = passwd_with_home(read_file("/etc/passwd"), options_.user.value(), home);
-    if (read_file_if_present(copy) != text) write_file_atomically(copy, text, 0644, Durability::process_crash);
-    view_.cover("/etc/passwd", copy);
+    show_text("/etc/passwd", "passwd", passwd_with_home(read_file("/etc/passwd"), options_.user.value(), home));
   }
 
   void create(ProcessRules rules) override {
@@ -117,6 +117,8 @@ class LinuxSandbox final : public Sandbox {
     has_ended_ = true;
     view_.leave();
     network_.reset();
+    if (builds_) co_await builds_->remove();
+    builds_.reset();
     if (!record_lock_) co_return;
     const fs::path record = record_file();
     co_await clean_up_job(record, cleanup_, Duration());
@@ -128,6 +130,17 @@ class LinuxSandbox final : public Sandbox {
   void limit_cpus(double cpus) override { cgroup().limit_cpus(cpus); }
 
   void limit_processes(int count) override { cgroup().limit_processes(count); }
+
+  void keep_logins_inside() override {
+    if (!is_root() || !cgroup_ || !host_runs_systemd()) return;
+    for (const auto& [file, text] : pam_services_without_logind("/etc/pam.d"))
+      show_text(file, "pam-" + file.filename().string(), text);
+  }
+
+  Task<std::string> limit_builds(Confinement limits) override {
+    require_root();
+    return builds_.emplace(options_.private_folder).create(std::move(limits));
+  }
 
   LimitHits limit_hits() const override {
     return cgroup_ ? LimitHits{cgroup_->killed_for_memory(), cgroup_->refused_forks()} : LimitHits();
@@ -211,6 +224,13 @@ class LinuxSandbox final : public Sandbox {
   fs::path record_file() const { return options_.records_folder / (name_ + ".json"); }
   fs::path changes_folder() const { return options_.private_folder / "tool-changes"; }
 
+  /// The job finds the text in the file. It is kept under `name` in the runner's folder.
+  void show_text(const fs::path& file, const std::string& name, const std::string& text) const {
+    const fs::path copy = options_.private_folder / name;
+    if (read_file_if_present(copy) != text) write_file_atomically(copy, text, 0644, Durability::process_crash);
+    view_.cover(file, copy);
+  }
+
   JobCgroup& cgroup() {
     if (!cgroup_) throw Error(cgroup_failure_);
     return *cgroup_;
@@ -225,6 +245,7 @@ class LinuxSandbox final : public Sandbox {
   std::optional<JobCgroup> cgroup_;
   /// Why there is none.
   std::string cgroup_failure_;
+  std::optional<BuildCgroup> builds_;
   JobView view_;
   std::optional<SocketCover> socket_cover_;
   std::optional<JobNetwork> network_;
