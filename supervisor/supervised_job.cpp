@@ -133,7 +133,7 @@ Task<Message> SupervisedJob::ask_client(std::string name, Request* request) {
       reply.words.push_back(*word);
     co_return reply;
   }
-  container::ClientBuild build{request->word(), request->word(), request->file()};
+  container::ClientBuild build{request->word(), request->word(), request->file(), build_cgroup_};
   container::Say say = [request](std::string_view line) { request->remarks({std::string(line)}); };
   const std::optional<int> exit_code = co_await engine_->build_with_client(std::move(build), std::move(say));
   Message reply;

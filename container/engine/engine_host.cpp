@@ -89,6 +89,7 @@ class LocalEngineHost final : public EngineHost {
                      .descriptors = {build.context.get(), ends.second.get(), ends.second.get()}};
     spec.arguments.insert(spec.arguments.end(),
                           {"build", "--progress=plain", "--tag=" + build.tag, "--file=" + build.dockerfile, "-"});
+    if (!build.cgroup.empty()) spec.arguments.insert(spec.arguments.end() - 1, "--cgroup-parent=" + build.cgroup);
     for (const char* name : {"DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY"}) spec.environment.erase(name);
     spec.environment["DOCKER_BUILDKIT"] = "1";
     Process process = Process::spawn(loop, spec);

@@ -12,6 +12,8 @@ struct ClientBuild {
   std::string dockerfile;
   /// A tar file.
   Fd context;
+  /// As BuildLimits::cgroup. The supervisor sets it, and takes none from a worker.
+  std::string cgroup;
 };
 
 /// What a job's use of the engine needs the runner's own rights for. All of these throw Error.

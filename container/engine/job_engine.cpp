@@ -25,6 +25,7 @@ Task<> JobEngine::connect() {
   co_await engine.greet();
   const Json info = co_await engine.get("/info");
   passthrough.learn_engine(info, settings().nvidia, value_or_empty(environment_, "PATH"));
+  builds.learn_engine(info, engine.facts().is_podman());
   proxies_ = host_.proxies();
   host_.note_use("");
   engine_ = std::move(engine);

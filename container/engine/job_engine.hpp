@@ -2,6 +2,7 @@
 
 #include "container/engine/engine_host.hpp"
 #include "container/job_ports.hpp"
+#include "container/requests/build_limits.hpp"
 #include "container/requests/passthrough.hpp"
 #include "container/settings.hpp"
 
@@ -45,6 +46,7 @@ class JobEngine {
   void forget_use();
 
   Passthrough passthrough;
+  BuildLimits builds;
   /// Null unless the job has a network of its own.
   JobPorts* ports = nullptr;
 

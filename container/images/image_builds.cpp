@@ -46,7 +46,8 @@ Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Sa
     const Json login = co_await login_for(registry, none, say);
     if (!login.empty()) logins[json_string(login, "serveraddress")] = login;
   }
-  QueryPairs query{{"t", name}, {"dockerfile", dockerfile.filename()}, {"forcerm", "1"}};
+  QueryPairs query = options_.build_limits != nullptr ? options_.build_limits->parameters() : QueryPairs();
+  query.insert(query.end(), {{"t", name}, {"dockerfile", dockerfile.filename()}, {"forcerm", "1"}});
   if (!options_.proxies.empty()) query.emplace_back("buildargs", dump_json(options_.proxies));
   if (!options_.platform.empty()) query.emplace_back("platform", options_.platform);
   EngineRequest request{.method = "POST", .path = with_query("/build", query), .archive = context.get()};

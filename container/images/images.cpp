@@ -28,6 +28,12 @@ std::string_view lasting_fault(std::string_view message) {
   return {};
 }
 
+/// containerd's store, Docker 29's default, makes up a digest for every image, and takes it for the id.
+bool is_in_containerd(const Json& image) {
+  const std::string id = json_string(image, "Id");
+  return !id.empty() && contains(join(json_strings(image, "RepoDigests"), " "), id);
+}
+
 /// Turns the engine's flood of events into a few lines.
 class PullProgress {
  public:
@@ -92,11 +98,20 @@ Task<> wait_for_stall(Notifier* advanced, Duration limit) {
 
 bool came_from_registry(const Json& image, const EngineFacts& engine) {
   const std::vector<std::string> digests = json_strings(image, "RepoDigests");
-  // containerd's store, Docker 29's default, makes up a digest for every image, and takes it for the id.
-  if (engine.tells_origins && contains(join(digests, " "), json_string(image, "Id")))
+  if (engine.tells_origins && is_in_containerd(image))
     return !json_array(json_object(image, "Identity"), "Pull").empty();
   // Podman gives what it builds a digest too, under the registry `localhost`.
   return std::ranges::any_of(digests, [](const std::string& digest) { return !digest.starts_with("localhost/"); });
+}
+
+std::string why_unused(const std::string& name, const Json& image, const EngineFacts& engine, std::string_view fix) {
+  if (engine.tells_origins || !is_in_containerd(image))
+    return fmt::format("{} The copy on this machine is not used, since it came from a registry.", fix);
+  return fmt::format(
+      "{} is on this machine, but with containerd's image store this engine does not tell whether it was made here or "
+      "pulled with another's login. If it was made here, ask the runner's operator to set docker.pull = \"missing\". "
+      "If not: {}",
+      name, fix);
 }
 
 Task<> Images::provide(WantedImage image, Say say) {
@@ -182,6 +197,10 @@ Task<> Images::pull(WantedImage image, const Json* present, Say say) {
         say(fmt::format("{}{}: using the image that is on this machine, since the pull failed: {}",
                         was_pulled ? "##[warning]" : "", image.name, error.what()));
         co_return;
+      }
+      if (present != nullptr) {
+        throw Error("Cannot pull {}: {}. {}", image.name, error.what(),
+                    why_unused(image.name, *present, engine_->facts(), fix));
       }
       if (!fix.empty() || attempt == pull_attempts) {
         throw Error("Cannot pull {}: {}. {}", image.name, error.what(),

@@ -4,6 +4,7 @@
 
 #include "container/engine/engine_host.hpp"
 #include "container/names.hpp"
+#include "container/requests/build_limits.hpp"
 #include "container/settings.hpp"
 
 namespace harrier::container {
@@ -24,6 +25,8 @@ struct ImageOptions {
   StringMap proxies;
   /// What builds are for; empty means the engine's own.
   std::string platform;
+  /// Null if builds have none. It must outlive the images.
+  const BuildLimits* build_limits = nullptr;
 };
 
 struct WantedImage {
@@ -36,6 +39,8 @@ struct WantedImage {
 
 /// By the engine's description of an image.
 bool came_from_registry(const Json& image, const EngineFacts& engine);
+/// For such an image, which is here and which the registry refuses: the end of the error, with the refusal's `fix`.
+std::string why_unused(const std::string& name, const Json& image, const EngineFacts& engine, std::string_view fix);
 
 /// Pulls and builds the images of one job. Calls may run side by side, and throw Error.
 class Images {

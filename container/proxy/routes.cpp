@@ -78,6 +78,7 @@ Task<> Routes::translate(ApiCall* call) {
 Task<> Routes::translate_build(ApiCall* call) {
   const std::string network = co_await engine_.view().use(ItemKind::network, call->parameter("networkmode"));
   call->set_parameter("networkmode", network);
+  for (const auto& [name, value] : engine_.builds.parameters(call->target())) call->set_parameter(name, value);
   if (engine_.proxies().empty() || !is_from_dockers_client(*call)) co_return;
   Json arguments = engine_.proxies();
   const Json own = try_parse_json(call->parameter("buildargs")).value_or(Json());

@@ -5,6 +5,7 @@
 #include "base/os/local_socket.hpp"
 #include "base/os/sockets.hpp"
 #include "base/text/json.hpp"
+#include "container/proxy/buildkit_calls.hpp"
 #include "container/proxy/routes.hpp"
 
 namespace harrier::container {
@@ -53,6 +54,7 @@ class ProxyConnection {
     while (pending_.size() < http2_preface.size() && http2_preface.starts_with(pending_)) co_await read_more();
     if (pending_.starts_with(http2_preface)) {
       co_await engine_.connect();
+      expect_buildkit(0);
       co_await pass_bytes();
       co_return;
     }
@@ -72,8 +74,13 @@ class ProxyConnection {
       co_await race(pass_lines(&call), wait_for_hang_up());
       co_return;
     }
+    if (call.is("POST grpc") && parser_.is_done()) expect_buildkit(call.last_head().size());
     pending_.insert(0, call.last_head());
     co_await pass_bytes();
+  }
+
+  void expect_buildkit(std::size_t head_size) {
+    if (!engine_.builds.cgroup.empty()) buildkit_.emplace(engine_.builds.cgroup, head_size);
   }
 
   Task<> read_more() {
@@ -107,7 +114,7 @@ class ProxyConnection {
     AsyncFd upstream(loop_, engine_.host().connect());
     has_replied_ = true;
     TaskGroup requests(loop_);
-    requests.spawn(pass_request(&upstream));
+    requests.spawn(buildkit_ ? buildkit_->pass_all(pending_, &client_, &upstream) : pass_request(&upstream));
     co_await requests.run(relay(&upstream, &client_));
   }
 
@@ -157,6 +164,8 @@ class ProxyConnection {
   Routes& routes_;
   RequestParser parser_{longest_request_head};
   std::string pending_;
+  /// Absent unless the connection is to BuildKit, and the job has limits.
+  std::optional<BuildKitCalls> buildkit_;
   bool has_replied_ = false;
 };
 

@@ -147,7 +147,8 @@ class DockerExecutor final : public ContainerExecutor {
                                                        .stall_limit = job_engine_.settings().pull_stall,
                                                        .on_secret = options_.on_secret,
                                                        .proxies = std::move(proxies),
-                                                       .platform = default_platform(job_engine_)});
+                                                       .platform = default_platform(job_engine_),
+                                                       .build_limits = &job_engine_.builds});
   }
 
   /// Those of the steps' own configuration, else the operator's.

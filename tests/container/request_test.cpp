@@ -114,5 +114,15 @@ TEST(Images, ThoseBuiltInContainerdsStoreCameFromNoRegistry) {
   EXPECT_TRUE(came_from_registry(Json::parse(R"({"Id": "sha256:2b", "RepoDigests": ["ci@sha256:1a"]})"), engine));
 }
 
+TEST(Images, TheErrorSaysWhyOneThatIsHereIsNotUsed) {
+  const EngineFacts engine = negotiate(Json::parse(R"({"ApiVersion": "1.45", "MinAPIVersion": "1.24"})"));
+  const Json made_or_pulled = Json::parse(R"({"Id": "sha256:1a", "RepoDigests": ["ci@sha256:1a"]})");
+  EXPECT_TRUE(came_from_registry(made_or_pulled, engine));
+  EXPECT_TRUE(contains(why_unused("ci", made_or_pulled, engine, "Log in."), R"(docker.pull = "missing")"));
+  const Json pulled = Json::parse(R"({"Id": "sha256:2b", "RepoDigests": ["ci@sha256:1a"]})");
+  EXPECT_EQ(why_unused("ci", pulled, engine, "Log in."),
+            "Log in. The copy on this machine is not used, since it came from a registry.");
+}
+
 }  // namespace
 }  // namespace harrier::container

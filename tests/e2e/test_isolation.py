@@ -1,5 +1,6 @@
 """A job's own /tmp, and the limits of its pool."""
 
+import re
 from pathlib import Path
 
 from support import needs_root
@@ -51,3 +52,32 @@ def test_limits_reach_containers(harrier, docker):
         config,
     )
     assert f"{64 << 20} 50 50000\n" in output
+
+
+def test_limits_reach_builds_and_their_cgroup_ends_with_the_job(harrier, docker):
+    harrier.write("acme/greedy/action.yml", "runs: {using: docker, image: Dockerfile}", harrier.scratch / "actions")
+    dockerfile = harrier.write(
+        "acme/greedy/Dockerfile",
+        f"""
+        FROM {docker.busybox}
+        RUN dd if=/dev/zero of=/dev/null bs=300M count=1 || echo memory-$((6 * 7))
+        RUN sh -c 'for n in $(seq 90); do sleep 30 & done' >/dev/null 2>&1 || echo forks-$((6 * 7))
+        RUN grep -o 'harrier_builds_[0-9a-f]*' /proc/self/cgroup || true
+        CMD ["true"]
+        """,
+        harrier.scratch / "actions",
+    )
+    output = harrier.run_steps(
+        f"""
+        - uses: acme/greedy@v1
+        - run: DOCKER_BUILDKIT=0 docker build --no-cache - < {dockerfile}
+        """,
+        "--config",
+        harrier.config('[isolation]\nmemory = "128M"\nprocesses = 60'),
+        "--actions",
+        harrier.scratch / "actions",
+    )
+    assert output.count("memory-42") == 2 and output.count("forks-42") == 2, output
+    # On cgroup v2, a container does not see the path of its own.
+    for name in re.findall(r"^harrier_builds_\w+$", output, re.M):
+        assert list(Path("/sys/fs/cgroup").glob(f"*/{name}*")) == []

@@ -23,6 +23,9 @@ Task<> JobIsolation::provide(StepLog* log) {
   passthrough.memory_limit = limits_.memory;
   passthrough.cpu_limit = limits_.cpus;
   passthrough.process_limit = limits_.processes;
+  engine_.builds.cgroup = std::move(built.build_cgroup);
+  engine_.builds.memory = limits_.memory;
+  engine_.builds.cpus = limits_.cpus;
 }
 
 void JobIsolation::explain_limits(StepLog& log, int exit_code, bool in_container) {
