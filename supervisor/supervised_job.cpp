@@ -133,7 +133,7 @@ Task<Message> SupervisedJob::ask_client(std::string name, Request* request) {
       reply.words.push_back(*word);
     co_return reply;
   }
-  container::ClientBuild build{request->word(), request->word(), request->file()};
+  container::ClientBuild build{request->word(), request->word(), request->file(), build_cgroup_};
   container::Say say = [request](std::string_view line) { request->remarks({std::string(line)}); };
   const std::optional<int> exit_code = co_await engine_->build_with_client(std::move(build), std::move(say));
   Message reply;
@@ -222,8 +222,12 @@ Task<Message> SupervisedJob::build_sandbox(Request* request) {
   std::vector<fs::path> needed = files().cache_folders();
   needed.push_back(engine_->socket());
   if (user_) needed.push_back(user_->home);
-  const link::BuiltSandbox built =
-      confine_job(assignment_, devices_.lease(), std::move(needed), *sandbox_, request->remarks);
+  link::BuiltSandbox built = confine_job(assignment_, devices_.lease(), std::move(needed), *sandbox_, request->remarks);
+  if (!engine_->socket().empty()) {
+    Task<std::string> confining = confine_builds(assignment_.confinement, sandbox_.get(), request->remarks);
+    build_cgroup_ = co_await std::move(confining);
+    built.build_cgroup = build_cgroup_;
+  }
   try {
     if (assignment_.confinement.private_network) co_await sandbox_->make_private_network();
   } catch (const Error& error) {

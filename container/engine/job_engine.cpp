@@ -26,6 +26,7 @@ Task<> JobEngine::connect() {
   const Json info = co_await engine.get("/info");
   passthrough.learn_engine(info, settings().nvidia, value_or_empty(environment_, "PATH"));
   passthrough.allows_other_devices = settings().allow_privileged;
+  builds.learn_engine(info, engine.facts().is_podman());
   proxies_ = host_.proxies();
   host_.note_use("");
   engine_ = std::move(engine);

@@ -152,7 +152,8 @@ class DockerExecutor final : public ContainerExecutor {
                                                        .on_secret = options_.on_secret,
                                                        .open_transcript = options_.open_transcript,
                                                        .proxies = std::move(proxies),
-                                                       .platform = default_platform(job_engine_)});
+                                                       .platform = default_platform(job_engine_),
+                                                       .build_limits = &job_engine_.builds});
   }
 
   /// Those of the steps' own configuration, else the operator's.
