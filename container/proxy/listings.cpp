@@ -72,36 +72,6 @@ void keep_listable(Json& entries, const std::map<std::string, SeenItem>& items) 
   });
 }
 
-/// Each prune takes only what has all of one set of labels.
-Task<std::set<std::vector<std::string>>> prunable_labels(JobEngine* engine, ItemKind kind) {
-  const std::vector<SeenItem> items = co_await engine->view().survey(kind);
-  const Claims claims = co_await Claims::read(&engine->engine());
-  std::set<std::vector<std::string>> sets;
-  for (const SeenItem& item : items) {
-    if (item.standing != Standing::own && !(item.standing == Standing::deployed && engine->keeps_deployments()))
-      continue;
-    const std::string job = fmt::format("{}={}", job_label, item.label(job_label));
-    if (kind == ItemKind::container) {
-      sets.insert({job});
-    } else if (!claims.is_claimed(item, engine->id())) {
-      sets.insert({job, fmt::format("{}={}", name_label, item.label(name_label))});
-    }
-  }
-  co_return sets;
-}
-
-bool prunes_named_volumes(const ApiCall& call) {
-  Filters filters = call.filters();
-  return is_switched_on(join(take_filter(filters, "all"), "")) ||
-         (!call.version().empty() && call.version() < "/v1.42");
-}
-
-void add_pruned(Json& total, const Json& pruned, const std::string& list) {
-  for (const Json& name : json_array(pruned, list)) total[list].push_back(name);
-  if (total.contains("SpaceReclaimed"))
-    total["SpaceReclaimed"] = json_integer(total, "SpaceReclaimed") + json_integer(pruned, "SpaceReclaimed");
-}
-
 /// From API 1.52 on, the engine sums a kind up itself.
 void narrow_summary(Json& usage, const std::string& name, const std::map<std::string, SeenItem>& items) {
   if (json_object(usage, name).empty()) return;
@@ -153,37 +123,6 @@ Task<Json> list_named(JobEngine* engine, ItemKind kind, ApiCall call) {
   std::erase_if(seen, [&names](const auto& each) { return !matches_name(names, each.second); });
   keep_listable(reply.is_object() ? array_field(reply, "Volumes") : reply, seen);
   co_return reply;
-}
-
-Task<Json> prune(JobEngine* engine, ItemKind kind, ApiCall call) {
-  const std::string plural = plural_of(kind);
-  const std::string list = to_upper(plural.substr(0, 1)) + plural.substr(1) + "Deleted";
-  Json total{{list, Json::array()}};
-  if (kind != ItemKind::network) total["SpaceReclaimed"] = 0;
-  const Filters asked = call.filters();
-  const std::set<std::vector<std::string>> sets = co_await prunable_labels(engine, kind);
-  for (const std::vector<std::string>& labels : sets) {
-    Filters filters = asked;
-    filters["label"].insert(filters["label"].end(), labels.begin(), labels.end());
-    call.set_filters(filters);
-    // The engine runs one prune at a time, and a neighbour's must not fail this one.
-    for (int attempt = 1;; ++attempt) {
-      try {
-        const Json pruned = co_await engine->engine().post(call.target());
-        add_pruned(total, pruned, list);
-        break;
-      } catch (const EngineRefusal& refusal) {
-        if (attempt == 600 || !contains(refusal.what(), "already running")) throw;
-      }
-      co_await sleep_for(std::chrono::milliseconds(100));
-    }
-  }
-  if (kind == ItemKind::volume && !asked.contains("label")) {
-    const std::vector<std::string> names =
-        co_await engine->view().remove_unlabelled_volumes(prunes_named_volumes(call));
-    for (const std::string& name : names) total[list].push_back(name);
-  }
-  co_return total;
 }
 
 Task<> narrow_info(EngineView* view, Json* info) {

@@ -8,7 +8,6 @@ namespace harrier::container {
 
 Task<Json> list_containers(JobEngine* engine, ApiCall call);
 Task<Json> list_named(JobEngine* engine, ItemKind kind, ApiCall call);
-Task<Json> prune(JobEngine* engine, ItemKind kind, ApiCall call);
 
 /// Takes out of the reply to /info, to /system/df or to /networks/ID what is not the job's to see.
 Task<> narrow_info(EngineView* view, Json* info);

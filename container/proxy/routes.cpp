@@ -4,6 +4,7 @@
 
 #include "container/names.hpp"
 #include "container/proxy/listings.hpp"
+#include "container/proxy/prunes.hpp"
 #include "container/requests/create_request.hpp"
 #include "container/requests/request_fields.hpp"
 #include "container/view/creation.hpp"
@@ -22,6 +23,10 @@ bool starts_container(const ApiCall& call) {
 
 bool stops_container(const ApiCall& call) {
   return is_any(call, {"POST containers/*/stop", "POST containers/*/kill", "DELETE containers/*"});
+}
+
+bool makes_image(const ApiCall& call) {
+  return is_any(call, {"POST build", "POST session", "POST grpc", "POST commit"});
 }
 
 ItemKind named_kind_of(const ApiCall& call) {
@@ -51,7 +56,7 @@ Routes::Way Routes::way_of(const ApiCall& call) const {
   if (call.is("POST containers/*/wait") && engine_.published().has_any()) return Way::by_lines;
   const bool is_answered =
       starts_container(call) || stops_container(call) ||
-      is_any(call, {"GET containers/json", "POST containers/create", "POST containers/prune", "GET containers/*/json",
+      is_any(call, {"GET containers/json", "POST containers/create", "POST */prune", "GET containers/*/json",
                     "POST containers/*/rename", "* networks/**", "* volumes/**", "GET info", "GET system/df"});
   return is_answered ? Way::answered : Way::as_it_is;
 }
@@ -62,6 +67,7 @@ std::string Routes::shown(std::string_view text) const {
 
 Task<> Routes::translate(ApiCall* call) {
   refuse_podmans_own(*call);
+  if (makes_image(*call)) co_await engine_.view().announce();
   if (call->is("* containers/*/**")) {
     const std::string id = co_await engine_.view().container_id(call->part(1));
     call->set_part(1, id);
@@ -125,6 +131,9 @@ Task<ApiAnswer> Routes::answer(ApiCall call, std::string body) {
     answer = co_await answer_about_containers(std::move(call), std::move(body));
   } else if (call.part(0) == "networks" || call.part(0) == "volumes") {
     answer = co_await answer_about_named(std::move(call), std::move(body));
+  } else if (call.is("POST */prune")) {
+    const Json reply = co_await prune_shared(&engine_, std::move(call));
+    answer.body = dump_json(reply);
   } else {
     answer = co_await ask_engine(&call);
     Json fields = parsed_answer(answer);

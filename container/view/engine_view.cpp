@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/crypto/crypto.hpp"
+#include "base/text/encoding.hpp"
+
 namespace harrier::container {
 namespace {
 
@@ -186,12 +189,27 @@ void EngineView::note(ItemKind kind, const std::string& name) {
 Task<> EngineView::claim(std::string what) {
   const Mutex::Turn turn = co_await claiming_.lock();
   if (claimed_.contains(what)) co_return;
-  Json request{{"Name", fmt::format("harrier-claim-{}-{}", engine_.id(), claimed_.size())}};
+  const std::string volume = fmt::format("{}-{}", engine_.id(), claimed_.size());
+  co_await post_claim(volume, what);
+  claimed_.insert(std::move(what));
+}
+
+Task<bool> EngineView::reserve_network_name(std::string name) {
+  const std::string volume = hex_encode(sha256(name)).substr(0, 16);
+  Json made;
+  try {
+    made = co_await post_claim(volume, presence_claim);
+  } catch (const EngineRefusal&) {
+    // Podman refuses where Docker hands out the first one.
+  }
+  co_return json_string(json_object(made, "Labels"), job_label) == engine_.id();
+}
+
+Task<Json> EngineView::post_claim(const std::string& volume, std::string_view what) {
+  Json request{{"Name", "harrier-claim-" + volume}};
   engine_.add_labels(request);
   request["Labels"][std::string(claim_label)] = what;
-  std::string body = dump_json(request);
-  co_await engine_.engine().post("/volumes/create", std::move(body));
-  claimed_.insert(std::move(what));
+  return engine_.engine().post("/volumes/create", dump_json(request));
 }
 
 }  // namespace harrier::container

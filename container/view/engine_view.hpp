@@ -64,6 +64,8 @@ class EngineView {
   Task<> adopt(SeenItem item);
   /// Lets other jobs know that this one runs. Once is enough.
   Task<> announce();
+  /// False if another job has. Before version 25, Docker lets two that ask at once each make a network of one name.
+  Task<bool> reserve_network_name(std::string name);
 
   /// Before a container is removed, since nothing else says whose they were.
   void note_anonymous_volumes(const Item& container);
@@ -80,6 +82,7 @@ class EngineView {
  private:
   using Names = std::set<std::pair<ItemKind, std::string>>;
   Task<> claim(std::string what);
+  Task<Json> post_claim(const std::string& volume, std::string_view what);
 
   JobEngine& engine_;
   Names noted_;

@@ -57,20 +57,18 @@ class NamedCreation {
   /// Null if a neighbour has just taken the name.
   Task<Json> post_plainly() {
     Json reply;
-    if (kind_ == ItemKind::network) set_field(request_, "CheckDuplicate", true);
+    if (kind_ == ItemKind::network) {
+      const bool is_reserved = co_await view_.reserve_network_name(name_);
+      if (!is_reserved) co_return reply;
+    }
     try {
       reply = co_await post_as(name_);
     } catch (const EngineRefusal& refusal) {
       if (!is_about_taken_name(refusal) || contains(refusal.what(), "subnet")) throw;
-      co_return Json();
     }
-    if (kind_ == ItemKind::volume)
-      co_return json_string(json_object(reply, "Labels"), job_label) == engine_.id() ? reply : Json();
-    // Before version 25, Docker lets two that ask at once both have it.
-    const std::vector<Item> networks = co_await list_items(&engine_.engine(), kind_);
-    if (std::ranges::count(networks, name_, &Item::name) < 2) co_return reply;
-    co_await engine_.engine().remove("/networks/" + json_string(reply, "Id"));
-    co_return Json();
+    // Docker hands out a volume that exists.
+    if (kind_ == ItemKind::volume && json_string(json_object(reply, "Labels"), job_label) != engine_.id()) reply = {};
+    co_return reply;
   }
 
   /// No two networks can have one subnet, so jobs that ask for the same name and subnet share one, as kind's do.

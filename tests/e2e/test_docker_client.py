@@ -73,6 +73,7 @@ def test_the_operators_context_and_proxies_hold_and_a_step_can_choose_another_co
             - run: docker context create staging --docker host=unix://$RUNNER_TEMP/none.sock; docker context use staging
             - run: docker ps || true
         """)
+    print(output)
     proxy = "http://me:***@proxy.invalid"
     assert_in_order(output, "step own proxy.invalid", f"build {proxy}", f"action {proxy} [last]", "Cannot connect")
     assert docker.containers() == []

@@ -46,12 +46,14 @@ def test_two_jobs_use_the_same_names_and_clean_up_only_their_own(harrier, docker
         echo reached=$(docker run --rm --network net --link db:other --volumes-from db {image} \\
           sh -c 'wget -qO- db; wget -qO- db.net; wget -qO- other; cat /tmp/index.html') \\
           $(docker run --rm --network container:db {image} wget -qO- 127.0.0.1)
+        [ $JOB = 1 ] || echo "FROM {image}
+          LABEL fresh=1" | docker build -t fresh -
         docker network create unused; docker rm $(docker create -v /anonymous {image}); meet reached
         if [ $JOB = 1 ]; then
           docker kill $(docker ps -q); docker container prune -f; docker network prune -f
-          docker volume rm data; docker volume prune -f
+          docker volume rm data; docker volume prune -f; docker image prune -af --filter label=fresh
         fi
-        meet pruned
+        meet pruned; docker image inspect fresh > /dev/null
         echo "left=$(ids)" $(docker network ls --format '{{{{.Name}}}}' -f type=custom) $(docker volume ls -q | wc -l)
         echo "events=$(grep -c 'container start db$' events)"
     """
