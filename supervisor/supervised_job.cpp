@@ -1,11 +1,30 @@
 #include "supervisor/supervised_job.hpp"
 
 #include "base/log.hpp"
+#include "base/os/accounts.hpp"
 #include "executors/helper_image.hpp"
 #include "supervisor/sandbox_builder.hpp"
 #include "supervisor/wire.hpp"
 
 namespace harrier::supervisor {
+namespace {
+
+/// An imported runner may name a rootless engine, whose socket its jobs can replace with a link to any other.
+void require_users_own_engine(const link::Assignment& assignment, const std::optional<User>& user,
+                              const Fd& connection) {
+  constexpr std::string_view scheme = "unix://";
+  const std::string host = value_or_empty(assignment.imported.variables, "DOCKER_HOST");
+  if (!user || !assignment.imported.keeps_user || !assignment.docker.settings.host.empty() || !host.starts_with(scheme))
+    return;
+  if (is_roots_alone(fs::path(host.substr(scheme.size())).parent_path()) || user_behind(connection) == user->uid)
+    return;
+  throw Error(
+      "DOCKER_HOST names {}, which jobs can replace, and which is not an engine of {}'s. Name the engine in "
+      "docker.host.",
+      host, user->name);
+}
+
+}  // namespace
 
 SupervisedJob::SupervisedJob(const Loop& loop, const link::Assignment* assignment, std::optional<User> user)
     : assignment_(*assignment),
@@ -96,6 +115,7 @@ std::optional<Message> SupervisedJob::answer_at_once(const std::string& name, Re
 std::optional<Message> SupervisedJob::answer_about_engine(const std::string& name, Request& request) {
   if (name == "connect_engine") {
     Fd connection = engine_->connect();
+    require_users_own_engine(assignment_, user_, connection);
     files().expect_changes();
     return message_of({}, std::move(connection));
   }
@@ -133,6 +153,7 @@ Task<Message> SupervisedJob::ask_client(std::string name, Request* request) {
       reply.words.push_back(*word);
     co_return reply;
   }
+  if (assignment_.imported.keeps_user) require_users_own_engine(assignment_, user_, engine_->connect());
   container::ClientBuild build{request->word(), request->word(), request->file()};
   container::Say say = [request](std::string_view line) { request->remarks({std::string(line)}); };
   const std::optional<int> exit_code = co_await engine_->build_with_client(std::move(build), std::move(say));

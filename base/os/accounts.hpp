@@ -13,5 +13,7 @@ std::optional<GroupId> find_group(const std::string& word);
 
 /// Of the entry itself, even if it is a link. Nothing if it cannot be examined.
 std::optional<UserId> owner_of_entry(const fs::path& path);
+/// Who listens at the other end of a local socket. Nothing if that cannot be told.
+std::optional<UserId> user_behind(const Fd& connection);
 
 }  // namespace harrier

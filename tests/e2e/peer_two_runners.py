@@ -122,6 +122,8 @@ PROJECT = {
                     break
                 except OSError:
                     time.sleep(0.2)
+            else:
+                pytest.fail(f"nothing answers on port {port}")
             assert side.strip() == os.environ["SIDE"]
     """,
     ".github/workflows/ci.yml": WORKFLOW,

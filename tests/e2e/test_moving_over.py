@@ -166,6 +166,13 @@ def test_root_follows_no_link_in_the_place_of_the_work_folder(harrier, hub):
     assert (old.home / "roots").stat().st_uid == 0
 
 
+def test_root_follows_no_link_in_the_place_of_the_users_own_engine(harrier, docker):
+    old = OldHost(harrier, harrier.start_hub(), "old")
+    old.move_over(f"echo DOCKER_HOST=unix://$PWD/docker.sock > old/.env; ln -s {docker.socket} docker.sock")
+    job = old.start("true", container=docker.busybox)
+    assert job.wait() == 1 and "is not an engine of ci's" in job.output()
+
+
 def test_what_a_job_could_have_arranged_gives_it_nothing(harrier, hub, scratch):
     folder = OldHost(harrier, hub, "old").folders[0]
     shutil.chown(folder.parent, "nobody")
