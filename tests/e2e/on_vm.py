@@ -69,7 +69,8 @@ def host(packages):
 def test_doctor_finds_every_part_of_the_sandbox_on_cgroup_v2(host):
     assert host.run("grep cgroup /proc/mounts | cut -d' ' -f3") == "cgroup2\n"
     report = host.run("harrier doctor")
-    assert "BPF" in report and "v2" in report, report
+    assert "cgroups: v2" in report and "could open no other device" in report, report
+    assert "each job has its own ports" in report and "zz-harrier" not in report, report
     # The trial of a private network has left the host's /tmp, which is a shared mount here, as it was.
     assert host.run("grep -c ' /tmp' /proc/mounts") == "1\n"
 
@@ -155,7 +156,7 @@ def test_neighbours_have_the_same_paths_and_ports_and_outlive_restarts(host):
     )
     # For each job, a worker with no rights beside a supervisor that is root.
     assert len(re.findall(r"Uid: [1-9].* CapEff: 0+ NoNewPrivs: 1", statuses)) == 2, statuses
-    assert len(re.findall(r"Name: (?!harrier-keeper)\S+ Uid: 0 0 0 0", statuses)) == 2, statuses
+    assert len(re.findall(r"Name: (?!harrier-keeper)\S+ Uid: 0 0 0 0 \S+ \S+ NoNewPrivs: 0", statuses)) == 2, statuses
 
     identities = "systemctl show -P MainPID harrier; stat -c %i /run/docker.sock"
     before = host.run(identities).split()
