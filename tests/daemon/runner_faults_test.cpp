@@ -102,7 +102,8 @@ TEST(RunnerFaults, AStopEndsEachWaitOfARunnerWithNoPlace) {
     host.pass(moment);
     EXPECT_EQ(runner.phase(), phase);
     host.run->cancel();
-    host.pass(1s);
+    // A session that is being opened is waited for, so that it can be closed.
+    host.pass(phase == RunnerPhase::checking_in ? 6s : 1s);
     EXPECT_TRUE(host.run->has_ended);
     EXPECT_THAT(host.server.sessions, IsEmpty());
   }

@@ -47,7 +47,7 @@ TEST(StateFolder, OpensVersion1Files) {
   registration.update({{"group", ""}, {"devices", 0}, {"imported", false}, {"migrated_address", nullptr}});
   EXPECT_EQ(Json::parse(read_file(file)), registration);
   Json written = job;
-  written.update({{"log_copy", ""}, {"results_url", ""}});
+  written.update({{"log_copy", ""}, {"results_url", ""}, {"answers_pings", false}});
   EXPECT_EQ(Json::parse(read_file(folder.job_record_file())), written);
 
   // As bb6a4ec's `harrier import` left it.
