@@ -82,6 +82,7 @@ Task<> Daemon::run() {
 }
 
 void Daemon::update_standing_runners() {
+  host_.settings.remember_pools(host_.state);
   std::map<fs::path, std::optional<WantedRunner>> wanted;
   for (const auto& [path, entry] : standing_) wanted[path];
   for (const RunnerFolder& folder : host_.state.runners()) wanted[folder.path()];

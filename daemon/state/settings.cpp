@@ -1,5 +1,6 @@
 #include "daemon/state/settings.hpp"
 
+#include "base/log.hpp"
 #include "base/os/host.hpp"
 #include "base/text/unicode.hpp"
 
@@ -17,7 +18,8 @@ Settings::Values Settings::Values::read(config::Config config, const fs::path& s
   std::string ca_pem = config::read_ca_file(config.github.ca_file);
   const std::string setup_info =
       read_file_if_present(state_folder / ".setup_info", config::max_config_bytes).value_or("");
-  return {std::move(config), std::move(ca_pem), std::move(environment), decode_text_file(setup_info)};
+  return {std::move(config), std::move(ca_pem), std::move(environment), decode_text_file(setup_info),
+          StateFolder(state_folder).load_served_pools()};
 }
 
 Settings::Values Settings::Values::read_for_self_test(config::Config config, const fs::path& state_folder) {
@@ -44,7 +46,18 @@ std::string Settings::ca_pem(const StoredRunner& runner) const {
 
 bool Settings::has_lost_pool(const StoredRunner& runner) const {
   const auto is_its = [&runner](const config::Pool& pool) { return iequals(pool.name, runner.pool); };
-  return !runner.pool.empty() && std::ranges::none_of(config().pools, is_its);
+  return !runner.pool.empty() && std::ranges::none_of(config().pools, is_its) &&
+         (!config().pools.empty() || values_.served_pools.contains(to_lower(runner.pool)));
+}
+
+void Settings::remember_pools(const StateFolder& state) {
+  const std::size_t before = values_.served_pools.size();
+  for (const config::Pool& pool : config().pools) values_.served_pools.insert(to_lower(pool.name));
+  try {
+    if (values_.served_pools.size() != before) state.save_served_pools(values_.served_pools);
+  } catch (const Error& error) {
+    log_warning("{}", error.what());
+  }
 }
 
 config::Pool Settings::pool_of(const StoredRunner& runner) const {

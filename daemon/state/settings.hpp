@@ -22,6 +22,7 @@ class Settings {
     std::string ca_pem;
     Environment environment;
     std::string setup_info;
+    std::set<std::string> served_pools;
   };
 
   explicit Settings(Values values) : values_(std::move(values)) {}
@@ -34,8 +35,12 @@ class Settings {
   std::string ca_pem(const StoredRunner& runner) const;
   /// The settings for the runner's next job.
   config::Pool pool_of(const StoredRunner& runner) const;
-  /// Whether it was registered for a pool that the configuration lacks.
+  /// Whether its pool has left the configuration. One that `register --config` took from a file which no daemon reads
+  /// was never in it.
   bool has_lost_pool(const StoredRunner& runner) const;
+
+  /// Notes in the state folder that the configuration has its pools.
+  void remember_pools(const StateFolder& state);
 
   /// To wait for it changes nothing.
   mutable Notifier changed;

@@ -27,6 +27,7 @@ constexpr int format_version = 1;
 constexpr std::string_view registration_file = "registration.json";
 constexpr std::string_view drains_file = "drained.json";
 constexpr std::string_view id_file = "id.json";
+constexpr std::string_view pools_file = "pools.json";
 constexpr std::string_view releases_file = "releases.json";
 constexpr std::string_view jit_record_file = "runner.json";
 constexpr std::string_view scale_set_file = "scale-set.json";
@@ -277,6 +278,20 @@ Drains StateFolder::load_drains() const {
 
 void StateFolder::save_drains(const Drains& drains) const {
   save(path_ / drains_file, {{"host", drains.host}, {"pools", drains.pools}}, Durability::power_cut);
+}
+
+std::set<std::string> StateFolder::load_served_pools() const {
+  try {
+    const std::vector<std::string> names = json_strings(load(path_ / pools_file).value_or(Json()), "served");
+    return {names.begin(), names.end()};
+  } catch (const Error& error) {
+    log_warning("{}", set_aside_if_damaged(error));
+    return {};
+  }
+}
+
+void StateFolder::save_served_pools(const std::set<std::string>& names) const {
+  save(path_ / pools_file, {{"served", names}}, Durability::power_cut);
 }
 
 StringMap StateFolder::load_newest_releases() const {

@@ -140,6 +140,10 @@ class StateFolder {
 
   Drains load_drains() const;
   void save_drains(const Drains& drains) const;
+  /// The pools that a daemon has ever had in its configuration, in lower case.
+  std::set<std::string> load_served_pools() const;
+  void save_served_pools(const std::set<std::string>& names) const;
+
   /// The newest runner release that each server has named, by its URL.
   StringMap load_newest_releases() const;
   void save_newest_releases(const StringMap& releases) const;

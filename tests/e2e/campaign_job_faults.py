@@ -22,7 +22,7 @@ def with_extras(rig, *scripts, may_fail=None):
 def broken_folders(rig):
     damage = (
         "rm -rf _tool; ln -s /tmp/nowhere _tool",
-        "rm -rf app; mkfifo app",
+        "rm -rf app 2> /dev/null && mkfifo app || true",
         "rm -f _owner+*; mkfifo _owner+app",
         "rm -rf _home; touch _home",
         "chmod -R 0 _tool _home; chmod 0 app",

@@ -52,7 +52,8 @@ def test_it_pulls_a_job_over_https_and_runs_a_shell_step_and_a_node_action(harri
 
     output = harrier.call(
         "run",
-        harrier.workflow("""
+        harrier.workflow(
+            """
         on: push
         jobs:
           build:
@@ -60,7 +61,8 @@ def test_it_pulls_a_job_over_https_and_runs_a_shell_step_and_a_node_action(harri
             steps:
               - run: echo "$RUNNER_ARCH $(uname -m) $HOSTTYPE"
               - uses: acme/js@v1
-    """),
+    """
+        ),
         *hub.run_flags,
     ).stdout
     assert f"\n{arch.upper()} {QEMU_NAMES[arch]} {QEMU_NAMES[arch]}\n" in output

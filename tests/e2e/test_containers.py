@@ -366,7 +366,8 @@ def test_a_runner_that_is_not_root_gets_its_files_back_too(harrier, docker):
 
 
 def test_the_stock_client_works_through_the_proxy_and_leaves_nothing(harrier, docker):
-    output = harrier.run_steps(f"""
+    output = harrier.run_steps(
+        f"""
         - run: |
             head -c 3000000 /dev/zero | docker run --rm -i {docker.busybox} wc -c
             docker network create mine; docker volume create mine
@@ -381,7 +382,8 @@ def test_the_stock_client_works_through_the_proxy_and_leaves_nothing(harrier, do
             printf 'version: "3"\\nservices:\\n  a: {{image: "{docker.busybox}", command: sleep 600}}' \\
               > docker-compose.yml
             docker-compose up -d; docker-compose exec -T a expr 40 + 3
-    """)
+    """
+    )
     assert_in_order(output, "3000000\n", "\n42\n", "built-42", "private-42", "code 9", "\n43\n", "were left behind")
     assert (docker.containers(), docker.networks(), docker.volumes()) == ([], [], [])
 

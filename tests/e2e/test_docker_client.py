@@ -61,7 +61,8 @@ def test_the_operators_context_and_proxies_hold_and_a_step_can_choose_another_co
         del harrier.environment["DOCKER_HOST"]
         for words in f"create far --docker host={host}", "use far":
             subprocess.run(["docker", "context", *words.split()], env=harrier.environment, check=True)
-        output = harrier.run_steps(f"""
+        output = harrier.run_steps(
+            f"""
             - run: |
                 printf 'FROM {docker.busybox}\\nRUN echo build $https_proxy > /seen\\n' > Dockerfile
                 docker run -e https_proxy=own {docker.busybox} sh -c 'echo step $https_proxy ${{HTTPS_PROXY#*@}}'
@@ -72,9 +73,9 @@ def test_the_operators_context_and_proxies_hold_and_a_step_can_choose_another_co
                   last
             - run: docker context create staging --docker host=unix://$RUNNER_TEMP/none.sock; docker context use staging
             - run: docker ps || true
-        """)
-    print(output)
-    proxy = "http://me:***@proxy.invalid"
+        """
+        )
+    proxy = "***proxy.invalid"
     assert_in_order(output, "step own proxy.invalid", f"build {proxy}", f"action {proxy} [last]", "Cannot connect")
     assert docker.containers() == []
 

@@ -98,7 +98,9 @@ def test_a_deployment_stays_with_its_files_until_a_later_job_replaces_it(harrier
     host.run("rm -r roots")
     assert names(docker) == ["/shop"] and [volume["Name"] for volume in docker.volumes()] == ["data"]
     host.run(f"docker exec -u 999 shop touch /db/new; docker rm -f shop; {run} sleep 600")
-    output = host.run("docker exec shop cat /data/rows; docker rm -f shop; docker network rm net; docker volume rm data")
+    output = host.run(
+        "docker exec shop cat /data/rows; docker rm -f shop; docker network rm net; docker volume rm data"
+    )
     assert said(output, "row") == "42" and (names(docker), docker.networks(), docker.volumes()) == ([], [], [])
     host.run("rm -r db")
 

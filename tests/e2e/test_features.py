@@ -47,7 +47,7 @@ def printed(output):
 
 def test_the_hubs_patterns_hide_what_those_of_github_com_do(harrier, github, meeting):
     # Each also with one character missing, to find the patterns' edges.
-    near = [each[:at] + each[at + 1:] for each in CREDENTIALS for at in range(len(each))]
+    near = [each[:at] + each[at + 1 :] for each in CREDENTIALS for at in range(len(each))]
     lines = [*CREDENTIALS, *near, *(shape.format(each) for each in CREDENTIALS for shape in ("é{}é", "a {}; b"))]
     (meeting / "lines").write_text("\n".join(["from here", *lines, "to here", ""]))
     from_the_hub = printed(harrier.run_steps(f"- run: cat {meeting}/lines"))

@@ -160,7 +160,7 @@ def test_a_bad_archive_is_refused_and_the_installed_node_stays(harrier, scratch)
     ):
         assert complaint in harrier.call("node", "install", "24", "--from", archive, expect=1).stderr
     assert "ran on v24.1.0" in run_action(harrier)
-    assert [entry.name for entry in (harrier.state / "node").iterdir()] == ["node24"]
+    assert [entry.name for entry in (harrier.state / "node").iterdir() if entry.name != ".lock"] == ["node24"]
 
 
 @once

@@ -173,7 +173,8 @@ def test_a_folder_that_cannot_be_removed_does_not_stop_the_disk_from_being_recla
     subprocess.run(["mount", "--bind", stuck, stuck], check=True)
     harrier.write("work/z-large/file", "x" * (28 << 20), harrier.state)
     daemon = harrier.start("serve", "--config", harrier.config('[disk]\nmin_free = "8M"\n[[pool]]\nname = "a"', hub))
-    assert harrier.submit(hub, "true").wait() == 0 and "cannot remove" in daemon.output()
+    assert harrier.submit(hub, "true").wait() == 0 and (stuck / "file").exists()
+    assert "emptying" in daemon.output() and not (harrier.state / "work/z-large/file").exists()
 
 
 def test_what_a_stopped_daemon_was_removing_is_removed_by_the_next(harrier, hub):

@@ -167,7 +167,9 @@ def test_secrets_users_sudo_and_the_watchdog(host):
     assert not [secret for secret in (token, "PRIVATE KEY", "neighbours-42") if secret in spy.output()]
 
     # `sudo -l` only asks.
-    host.run("echo '%harrier-job ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/jobs; visudo -c")
+    host.run(
+        "echo '%harrier-job ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/jobs; chmod 440 /etc/sudoers.d/jobs; visudo -c"
+    )
     commands = ["systemctl restart cron", "poweroff", "/usr/sbin/reboot -f", "shutdown -h now", "systemctl -i reboot"]
     answers = host.run("".join(f"sudo -l -U harrier-job {command} || true\n" for command in commands))
     assert answers == "/usr/bin/systemctl restart cron\n"

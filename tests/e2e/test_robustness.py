@@ -146,7 +146,7 @@ def test_a_cancellation_arrives_while_files_are_hashed(harrier, hub):
 
 def test_a_result_that_is_too_large_is_sent_smaller(harrier, github):
     github.fault = lambda request: (413, {}) if request.name == "completejob" and len(request.body) > 20_000 else None
-    job = github.add_job("for n in $(seq 10); do echo ::notice::$(seq 1000); done; echo ::error::kept")
+    job = github.add_job("for n in $(seq 10); do echo ::warning::$(seq 1000); done; echo ::error::kept")
     harrier.call("serve", "--jitconfig", github.jit_config())
     result = json.dumps(github.results[job])
     assert '"kept"' in result and "annotations were left out" in result and len(github.calls("completejob")) == 2
@@ -181,7 +181,6 @@ def test_a_secret_is_masked_however_a_service_or_a_build_tears_it(harrier, docke
         "for to in 1 2; do printf tor >&$to; sleep 0.1; echo other >&$((3 - to)); sleep 0.1; echo n-secret >&$to; done"
     )
     flood = 'yes "$0" | head -n 200000 | tr "\\n" "\\r"'
-    harrier.write("action.yml", "runs: {using: docker, image: Dockerfile}")
     harrier.write("torn.sh", torn)
     harrier.write("Dockerfile", f'FROM {docker.busybox}\nCOPY torn.sh /\nRUN sh /torn.sh\nCMD ["true"]')
     script = harrier.write(
@@ -191,7 +190,7 @@ def test_a_secret_is_masked_however_a_service_or_a_build_tears_it(harrier, docke
     script.chmod(0o755)
     service = {"image": docker.busybox, "volumes": [f"{script}:/run.sh"], "options": "--entrypoint /run.sh"}
     wait = "until docker logs --tail 1 ${{ job.services.s.id }} | grep -q END; do sleep 0.1; done"
-    steps = [{"uses": "actions/checkout@v4"}, {"uses": "./"}, {"run": wait}]
+    steps = [{"run": f"cp {harrier.repository}/{{torn.sh,Dockerfile}} ."}, {"uses": "./"}, {"run": wait}]
     workflow = harrier.job_workflow("", steps=steps, services={"s": service})
     output = harrier.call("run", workflow, "--secret", "KEY=torn-secret").stdout
     assert output.count("other\n") == 4 and output.count("***\n") >= 200_000

@@ -148,12 +148,14 @@ def test_other_repositories_are_cloned_and_their_workflows_called(harrier, scrat
     git(folder, "init", "-qb", "trunk")
     git(folder, "add", ".")
     git(folder, "commit", "-qm", "Start")
-    workflow = harrier.workflow("""
+    workflow = harrier.workflow(
+        """
         on: push
         jobs:
           near: {uses: acme/near/.github/workflows/called.yml@v1}
           far: {uses: acme/far/.github/workflows/called.yml@trunk}
-    """)
+    """
+    )
     flags = ["run", workflow, "--actions-url", f"file://{scratch}/upstream"]
     output = harrier.call(*flags, "--actions", scratch / "actions").stdout
     assert "\ncloned near\n" in output and "\ncloned far\n" in output

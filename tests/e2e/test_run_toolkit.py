@@ -22,7 +22,8 @@ def workflow(harrier):
 
 def test_a_large_artifact_and_cache_entry_make_the_round_trip_with_flat_memory(harrier, workflow, scratch):
     gate = scratch / "gate"
-    file = workflow(f"""
+    file = workflow(
+        f"""
         on: push
         jobs:
           produce:
@@ -54,7 +55,8 @@ def test_a_large_artifact_and_cache_entry_make_the_round_trip_with_flat_memory(h
                   test "$(cksum < downloaded/model.bin)" = "${{{{ needs.produce.outputs.sum }}}}"
                   test "$(cksum < model.bin)" = "${{{{ needs.produce.outputs.sum }}}}"
                   echo "checked-$((6 * 7))"; until [ -e {gate}2 ]; do sleep 0.1; done
-    """)
+    """
+    )
     run = harrier.start("run", file, env=LEAN_SANITIZER)
     run.wait_for_output("ready-42")
     memory = PeakMemory(run.pid)
@@ -69,7 +71,8 @@ def test_a_large_artifact_and_cache_entry_make_the_round_trip_with_flat_memory(h
 def test_artifacts_and_cache_entries_outlast_their_run(harrier, workflow):
     harrier.call(
         "run",
-        workflow("""
+        workflow(
+            """
         on: push
         jobs:
           first:
@@ -85,11 +88,13 @@ def test_artifacts_and_cache_entries_outlast_their_run(harrier, workflow):
               - run: |
                   test "${{ steps.list.outputs.names }}" = "final note"
                   test "${{ steps.new.outputs.saved }} ${{ steps.again.outputs.saved }}" = "true false"
-    """),
+    """
+        ),
     )
     output = harrier.call(
         "run",
-        workflow("""
+        workflow(
+            """
         on: push
         jobs:
           second:
@@ -103,7 +108,8 @@ def test_artifacts_and_cache_entries_outlast_their_run(harrier, workflow):
                 with: {operation: restore, key: note-2, restore-keys: note-, path: note.txt, service: v1}
               - {uses: ./a/id-token, with: {audience: sts}}
               - run: echo $(cat earlier/note.txt note.txt) ${{ steps.cache.outputs.matched }}
-    """),
+    """
+        ),
     ).stdout
     assert "\nkept kept note-1\n" in output
     assert "\naud=sts sub=repo:local/repository:ref:refs/heads/main\n" in output

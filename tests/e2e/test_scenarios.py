@@ -133,9 +133,11 @@ def test_a_server_lives_from_step_to_step_and_ends_with_the_job(place):
 def test_cancelling_reaches_every_process_before_the_next_step(place):
     child, orphan = sleeper(), sleeper()
     steps = [
-        {"run": f"""trap 'echo interrupted-$((6 * 7)); exit 1' INT
+        {
+            "run": f"""trap 'echo interrupted-$((6 * 7)); exit 1' INT
                 (setsid sh -c 'trap "" INT TERM; echo $$ > pid; exec {orphan}' >/dev/null 2>&1 &)
-                {child}"""},
+                {child}"""
+        },
         {"if": "always()", "run": "sleep 0.3; grep -qs '^State:.[RS]' /proc/$(cat pid)/status || echo gone-$((6 * 7))"},
     ]
     run = place.harrier.start("run", place.workflow(steps), *place.flags)

@@ -6,7 +6,8 @@ from support import assert_in_order, is_running, wait_for
 
 
 def test_cancellation_spares_the_steps_whose_condition_still_holds(harrier, scratch):
-    workflow = harrier.workflow(f"""
+    workflow = harrier.workflow(
+        f"""
         on: push
         jobs:
           test:
@@ -24,7 +25,8 @@ def test_cancellation_spares_the_steps_whose_condition_still_holds(harrier, scra
                 run: echo skipped-$((6 * 7))
               - if: cancelled()
                 run: echo status-${{{{ job.status }}}}-$((6 * 7))
-    """)
+    """
+    )
     run = harrier.start("run", workflow)
     run.wait_for_output("ready-42")
     assert run.stop(signal.SIGINT) == 1
@@ -121,7 +123,8 @@ def test_jobs_use_the_operators_tools_and_install_apart(harrier, scratch):
     harrier.write("tools/Python/3.12.1/x64/python", "given", scratch)
     harrier.write("tools/Python/3.12.1/x64.complete", "", scratch)
     harrier.write("tools/Python/3.13.0/x64/python", "half installed", scratch)
-    workflow = harrier.workflow(f"""
+    workflow = harrier.workflow(
+        f"""
         on: push
         jobs:
           test:
@@ -133,6 +136,7 @@ def test_jobs_use_the_operators_tools_and_install_apart(harrier, scratch):
                   test "$(cat 3.12.1/x64/python)" = given -a -e 3.12.1/x64.complete
                   mkdir 3.13.0; touch {scratch}/${{{{ matrix.n }}}}
                   until [ -e {scratch}/1 -a -e {scratch}/2 ]; do sleep 0.05; done
-    """)
+    """
+    )
     harrier.call("run", workflow, env={"RUNNER_TOOL_CACHE": str(scratch / "tools")})
     harrier.run_steps('- run: test -d "$RUNNER_TOOL_CACHE/Python/3.13.0"')

@@ -124,7 +124,7 @@ def test_a_state_folder_whose_workers_have_died_is_served_and_cleaned_up(harrier
     for pattern in "remains/*", "on-demand/*", "runners/*/job.json":
         wait_for(lambda: not list(harrier.state.glob(pattern)), f"{pattern} to go")
 
-    assert harrier.submit(hub, '[[ $RUNNER_NAME = old-gpu-1 && $HARRIER_DEVICES = gpu[23] ]]', "big").wait() == 0
+    assert harrier.submit(hub, "[[ $RUNNER_NAME = old-gpu-1 && $HARRIER_DEVICES = gpu[23] ]]", "big").wait() == 0
     harrier.call("run", harrier.job_workflow("true", "small"), *hub.run_flags)
     for name in sample_names("state/runners/*/registration.json"):
         assert (scratch / name).read_text() == sample(name, scratch, hub)
