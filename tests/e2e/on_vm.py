@@ -143,7 +143,7 @@ def test_neighbours_have_the_same_paths_and_ports_and_outlive_restarts(host):
         test "$(curl -s localhost:29500)" = $RUNNER_NAME
         echo "found containers: [$(DOCKER_HOST=unix:///run/docker.sock docker create IMAGE sh |
           xargs docker inspect -f '{{index .Config.Labels "harrier.runner"}}')]"
-        test /run/docker.sock -ef ${DOCKER_HOST#unix://}
+        test /run/docker.sock -ef $RUNNER_TEMP/../_docker.sock
     """.replace(
         "IMAGE", IMAGE
     )

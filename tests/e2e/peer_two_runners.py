@@ -56,7 +56,6 @@ jobs:
           mkdir -p ~/.cache/built; echo "$RUNNER_NAME" | tee ~/.cache/built/by > .venv/by
       - run: pip install editables && python -c 'import editables'
       - name: Start the Compose project
-        if: env.COMPOSE
         run: mkdir for-web; echo "$SIDE" > for-web/side; $COMPOSE up -d
       - name: Start the server
         run: |
@@ -66,7 +65,6 @@ jobs:
       - name: Ask again while the other job has its own
         run: ./meet serving; .venv/bin/pytest -q; ./meet asked
       - name: Stop the project while the other job keeps its own
-        if: env.COMPOSE
         run: |
           test "$(docker ps --format '{{.Names}}')" = shop-web
           test "$(docker exec shop-web cat /site/side)" = "$SIDE"
@@ -114,7 +112,7 @@ PROJECT = {
             assert numpy.arange(4).sum() == 6
 
 
-        @pytest.mark.parametrize("port", [29500, 8080] if os.environ["COMPOSE"] else [29500])
+        @pytest.mark.parametrize("port", [29500, 8080])
         def test_the_server_is_this_jobs(port):
             for _ in range(100):
                 try:

@@ -49,6 +49,9 @@ echo '%harrier-job ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/harrier
 class RefusingRegistry(http.server.BaseHTTPRequestHandler):
     """As Docker Hub answers for a name that it does not have."""
 
+    # Docker tries TLS first, and goes on only if the answer to that begins as HTTP does.
+    default_request_version = "HTTP/1.0"
+
     def do_GET(self):
         body = b'{"errors": [{"code": "DENIED", "message": "requested access to the resource is denied"}]}'
         self.send_response(200 if self.path == "/v2/" else 401)

@@ -19,10 +19,11 @@ class Machine:
 
     def boot(self):
         """The kernel has NVMe built in, and so needs no initrd. What the guest writes is dropped at its end."""
+        options = "net.ifnames=0 systemd.ssh_auto=no"
         command = f"""setpriv --pdeathsig KILL qemu-system-x86_64 -accel tcg
             -machine q35 -cpu Nehalem -smp 2 -m 3G -nodefaults -display none -no-reboot -serial stdio
             -kernel kernel -drive file=disk,format=raw,if=none,id=disk,snapshot=on -device nvme,drive=disk,serial=1
-            -append 'root=/dev/nvme0n1 rootwait rw console=ttyS0 panic=-1 quiet mitigations=off net.ifnames=0 systemd.ssh_auto=no'
+            -append 'root=/dev/nvme0n1 rootwait rw console=ttyS0 panic=-1 quiet mitigations=off {options}'
             -device virtio-rng-pci -nic user,model=virtio-net-pci,ipv6=off,hostfwd=tcp:127.0.0.1:{SSH_PORT}-:22"""
         self.qemu = Background(shlex.split(command), self.folder / "console.log", cwd=self.image)
         wait_for(self.answers, "the guest's ssh", SLOW_PATIENCE, longest_pause=3)
