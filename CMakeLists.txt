@@ -20,10 +20,11 @@ harrier_library(link PUBLIC harrier_executors)
 harrier_library(config PUBLIC harrier_link harrier_protocol PRIVATE tomlplusplus::tomlplusplus)
 harrier_library(supervisor PUBLIC harrier_link)
 harrier_library(worker PUBLIC harrier_supervisor harrier_protocol)
-harrier_library(daemon PUBLIC harrier_config PRIVATE PkgConfig::systemd PkgConfig::prometheus)
+harrier_library(daemon PUBLIC harrier_config PRIVATE PkgConfig::systemd PkgConfig::prometheus PkgConfig::sqlite)
 harrier_library(hub PUBLIC harrier_planner harrier_protocol)
 harrier_library(cli PUBLIC harrier_worker harrier_daemon harrier_hub PRIVATE CLI11::CLI11)
 include(cmake/StepHelper.cmake)
+include(cmake/Page.cmake)
 
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HARRIER_VERSION="${PROJECT_VERSION}"
                                                         SKIP_PRECOMPILE_HEADERS ON)

@@ -81,6 +81,10 @@ std::int64_t unix_seconds(WallTime time) {
   return chrono::floor<chrono::seconds>(time.time_since_epoch()).count();
 }
 
+std::int64_t unix_milliseconds(WallTime time) {
+  return std::chrono::floor<Duration>(time.time_since_epoch()).count();
+}
+
 Duration elapsed_since(SteadyClock::time_point start) {
   return chrono::duration_cast<Duration>(SteadyClock::now() - start);
 }

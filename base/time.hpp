@@ -23,6 +23,7 @@ std::optional<Duration> parse_timespan(std::string_view text);
 std::string format_duration(Duration duration);
 
 std::int64_t unix_seconds(WallTime time = WallClock::now());
+std::int64_t unix_milliseconds(WallTime time = WallClock::now());
 Duration elapsed_since(SteadyClock::time_point start);
 /// Spreads retries, so that a fleet does not return all at once.
 Duration random_between(Duration low, Duration high);

@@ -14,6 +14,11 @@ int main(int argc, char** argv) {
   commands.push_back(
       {"status", "Show what each runner is doing, or why it takes no jobs", make_status_command(), false});
   commands.push_back({"logs", "Print or follow a job's masked log", make_logs_command()});
+  commands.push_back({"jobs", "List the jobs that have run here", make_jobs_command()});
+  commands.push_back({"usage", "Show who had the devices for how long, and used them", make_usage_command()});
+  commands.push_back({"web", "Serve a page with the devices, the jobs and their logs", make_web_command()});
+  commands.push_back({"cancel", "End a runner's job, or release one that is held", make_cancel_command()});
+  commands.push_back({"shell", "Open a terminal in a runner's job", make_shell_command()});
   commands.push_back({"drain", "Take no new jobs on the host, a pool or a device", make_drain_command()});
   commands.push_back({"resume", "End a drain or a quarantine", make_resume_command()});
   commands.push_back({"reload", "Have the daemon read its configuration again", make_reload_command()});

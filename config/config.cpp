@@ -17,50 +17,9 @@ bool has_control_character(std::string_view text) {
   return without_control_characters(text) != text;
 }
 
-template <typename Parsed>
-std::optional<std::string> fault_in(std::string_view text) {
-  try {
-    Parsed::parse(text);
-    return std::nullopt;
-  } catch (const UsageError& error) {
-    return error.what();
-  }
-}
-
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-  const auto is_allowed = [&](unsigned char c) {
-    return std::isalnum(c) != 0 || contains(punctuation, std::string(1, c));
-  };
-  return !text.empty() && text.size() <= 64 && std::all_of(text.begin(), text.end(), is_allowed);
-}
-
 std::optional<std::string> fault_in_cache_name(std::string_view name) {
   if (is_made_of(name, "-_")) return std::nullopt;
   return "a cache's name is 1 to 64 letters, digits, '-' or '_'";
-}
-
-std::optional<std::string> fault_in_variable(std::string_view name) {
-  if (is_made_of(name, "_") && std::isdigit(name[0]) == 0) return std::nullopt;
-  return "a variable's name is 1 to 64 letters, digits or '_', as in \"CCACHE_DIR\"";
-}
-
-GitHubSettings read_github(const Section& github) {
-  github.allow_keys_of("github");
-  // An App is known by its number or by its client id.
-  const bool has_number = github.has("app_id") && github.find("app_id")->is_integer();
-  GitHubSettings settings{
-      .url = github.text("url", fault_in<protocol::GitHubUrl>),
-      .token_file = github.path("token_file"),
-      .app_id = has_number ? std::to_string(github.integer("app_id", 0, 1, std::numeric_limits<int>::max()))
-                           : github.text("app_id"),
-      .app_key_file = github.path("app_key_file"),
-      .ca_file = github.path("ca_file"),
-      .runner_version = github.text("runner_version", fault_in_runner_version)};
-  if (!settings.app_id.empty() && !settings.token_file.empty())
-    github.refuse("app_id", "both token_file and app_id are set; keep one");
-  if (settings.app_id.empty() && !settings.app_key_file.empty())
-    github.refuse("app_key_file", "app_key_file needs app_id; add the App's id");
-  return settings;
 }
 
 DiskLimits read_disks(const Section& disk) {
@@ -79,7 +38,8 @@ std::vector<NamedCache> read_caches(const Section& pool) {
     NamedCache cache{.name = to_lower(section.text("name", fault_in_cache_name)),
                      .variable = section.text("variable", fault_in_variable),
                      .container_path = section.text("container_path"),
-                     .limit = section.size("limit", NamedCache().limit)};
+                     .limit = section.size("limit", NamedCache().limit),
+                     .goes_whole = section.boolean("whole", NamedCache().goes_whole)};
     if (cache.name.empty()) section.refuse("name", "this cache has no name; add name = \"...\"");
     if (section.has("container_path") && !cache.container_path.is_absolute())
       section.refuse("container_path", "'container_path' must start with /");
@@ -108,7 +68,14 @@ link::JobSettings read_jobs(const Section& jobs, const Section& node) {
   return settings;
 }
 
-Pool read_pool(const Section& section, const Pool& defaults, const std::vector<Pool>& earlier) {
+WebSettings read_web(const Section& web) {
+  web.allow_keys_of("web");
+  return {web.text("listen", fault_in<ListenAddress>), web.texts("hosts"), web.text("notice")};
+}
+
+Pool read_pool(const Section& section, const Config& config) {
+  const Pool& defaults = config.default_pool;
+  const std::vector<Pool>& earlier = config.pools;
   section.allow_keys_of("pool");
   const Pool usual;
   Pool pool{.name = section.text("name", fault_in_name),
@@ -123,6 +90,8 @@ Pool read_pool(const Section& section, const Pool& defaults, const std::vector<P
             .caches = read_caches(section)};
   pool.wants_hardware_labels = section.boolean("hardware_labels", pool.default_labels);
   pool.most_failures = section.integer("withdraw_after_failures", defaults.most_failures, 0, max_failures_in_a_row);
+  pool.server = read_server_name(section, config);
+  read_team_keys(section, pool);
   read_on_demand(section, pool);
   const toml::source_region& where = section.table().source();
   if (pool.name.empty()) section.refuse(where, "this pool has no name; add name = \"...\"");
@@ -206,8 +175,7 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
   const Section jobs = top.section("jobs");
   const Section metrics = top.section("metrics");
   metrics.allow_keys_of("metrics");
-  Config config{.github = read_github(top.section("github")),
-                .jobs = read_jobs(jobs, top.section("node")),
+  Config config{.jobs = read_jobs(jobs, top.section("node")),
                 .user_per_runner =
                     jobs.has("user_per_runner") ? std::optional(jobs.boolean("user_per_runner", false)) : std::nullopt,
                 .default_pool = {.devices = read_device_request(jobs, devices::Request().visible_devices),
@@ -220,18 +188,37 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
   config.default_pool.most_failures = jobs.integer("withdraw_after_failures", 0, 0, max_failures_in_a_row);
   config.workers = {jobs.duration("worker_grace", WorkerLimits().grace),
                     jobs.duration("worker_silence", WorkerLimits().silence)};
+  read_servers(top, config);
+  read_team_keys(jobs, config.default_pool);
+  config.work_disk = top.section("disk").path("work_folder");
+  top.section("history").allow_keys_of("history");
+  config.history_limit = top.section("history").integer("jobs", config.history_limit, 0, max_history_limit);
+  config.web = read_web(top.section("web"));
   int runners = 0;
   for (const Section& section : top.sections("pool")) {
-    const Pool& pool = config.pools.emplace_back(read_pool(section, config.default_pool, config.pools));
+    const Pool& pool = config.pools.emplace_back(read_pool(section, config));
     runners += pool.on_demand ? 0 : pool.runners;
     if (runners > max_runners)
       section.refuse("runners", fmt::format("one daemon serves at most {} runners; ask for fewer", max_runners));
   }
+  follow_docker_groups(top, config);
   return config;
 }
 
 Config load_config(const fs::path& file) {
   return parse_config(read_users_file(file), file);
+}
+
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+  const auto is_allowed = [&](unsigned char c) {
+    return std::isalnum(c) != 0 || contains(punctuation, std::string(1, c));
+  };
+  return !text.empty() && text.size() <= 64 && std::all_of(text.begin(), text.end(), is_allowed);
+}
+
+std::optional<std::string> fault_in_variable(std::string_view name) {
+  if (is_made_of(name, "_") && std::isdigit(name[0]) == 0) return std::nullopt;
+  return "a variable's name is 1 to 64 letters, digits or '_', as in \"CCACHE_DIR\"";
 }
 
 std::optional<std::string> fault_in_name(std::string_view name) {

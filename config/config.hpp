@@ -17,6 +17,7 @@ inline constexpr std::size_t max_config_bytes = 1 << 20;
 inline constexpr int max_runners_in_pool = 1000;
 inline constexpr int max_runners = 10'000;
 inline constexpr int max_failures_in_a_row = 1000;
+inline constexpr int max_history_limit = 10'000'000;
 inline constexpr int max_devices_in_lease = 256;
 
 /// A folder that a pool's jobs find as the last one left it.
@@ -28,6 +29,7 @@ struct NamedCache {
   fs::path container_path;
   /// Zero means none.
   std::uint64_t limit = 0;
+  bool goes_whole = false;
 };
 
 /// Of a pool whose runners are made for the jobs that wait.
@@ -73,6 +75,10 @@ struct Pool {
   std::optional<SlurmSettings> slurm;
   /// A runner is withdrawn when so many of its jobs in a row have failed. Zero means never.
   int most_failures = 0;
+  /// Empty means `[github]`.
+  std::string server;
+  link::JobPolicy policy;
+  link::PoolGrants grants;
   bool wants_hardware_labels = true;
   /// These two are set once the host has been examined. Without its hardware, the labels are incomplete.
   std::vector<std::string> hardware_labels;
@@ -85,6 +91,8 @@ struct Pool {
 };
 
 struct GitHubSettings {
+  /// Empty for `[github]`.
+  std::string name;
   std::string url;
   fs::path token_file;
   std::string app_id;
@@ -92,6 +100,18 @@ struct GitHubSettings {
   fs::path ca_file;
   /// Empty means the default.
   std::string runner_version;
+
+  bool is_at(std::string_view other_url) const;
+};
+
+struct WebSettings {
+  /// Empty means that the daemon serves no page.
+  std::string listen;
+  /// The names that the page is reached by, beside addresses, `localhost` and the host's own.
+  std::vector<std::string> hosts;
+  std::string notice;
+
+  bool operator==(const WebSettings&) const = default;
 };
 
 /// In bytes; zero means no limit.
@@ -113,6 +133,7 @@ struct WorkerLimits {
 
 struct Config {
   GitHubSettings github;
+  std::vector<GitHubSettings> servers;
   link::JobSettings jobs;
   /// Whether each runner's steps get a user of their own, with the groups of the job user.
   /// Unset, they do if the job user is the package's.
@@ -127,7 +148,17 @@ struct Config {
   WorkerLimits workers;
   /// Empty means that no metrics are served.
   std::string metrics_listen;
+  /// Empty means the state folder.
+  fs::path work_disk;
+  /// The most jobs that the history keeps. Zero turns it off.
+  int history_limit = 1'000'000;
+  WebSettings web;
 
+  /// With `[github]`, which comes last.
+  std::vector<const GitHubSettings*> all_servers() const;
+  const GitHubSettings& server_of(const Pool& pool) const;
+  /// For a runner that may be registered elsewhere than its pool now says. Either text may be empty.
+  const GitHubSettings& server_of(std::string_view pool_name, std::string_view url) const;
   /// With the default one.
   std::vector<const Pool*> all_pools() const;
   /// The first pool that takes such a job; null if none does.

@@ -12,7 +12,8 @@ executors::Confinement read_confinement(const Section& isolation, executors::Con
       .shared_paths = isolation.has("shared_paths") ? isolation.paths("shared_paths") : inherited.shared_paths,
       .memory = isolation.size("memory", inherited.memory),
       .cpus = isolation.number("cpus", inherited.cpus, 0, 100'000),
-      .processes = isolation.integer("processes", inherited.processes, 0, 1 << 22)};
+      .processes = isolation.integer("processes", inherited.processes, 0, 1 << 22),
+      .pin_cpus = isolation.boolean("pin_cpus", inherited.pin_cpus)};
   if (limits.memory != 0 && limits.memory < least_memory)
     isolation.refuse("memory", "no step could start in less than 8M; raise it");
   if (limits.cpus != 0 && limits.cpus < 0.01) isolation.refuse("cpus", "the least share of a CPU is 0.01; raise it");

@@ -54,6 +54,7 @@ Table top_table() {
           "The file is made of these tables, and each may be left out. One that can be repeated has double brackets.",
           "[github]\nurl = \"https://github.com/acme\"\n\n[[pool]]\nname = \"gpu\"",
           {{"github", "table", "none", "[The server, and how to log in there](#github)."},
+           {"server", "list of tables", "none", "[One of several servers](#server)."},
            {"jobs", "table", "none", "[What holds for every job](#jobs)."},
            {"node", "table", "none", "[Your own Node programs](#node)."},
            {"pool", "list of tables", "none", "[Runners of one kind](#pool)."},
@@ -63,7 +64,9 @@ Table top_table() {
            {"discovery", "table", "none", "[Where Harrier looks for devices](#discovery)."},
            {"health", "table", "none", "[How devices are checked](#health)."},
            {"disk", "table", "none", "[How much of the disk Harrier may fill](#disk)."},
-           {"metrics", "table", "none", "[Where metrics are served](#metrics)."}}};
+           {"metrics", "table", "none", "[Where metrics are served](#metrics)."},
+           {"history", "table", "none", "[How many jobs are remembered](#history)."},
+           {"web", "table", "none", "[Where the daemon serves its page](#web)."}}};
 }
 
 Table github_table() {
@@ -86,6 +89,16 @@ Table github_table() {
         "wins over a `--runner-version` that was given to `register`."}}};
 }
 
+Table server_table() {
+  Table table{
+      "server", "One of [several organisations or repositories](teams.md#several-organisations) that share the host.",
+      "[[server]]\nname = \"labs\"\nurl = \"https://github.com/acme-labs\"\ntoken_file = \"/etc/harrier/labs-pat\"",
+      github_table().keys};
+  table.keys.front().fallback = "required";
+  table.keys.insert(table.keys.begin(), {"name", "text", "required", "What a pool's `server` names."});
+  return table;
+}
+
 Table pool_table() {
   const Pool usual;
   return {
@@ -100,6 +113,7 @@ Table pool_table() {
         "Adds the labels `self-hosted`, `Linux` and the architecture (`X64`, `ARM64` or `RISCV64`)."},
        {"ephemeral", "true or false", shown_switch(usual.ephemeral),
         "Gives every job a new registration and an empty work folder. It needs a token or an App."},
+       {"server", "text", "`[github]`, or the only `[[server]]`", "The name of the [server](#server) that it serves."},
        {"runner_group", "text", "the default group", "The runner group on GitHub."},
        devices_key("How many devices are [leased](accelerators.md#leases) to each job."),
        {"select", "table", "any device", "[Which devices those may be](#poolselect)."},
@@ -107,6 +121,14 @@ Table pool_table() {
        {"isolation", "table", "as `[isolation]`", "Keys of [`[isolation]`](#isolation), for this pool alone."},
        {"docker", "table", "as `[docker]`", "Keys of [`[docker]`](#docker), for this pool alone."},
        {"cache", "list of tables", "none", "[Folders that last from job to job](#poolcache)."},
+       {"allow", "table", "every job", "[Which jobs may run](#poolallow)."},
+       {"max_time", "time", "none", "A job that runs longer is stopped and fails, whatever its workflow says."},
+       {"hold_on_failure", "time", "none",
+        "How long [a failed job's processes, files and devices stay](teams.md#holding-a-failed-job) for `harrier "
+        "shell`."},
+       {"env", "table", "none", "Variables for its jobs, on the host and in containers."},
+       {"mount", "list of tables", "none", "[Folders of the host that its jobs get](#poolmount)."},
+       {"groups", "list of texts", "none", "More [groups for its steps](teams.md#groups), such as `docker`."},
        failures_key("as in `[jobs]`",
                     "[Withdraws a runner](operating.md#a-runner-that-cannot-run-jobs) when so many of its jobs in a "
                     "row have failed."),
@@ -134,22 +156,47 @@ Table select_table() {
            {"names", "list of texts", "any", "The names or ids of devices, as `harrier devices` shows them."}}};
 }
 
-Table cache_table() {
+Table allow_table() {
   return {
-      "pool.cache",
-      "A [named cache](operating.md#caches) is a folder that a pool's jobs find as an earlier one left it. "
-      "`[[jobs.cache]]` has the same keys.",
-      "[[pool]]\nname = \"build\"\n\n[[pool.cache]]\nname = \"ccache\"\nvariable = \"CCACHE_DIR\"",
-      {{"name", "text", "required", "The cache's name. Steps find the folder in `HARRIER_CACHE_NAME`."},
-       {"variable", "text", "none", "A second variable that names the folder."},
-       {"container_path", "text", "as on the host", "The folder's absolute path in containers."},
-       {"limit", "size", shown_size(NamedCache().limit), "The folder is emptied after a job that leaves it larger."}}};
+      "pool.allow",
+      "A job must pass every key that is set, or it is [refused](teams.md#who-may-run). In a pattern, `*` stands for "
+      "anything. `[jobs.allow]` has the same keys.",
+      "[[pool]]\nname = \"gpu\"\nallow = { repositories = [\"acme/*\"], forks = false }",
+      {{"repositories", "list of texts", "any", "Patterns for `OWNER/NAME`, in any letter case."},
+       {"events", "list of texts", "any", "Patterns for the event, such as `push` or `pull_request*`."},
+       {"refs", "list of texts", "any", "Patterns for the full ref, such as `refs/heads/main`."},
+       {"forks", "true or false", shown_switch(link::JobPolicy().forks),
+        "`false` refuses a job for a fork's pull request, or for a run that a fork caused."}}};
+}
+
+Table mount_table() {
+  return {"pool.mount",
+          "A [mount](teams.md#variables-and-mounts) gives a pool's jobs a folder or file of the host, in containers "
+          "too. `[[jobs.mount]]` has the same keys.",
+          "[[pool]]\nname = \"train\"\n\n[[pool.mount]]\nsource = \"/srv\"\npath = \"/data\"\nread_only = true",
+          {{"source", "path", "required", "What is mounted. It must exist."},
+           {"path", "text", "as `source`", "The absolute path at which jobs find it."},
+           {"read_only", "true or false", shown_switch(executors::PoolMount().read_only), "Jobs cannot change it."}}};
+}
+
+Table cache_table() {
+  return {"pool.cache",
+          "A [named cache](operating.md#caches) is a folder that a pool's jobs find as an earlier one left it. "
+          "`[[jobs.cache]]` has the same keys.",
+          "[[pool]]\nname = \"build\"\n\n[[pool.cache]]\nname = \"ccache\"\nvariable = \"CCACHE_DIR\"",
+          {{"name", "text", "required", "The cache's name. Steps find the folder in `HARRIER_CACHE_NAME`."},
+           {"variable", "text", "none", "A second variable that names the folder."},
+           {"container_path", "text", "as on the host", "The folder's absolute path in containers."},
+           {"limit", "size", shown_size(NamedCache().limit),
+            "After a job that leaves it larger, the folder loses its least recently used files."},
+           {"whole", "true or false", shown_switch(NamedCache().goes_whole),
+            "Past its limit it is emptied instead. That is for a cache that breaks if it loses single files."}}};
 }
 
 Table slurm_table() {
   return {"pool.slurm",
           "A [Slurm pool](fleets.md#slurm) submits one Slurm job for each job that waits. It cannot have `devices`, "
-          "`isolation`, `docker` or `cache`, which belong in the nodes' own file.",
+          "`isolation`, `docker`, `cache` or the keys from `allow` to `groups`, which belong in the nodes' own file.",
           "[[pool]]\nname = \"cluster\"\nrunners = 20\nslurm = { partition = \"ci\", gres = \"gpu:h100:1\" }",
           {{"partition", "text", "Slurm's", "The partition, as `sbatch` takes it."},
            {"gres", "text", "Slurm's", "The GPUs to ask for, as `sbatch` takes them."},
@@ -165,7 +212,7 @@ Table slurm_table() {
 Table jobs_table() {
   return {
       "jobs",
-      "The last three keys are for runners that belong to no pool. The others hold for every job.",
+      "The keys from `devices` on are for runners that belong to no pool. The others hold for every job.",
       "[jobs]\ntool_cache = \"/opt/hostedtoolcache\"\nstarted_hook = \"/etc/harrier/before-job.sh\"",
       {{"user", "text", "`harrier-job` if it exists, else `nobody`", "Who steps run as, when the daemon is root."},
        {"tool_cache", "path", "`RUNNER_TOOL_CACHE` or `AGENT_TOOLSDIRECTORY`",
@@ -190,7 +237,13 @@ Table jobs_table() {
         "(accelerators.md#what-a-job-sees): `set`, `unset`, or `auto`, which leaves them unset if it has several."},
        devices_key("As in a [pool](#pool)."),
        {"select", "table", "any device", "As [in a pool](#poolselect)."},
-       {"cache", "list of tables", "none", "As [in a pool](#poolcache)."}}};
+       {"cache", "list of tables", "none", "As [in a pool](#poolcache)."},
+       {"allow", "table", "every job", "As [in a pool](#poolallow)."},
+       {"max_time", "time", "none", "As in a [pool](#pool)."},
+       {"hold_on_failure", "time", "none", "As in a [pool](#pool)."},
+       {"env", "table", "none", "As in a [pool](#pool)."},
+       {"mount", "list of tables", "none", "As [in a pool](#poolmount)."},
+       {"groups", "list of texts", "none", "As in a [pool](#pool)."}}};
 }
 
 Table node_table() {
@@ -220,7 +273,10 @@ Table isolation_table() {
         "The most memory, with no swap; 8M at least. A step that passes it is killed, and its log says why."},
        {"cpus", "number from 0 to 100000", shown_count(usual.cpus),
         "The share of processor time, in cores; 0.01 at least."},
-       {"processes", whole_number(0, 1 << 22), shown_count(usual.processes), "The most processes and threads."}}};
+       {"processes", whole_number(0, 1 << 22), shown_count(usual.processes), "The most processes and threads."},
+       {"pin_cpus", "true or false", shown_switch(usual.pin_cpus),
+        "Keeps a job to [its share of the CPUs and the memory nearest to its "
+        "devices](teams.md#cpus-near-the-devices)."}}};
 }
 
 Table docker_table() {
@@ -318,6 +374,8 @@ Table disk_table() {
           "[disk]\nmin_free = \"20G\"\nworkspace_limit = \"100G\"",
           {{"min_free", "size", shown_size(usual.min_free),
             "The space to keep free on the disks of the state folder, the work folders and Docker."},
+           {"work_folder", "path", "the state folder",
+            "[Where the runners' work folders go](teams.md#the-scratch-disk). A change takes a restart."},
            {"workspace_limit", "size", shown_size(usual.workspace),
             "A runner's work folder is emptied after a job that leaves it larger."},
            {"actions_limit", "size", shown_size(usual.actions),
@@ -334,13 +392,32 @@ Table metrics_table() {
           {{"listen", "text", "none", "The address and port. There is no TLS and no login."}}};
 }
 
+Table history_table() {
+  return {"history",
+          "The daemon keeps a [history of its jobs](history.md).",
+          "[history]\njobs = 100000",
+          {{"jobs", whole_number(0, max_history_limit), fmt::format("`{}`", Config().history_limit),
+            "The most jobs that it keeps; the oldest go first. `0` records nothing."}}};
+}
+
+Table web_table() {
+  return {"web",
+          "The daemon can serve [its page](web.md) for as long as it runs.",
+          "[web]\nlisten = \"127.0.0.1:9253\"",
+          {{"listen", "text", "none", "The address and port. There is no TLS."},
+           {"hosts", "list of texts", "none",
+            "The names that browsers reach it by, beside addresses, `localhost` and the host's own name."},
+           {"notice", "text", "none", "A line for the top of the page."}}};
+}
+
 }  // namespace
 
 const std::vector<Table>& all_tables() {
-  static const std::vector<Table> tables{top_table(),    github_table(),    pool_table(),   select_table(),
-                                         cache_table(),  slurm_table(),     jobs_table(),   node_table(),
-                                         docker_table(), isolation_table(), device_table(), discovery_table(),
-                                         health_table(), disk_table(),      metrics_table()};
+  static const std::vector<Table> tables{top_table(),       github_table(),  server_table(),    pool_table(),
+                                         select_table(),    allow_table(),   mount_table(),     cache_table(),
+                                         slurm_table(),     jobs_table(),    node_table(),      docker_table(),
+                                         isolation_table(), device_table(),  discovery_table(), health_table(),
+                                         disk_table(),      metrics_table(), history_table(),   web_table()};
   return tables;
 }
 

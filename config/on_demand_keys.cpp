@@ -28,7 +28,8 @@ void read_on_demand(const Section& section, Pool& pool) {
   for (const char* key : {"slurm", "scale_set", "idle_limit", "patience"}) {
     if (!pool.on_demand && section.has(key)) section.refuse(key, fmt::format("'{}' needs on_demand = true", key));
   }
-  for (const char* key : {"devices", "isolation", "docker", "cache"}) {
+  for (const char* key :
+       {"devices", "isolation", "docker", "cache", "allow", "max_time", "hold_on_failure", "env", "mount", "groups"}) {
     if (pool.slurm && section.has(key))
       section.refuse(
           key,

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "config/config.hpp"
 
 namespace harrier::config {
@@ -62,6 +63,29 @@ executors::Confinement read_confinement(const Section& isolation, executors::Con
 devices::HostSettings read_hardware(const Section& top);
 /// The keys `devices`, `select` and `visible_devices` of a pool or of `[jobs]`. Only the last is inherited.
 devices::Request read_device_request(const Section& pool, devices::VisibleDevices inherited);
+
+/// The keys of a pool, or of `[jobs]`, that say which jobs run and what they get.
+void read_team_keys(const Section& section, Pool& pool);
+/// Where one pool has the group `docker`, only such pools' steps may use the engine, unless the file says otherwise.
+void follow_docker_groups(const Section& top, Config& config);
+/// `[github]` and `[[server]]`.
+void read_servers(const Section& top, Config& config);
+/// The name of the pool's server, as that spells it.
+std::string read_server_name(const Section& pool, const Config& config);
+
+/// For a value that `Parsed::parse` must take.
+template <typename Parsed>
+std::optional<std::string> fault_in(std::string_view text) {
+  try {
+    Parsed::parse(text);
+    return std::nullopt;
+  } catch (const UsageError& error) {
+    return error.what();
+  }
+}
+std::optional<std::string> fault_in_variable(std::string_view name);
+/// Whether it is 1 to 64 letters, digits and characters of `punctuation`.
+bool is_made_of(std::string_view text, std::string_view punctuation);
 
 /// The keys of a pool that make it an on-demand one, and `[pool.slurm]`.
 void read_on_demand(const Section& section, Pool& pool);

@@ -13,6 +13,7 @@ struct PrivateFolder {
   fs::path on_host;
   /// Its entries that are the host's own.
   std::vector<fs::path> shared;
+  bool read_only = false;
 };
 
 }  // namespace harrier::container

@@ -8,6 +8,7 @@
 #include "daemon/control/control_socket.hpp"
 #include "daemon/control/draining.hpp"
 #include "daemon/service/systemd.hpp"
+#include "daemon/web/page_server.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -38,21 +39,35 @@ Daemon::Daemon(const Loop& loop, const fs::path& state_dir, std::function<config
     throw Error("another daemon is serving {}; stop it, or choose another --state-dir", host_.state.path().string());
 }
 
-std::shared_ptr<RunnerAdmin> Daemon::admin_for(const config::Config& config) {
-  const config::GitHubSettings& github = config.github;
-  std::optional<protocol::AdminToken> token = configured_admin_token(github);
-  if (std::ranges::any_of(config.pools, &config::Pool::on_demand) && (!token || github.url.empty()))
-    throw UsageError("an on-demand pool makes its own runners; set github.url, and github.token_file or github.app_id");
-  // A credential of systemd's may be there before the file is filled in.
-  if (!token || (github.url.empty() && github.token_file.empty() && github.app_id.empty())) return nullptr;
-  if (github.url.empty()) throw UsageError("an access token or an App needs github.url; add it to the configuration");
-  return std::make_shared<RunnerAdmin>(&host_.state, &host_.settings, &host_.connections, github.url,
-                                       std::move(*token));
+Daemon::Admins Daemon::admins_for(const config::Config& config) {
+  Admins admins;
+  for (const config::GitHubSettings* server : config.all_servers()) {
+    std::optional<protocol::AdminToken> token = configured_admin_token(*server);
+    const auto needs_it = [server](const config::Pool& pool) { return pool.on_demand && pool.server == server->name; };
+    if (std::ranges::any_of(config.pools, needs_it) && (!token || server->url.empty())) {
+      throw UsageError("an on-demand pool makes its own runners; {}",
+                       server->name.empty()
+                           ? "set github.url, and github.token_file or github.app_id"
+                           : fmt::format("give the server '{}' a token_file or an app_id", server->name));
+    }
+    // A credential of systemd's may be there before the file is filled in.
+    if (!token || (server->url.empty() && server->token_file.empty() && server->app_id.empty())) continue;
+    if (server->url.empty())
+      throw UsageError("an access token or an App needs github.url; add it to the configuration");
+    admins[server->name] = std::make_shared<RunnerAdmin>(&host_.state, &host_.settings, &host_.connections, server->url,
+                                                         std::move(*token));
+  }
+  return admins;
+}
+
+void Daemon::use_admins(const Admins& admins) {
+  for (auto& [name, registry] : registries_) registry.admin.reset();
+  for (const auto& [name, admin] : admins) registries_[name].admin = admin;
 }
 
 Task<> Daemon::run() {
   const Loop loop = co_await current_loop;
-  registry_.admin = admin_for(host_.settings.config());
+  use_admins(admins_for(host_.settings.config()));
   co_await host_.configure(host_.settings.config());
   update_standing_runners();
   const auto has_work = [](const auto& entry) { return entry.second.runner.has_work(); };
@@ -74,6 +89,9 @@ Task<> Daemon::run() {
   tasks_.spawn(dispatcher_.run());
   tasks_.spawn(host_.run());
   tasks_.spawn(metrics.run());
+  tasks_.spawn(host_.history.keep());
+  tasks_.spawn(record_outages());
+  tasks_.spawn(serve_page_as_configured(&host_.state, &host_.settings, &page_address_));
   tasks_.spawn(serve_control_socket(std::move(control), std::bind_front(&Daemon::obey, this)));
   tasks_.spawn(reload_after(std::bind_front(&Signals::wait, &reload_signal_)));
   tasks_.spawn(reload_after(std::bind_front(&Notifier::wait, &host_.devices.hardware_changed)));
@@ -91,7 +109,7 @@ void Daemon::update_standing_runners() {
   }
   for (auto& [path, runner] : wanted) {
     StandingRunner& standing = standing_
-                                   .try_emplace(path, StandingRunner(&host_.state, &host_.settings, &registry_,
+                                   .try_emplace(path, StandingRunner(&host_.state, &host_.settings, &registries_,
                                                                      host_.runner_maker(), RunnerFolder(path)))
                                    .first->second.runner;
     standing.update(std::move(runner));
@@ -103,7 +121,11 @@ void Daemon::update_standing_runners() {
 }
 
 void Daemon::update_dispatcher() {
-  dispatcher_.update(registry_.admin ? std::optional(registry_.admin->scale_sets()) : std::nullopt);
+  IgnoreCaseMap<protocol::ScaleSetClient> clients;
+  for (const auto& [name, registry] : registries_) {
+    if (registry.admin) clients.emplace(name, registry.admin->scale_sets());
+  }
+  dispatcher_.update(clients);
 }
 
 void Daemon::serve_standing_runners() {
@@ -142,12 +164,14 @@ Task<> Daemon::reload() {
   const Mutex::Turn turn = co_await reloading_.lock();
   try {
     config::Config config = read_config_();
-    std::shared_ptr<RunnerAdmin> admin = admin_for(config);
+    const Admins admins = admins_for(config);
     if (config.jobs.user != host_.settings.config().jobs.user ||
         config.user_per_runner != host_.settings.config().user_per_runner)
       log_warning("a change of jobs.user or jobs.user_per_runner takes a restart");
+    if (config.work_disk != host_.settings.config().work_disk)
+      log_warning("a change of disk.work_folder takes a restart");
     co_await host_.configure(std::move(config));
-    registry_.admin = std::move(admin);
+    use_admins(admins);
   } catch (const Error& error) {
     last_reload_failed_ = true;
     log_error("keeping the old configuration: {}", error.what());
@@ -187,6 +211,27 @@ Task<> Daemon::report_to_systemd() {
   }
 }
 
+Task<> Daemon::record_outages() {
+  for (;;) {
+    host_.history.note_outages(present_outages(host_.intake, host_.devices));
+    co_await host_.intake.changed.wait();
+  }
+}
+
+Json Daemon::cancel_job(const Json& request) {
+  const std::string runner = json_string(request, "runner");
+  const std::vector<RunnerStatus> runners = health().runners;
+  if (std::ranges::none_of(runners, [&runner](const RunnerStatus& each) { return iequals(each.name, runner); }))
+    throw UsageError("there is no runner named '{}'; `harrier status` lists them", runner);
+  const auto found = host_.running_jobs.find(runner);
+  if (found == host_.running_jobs.end()) throw Error("{} has no job on this host", runner);
+  RunningJob& job = *found->second;
+  const std::string id = history_id_of(job.record());
+  if (json_string(request, "job", id) != id) throw Error("that job has ended, and {} has another now", runner);
+  job.cancel_for_operator();
+  return {{"id", id}, {"name", job.record().ticket.display_name}, {"was_held", job.held.is_set()}};
+}
+
 Task<Json> Daemon::obey(Json request) {
   const std::string command = json_string(request, "command");
   if (command == "drain" || command == "resume") {
@@ -195,6 +240,12 @@ Task<Json> Daemon::obey(Json request) {
     if (command == "resume" && json_string(target, "kind") != "device")
       host_.health.resume(json_string(target, "name"));
     co_return target;
+  }
+  if (command == "cancel") co_return cancel_job(request);
+  if (command == "overview") {
+    host_.devices.freshen_readings();
+    co_return overview_json(health().runners, host_.devices.devices(), dispatcher_.pools(), host_.intake.drains(),
+                            page_address_);
   }
   if (command == "reload") {
     co_await reload();

@@ -23,7 +23,11 @@ class Daemon {
     bool is_served = false;
   };
 
-  std::shared_ptr<RunnerAdmin> admin_for(const config::Config& config);
+  /// For each server that has a token, by its name.
+  using Admins = IgnoreCaseMap<std::shared_ptr<RunnerAdmin>>;
+
+  Admins admins_for(const config::Config& config);
+  void use_admins(const Admins& admins);
   void update_standing_runners();
   void serve_standing_runners();
   void update_dispatcher();
@@ -32,7 +36,9 @@ class Daemon {
   Task<> reload();
   Task<> reload_after(std::function<Task<>()> wait);
   Task<> report_to_systemd();
+  Task<> record_outages();
   Task<Json> obey(Json request);
+  Json cancel_job(const Json& request);
   DaemonHealth health() const;
   HostUsage usage() const;
 
@@ -40,12 +46,14 @@ class Daemon {
   RunnerHost host_;
   Fd lock_;
   ReloadSignal reload_signal_;
-  Registry registry_;
+  Registries registries_;
   /// By folder.
   std::map<fs::path, Entry> standing_;
   Dispatcher dispatcher_;
   Notifier runner_ended_;
   Mutex reloading_;
+  /// Where it serves the page; empty if it does not.
+  std::string page_address_;
   bool has_reloaded_ = false;
   bool last_reload_failed_ = false;
   TaskGroup tasks_;

@@ -15,9 +15,20 @@ constexpr Duration clean_up_patience = std::chrono::seconds(5);
 
 config::Config for_local_use(config::Config config) {
   config.github = {};
+  config.servers.clear();
+  config.work_disk.clear();
   config.jobs.user.clear();
   // Someone is waiting, and can see for themselves what a full disk does.
   config.disks.min_free = 0;
+  const auto drop_what_needs_root = [](config::Pool& pool) {
+    pool.grants.groups.clear();
+    if (is_root() || (pool.confinement.mounts.empty() && !pool.confinement.pin_cpus)) return;
+    log_warning("without root, jobs get no mounts and are not kept to CPUs");
+    pool.confinement.mounts.clear();
+    pool.confinement.pin_cpus = false;
+  };
+  drop_what_needs_root(config.default_pool);
+  std::ranges::for_each(config.pools, drop_what_needs_root);
   return config;
 }
 

@@ -17,8 +17,8 @@ Task<> keep_running(ResourceManager* manager) {
   }
 }
 
-StateFolder create_state_folder(const fs::path& path) {
-  StateFolder state(path);
+StateFolder create_state_folder(const fs::path& path, const fs::path& work_disk) {
+  StateFolder state(path, work_disk);
   make_directories(state.path());
   return state;
 }
@@ -26,9 +26,10 @@ StateFolder create_state_folder(const fs::path& path) {
 }  // namespace
 
 RunnerHost::RunnerHost(const Loop& loop, const fs::path& state_dir, config::Config config, ReadSettings read_settings)
-    : state(create_state_folder(state_dir)),
+    : state(create_state_folder(state_dir, config.work_disk)),
       settings(read_settings(std::move(config), state.path())),
       connections(loop, &state, &settings),
+      history(&state, &settings),
       devices(loop, &state, &settings, reconsider_intake()),
       health(loop, &settings, reconsider_intake()),
       loop_(loop),
@@ -36,7 +37,7 @@ RunnerHost::RunnerHost(const Loop& loop, const fs::path& state_dir, config::Conf
       isolation_(make_isolation_manager(&state, &settings, reconsider_intake())),
       docker_(make_docker_manager(&state, &settings, reconsider_intake())),
       disks_(make_disk_manager(&state, &settings, reconsider_intake())),
-      managers_{isolation_.get(), docker_.get(), &devices, disks_.get(), &health},
+      managers_{isolation_.get(), &history, docker_.get(), &devices, disks_.get(), &health},
       intake(&state, &settings, {managers_.begin(), managers_.end()}) {}
 
 OnCapacityChange RunnerHost::reconsider_intake() {
@@ -61,7 +62,7 @@ Task<> RunnerHost::run() {
 MakeRunner RunnerHost::runner_maker() {
   return [this](StoredRunner stored, RunnerOptions options) {
     auto launcher = std::make_unique<WorkerLauncher>(loop_, &state, &settings, &users, &health, managers_, &job_totals,
-                                                     stored, options.jobs);
+                                                     &running_jobs, stored, options.jobs);
     return std::make_unique<Runner>(loop_, &connections, &intake, std::move(launcher), std::move(stored),
                                     std::move(options));
   };

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "daemon/jobs/job_totals.hpp"
+#include "daemon/history/history_keeper.hpp"
 #include "daemon/jobs/job_users.hpp"
+#include "daemon/jobs/running_job.hpp"
 #include "daemon/resources/device_manager.hpp"
 #include "daemon/resources/runner_health.hpp"
 #include "daemon/runners/runner.hpp"
@@ -31,6 +32,8 @@ class RunnerHost {
   Connections connections;
   JobUsers users;
   TotalsByPool job_totals;
+  RunningJobs running_jobs;
+  HistoryKeeper history;
   DeviceManager devices;
   RunnerHealth health;
 

@@ -8,6 +8,13 @@
 
 namespace harrier::executors {
 
+/// A file or folder of the host that jobs find at another path, or cannot write to.
+struct PoolMount {
+  fs::path source;
+  fs::path path;
+  bool read_only = false;
+};
+
 /// The operator's limits on each job of a pool.
 struct Confinement {
   /// Absent means wherever the host can give them.
@@ -20,6 +27,8 @@ struct Confinement {
   std::uint64_t memory = 0;
   double cpus = 0;
   int processes = 0;
+  bool pin_cpus = false;
+  std::vector<PoolMount> mounts;
   /// Where a supervisor records what its job has on the host.
   fs::path records_folder;
 };

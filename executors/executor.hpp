@@ -19,6 +19,8 @@ struct StepCommand {
   std::string input;
   /// In a container: the folders that go in front of the container's own PATH.
   std::vector<std::string> added_paths;
+  /// If set, its three streams are this terminal, and the sink gets nothing.
+  int terminal = -1;
 };
 
 /// What a step has written since the last piece. Either part may be empty.

@@ -6,7 +6,7 @@
 #include "base/os/host.hpp"
 #include "base/os/ports.hpp"
 #include "container/private_folder.hpp"
-#include "devices/device.hpp"
+#include "devices/leases/near_cpus.hpp"
 #include "executors/confinement.hpp"
 #include "executors/step_starter.hpp"
 
@@ -52,6 +52,7 @@ class Sandbox : public StepStarter {
   virtual void limit_memory(std::uint64_t bytes) = 0;
   virtual void limit_cpus(double cpus) = 0;
   virtual void limit_processes(int count) = 0;
+  virtual void pin_to(const devices::CpuShare& share) = 0;
   virtual LimitHits limit_hits() const = 0;
   /// Keeps `sudo -i` and `su` from starting a login session, which would be outside the limits and the device filter.
   virtual void keep_logins_inside() = 0;
@@ -68,6 +69,10 @@ class Sandbox : public StepStarter {
   /// not exist are created.
   virtual std::vector<container::PrivateFolder> make_private_folders(const std::vector<fs::path>& needed,
                                                                      const std::vector<fs::path>& shared) = 0;
+  /// Before the job's own /tmp can hide it, takes hold of a file or folder that is to be mounted.
+  virtual Fd open_mount_source(const fs::path& source) = 0;
+  /// Creates `path` if it is missing. Neither of the two follows a link that a job could have made.
+  virtual void mount(const Fd& source, const fs::path& path, bool read_only) = 0;
   /// For steps, puts a socket of the job's user in the place of another.
   virtual void cover_socket(const fs::path& path, Fd replacement) = 0;
   /// Does that again whenever the host makes its socket anew, until it is cancelled.

@@ -37,6 +37,8 @@ struct BuiltSandbox {
   std::vector<container::PrivateFolder> private_folders;
   /// The parent that holds Docker's builds to the job's limits, if there is one.
   std::string build_cgroup;
+  /// Empty unless the job is kept to these.
+  devices::CpuShare cpu_share;
 };
 
 /// The archives of actions that all runners of a host share. A name is FOLDER/FILE.
@@ -67,6 +69,10 @@ class Supervisor {
   virtual ActionArchives& action_archives() = 0;
   /// The server has the result, so the daemon need not fail the job.
   virtual void mark_reported() = 0;
+  /// Instead of that: the server has the result, and the job's world stays until its worker ends.
+  virtual void mark_held() = 0;
+  /// For the history, in place of the last ones.
+  virtual void keep_notes(const std::string& notes) = 0;
 
   /// Waits until the job's devices can be had.
   virtual Task<std::vector<devices::Device>> lease_devices(Remarks remarks) = 0;

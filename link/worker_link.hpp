@@ -11,6 +11,7 @@
 #include "container/settings.hpp"
 #include "devices/leases/claim.hpp"
 #include "executors/confinement.hpp"
+#include "link/job_policy.hpp"
 
 // What the daemon and a worker tell each other. A worker may be older than the daemon that adopts it, so a field or
 // an order may be added, but never changed; either side ignores what it does not know.
@@ -65,6 +66,14 @@ struct CacheFolder {
   std::vector<std::string> variables;
   /// Zero means none.
   std::uint64_t limit = 0;
+  /// Past its limit it is emptied, and does not only lose its stalest files.
+  bool goes_whole = false;
+};
+
+/// What the operator gives the jobs of one pool.
+struct PoolGrants {
+  StringMap variables;
+  std::vector<std::string> groups;
 };
 
 /// What a worker may be started for in place of a job. It tells no server, and prints why it failed.
@@ -80,6 +89,9 @@ struct Assignment {
   std::string runner_version;
   std::string user_agent_suffix;
   std::string github_url;
+  /// Empty for a runner that has no pool, and for one of `[github]`.
+  std::string pool_name;
+  std::string server_name;
   /// Empty if the server needs no private CA.
   std::string ca_pem;
   fs::path work_folder;
@@ -93,6 +105,10 @@ struct Assignment {
   bool ends_with_daemon = false;
   JobSettings settings;
   ImportedSetup imported;
+  JobPolicy policy;
+  PoolGrants grants;
+  /// Where the supervisor keeps the JobNotes; empty if the host keeps no history.
+  fs::path notes_file;
   std::vector<CacheFolder> caches;
   /// Where a copy of the masked log is kept, up to `log_copy_limit` bytes.
   fs::path log_copy;
@@ -125,11 +141,20 @@ struct WorkerOrder {
     lock_held,
     lock_lost,
     ping,  ///< Asks for news.
+    /// From `harrier shell`. The answer is the line `shell_opening`, and the rest is messages: see
+    /// worker/job/job_shells.
+    shell,
   };
   Kind kind = Kind::cancel;
   /// How long a cancelled job may go on with its `always()` steps.
   Duration grace{};
+  /// Such a cancellation also ends a hold.
+  bool is_operators = false;
 };
+
+inline constexpr std::string_view shell_opening = "shell";
+/// In the runner's private folder. It says that the server has the job's result, though its record is still there.
+inline constexpr std::string_view hold_file = "held.json";
 
 std::string encode_order(const WorkerOrder& order);
 std::optional<WorkerOrder> decode_order(std::string_view line);
@@ -142,6 +167,10 @@ struct WorkerNews {
   std::string host_fault;
   /// Empty until the server has the result.
   std::string conclusion;
+  /// The pool's rules did not let it run.
+  bool was_refused = false;
+  /// It has failed and been reported, and its world stays for now.
+  bool is_held = false;
 };
 
 std::string encode_news(const WorkerNews& news);

@@ -24,6 +24,7 @@ LIBRARY_HEADERS = (
     "pcre2.h",
     "prometheus/",
     "spdlog/",
+    "sqlite3.h",
     "systemd/",
     "toml++/",
     "utf8proc.h",

@@ -26,6 +26,7 @@ carry_libraries() {
     case $name in
       libc.so.* | libm.so.* | ld-linux* | libgcc_s.so.* | libstdc++.so.*) ;;
       libssl.so.3 | libcrypto.so.3 | libcurl.so.4 | libarchive.so.13 | libyaml-0.so.2 | libpcre2-8.so.0 | libsystemd.so.0) ;;
+      libsqlite3.so.0) ;;
       *)
         file=$(find "$sysroot"/usr/lib/*-linux-gnu -maxdepth 1 -name "$name" -print -quit)
         install -m 644 "$file" "$root/usr/lib/harrier/$name"
@@ -40,7 +41,7 @@ write_control() {
   local depends
   # The least versions are those of Ubuntu 22.04.
   depends="libc6 (>= $(needed_version GLIBC)), libstdc++6 (>= 12), libgcc-s1, libpcre2-8-0 (>= 10.39), libsystemd0 (>= 249)"
-  depends+=", libyaml-0-2 (>= 0.2.2), libssl3t64 | libssl3 (>= $(needed_version OPENSSL))"
+  depends+=", libsqlite3-0 (>= 3.37), libyaml-0-2 (>= 0.2.2), libssl3t64 | libssl3 (>= $(needed_version OPENSSL))"
   depends+=", libcurl4t64 | libcurl4 (>= 7.81.0), libarchive13t64 | libarchive13 (>= 3.6.0)"
   case $(needed_version GLIBCXX) in
     3.4.3[1-2]) depends=${depends/(>= 12)/(>= 13)} ;;

@@ -74,12 +74,12 @@ node() {
 
 guest() {
   make_root guest trixie --variant=minbase --include="systemd systemd-sysv dbus sudo procps ca-certificates git curl \
-libarchive13t64 libcurl4t64 libyaml-0-2"
+libarchive13t64 libcurl4t64 libsqlite3-0 libyaml-0-2"
 }
 
 image() {
   make_root image trixie --variant=minbase --include="ca-certificates curl git init-system-helpers jq lsb-release passwd \
-sudo tini unzip xz-utils zstd libarchive13t64 libcurl4t64 libyaml-0-2"
+sudo tini unzip xz-utils zstd libarchive13t64 libcurl4t64 libsqlite3-0 libyaml-0-2"
 }
 
 docker_host() {
@@ -90,7 +90,7 @@ ca-certificates wget docker.io"
 machine() {
   make_root machine trixie --variant=apt --arch=amd64 --include="linux-image-cloud-amd64 tiny-initramfs systemd-sysv udev \
 dbus libpam-systemd sudo openssh-server procps iproute2 ca-certificates git curl docker.io docker-cli docker-buildx \
-apparmor busybox-static slirp4netns libarchive13t64 libcurl4t64 libyaml-0-2"
+apparmor busybox-static slirp4netns libarchive13t64 libcurl4t64 libsqlite3-0 libyaml-0-2"
 }
 
 # Its C library is older than the host's, as in the images that wheels are built in.

@@ -4,8 +4,8 @@
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/harrier
 
 # What the program links, here and in the sysroots of other architectures.
-libraries=(libarchive-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libpcre2-dev libspdlog-dev libssl-dev
-  libsystemd-dev libtomlplusplus-dev libutf8proc-dev libyaml-dev nlohmann-json3-dev prometheus-cpp-dev)
+libraries=(libarchive-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libpcre2-dev libspdlog-dev libsqlite3-dev
+  libssl-dev libsystemd-dev libtomlplusplus-dev libutf8proc-dev libyaml-dev nlohmann-json3-dev prometheus-cpp-dev)
 
 install_packages() {
   local missing=() package sudo=()
@@ -99,12 +99,18 @@ install_test_tools() {
   install_pytest
   install_runtimes
   install_rigs
-  local actions=tests/e2e/actions
-  if [[ ! $actions/node_modules/.package-lock.json -nt $actions/package-lock.json ]]; then
-    npm ci --prefix "$actions" --silent --no-audit --no-fund --ignore-scripts
-  fi
+  # Ubuntu has Chromium only as a snap, and there the page's tests skip.
+  if grep -qs '^ID=debian' /etc/os-release; then install_packages chromium chromium-driver fonts-dejavu-core python3-selenium; fi
+  install_node_modules tests/e2e/actions
+}
+
+install_node_modules() {
+  command -v npm >/dev/null || install_packages nodejs npm
+  [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] ||
+    npm ci --prefix "$1" --silent --no-audit --no-fund --ignore-scripts
 }
 
 install_lint_tools() {
   install_packages clang-format-19 clang-tidy-19 flake8 mypy python3 shellcheck
+  install_node_modules scripts/eslint
 }

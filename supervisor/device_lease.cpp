@@ -19,6 +19,7 @@ Task<> DeviceLease::take(link::Remarks remarks) {
     co_await second_looks.run(std::move(finding));
   }
   lease_ = devices::Lease::of(held_devices(), claim.inventory);
+  for (const devices::Device& device : lease_.devices) uses_.push_back({device.name, device.id, unix_milliseconds()});
   if (held_.empty()) co_return;
   remarks({"##[group]Devices leased to this job"});
   for (const devices::Device& device : lease_.devices) remarks({devices::describe_device(device)});
@@ -104,6 +105,7 @@ std::vector<devices::Device> DeviceLease::held_devices() const {
 Task<> DeviceLease::give_back(bool job_has_failed, link::Remarks remarks) {
   if (held_.empty() || job_over_.is_set()) co_return;
   job_over_.set();
+  for (link::DeviceUse& use : uses_) use.ended = unix_milliseconds();
   co_await tasks_.join();
   remarks({"##[group]Device record"});
   for (std::size_t at = 0; at < held_.size(); ++at) remarks({records_[at].summary(held_[at].device)});
@@ -117,6 +119,18 @@ Task<> DeviceLease::abandon() {
   tasks_.cancel();
   co_await tasks_.join();
   held_.clear();
+  for (link::DeviceUse& use : uses_) use.ended = use.ended != 0 ? use.ended : unix_milliseconds();
+}
+
+std::vector<link::DeviceUse> DeviceLease::uses() const {
+  std::vector<link::DeviceUse> uses = uses_;
+  for (std::size_t at = 0; at < uses.size(); ++at) {
+    uses[at].peak_memory = records_[at].peak_memory();
+    uses[at].utilisation = records_[at].mean_utilisation();
+    uses[at].peak_utilisation = records_[at].peak_utilisation();
+    if (const std::string fault = records_[at].hardware_fault(); !fault.empty()) uses[at].fault = fault;
+  }
+  return uses;
 }
 
 Task<> DeviceLease::hand_over(std::size_t at, bool job_has_failed, link::Remarks remarks) {
@@ -131,6 +145,7 @@ Task<> DeviceLease::hand_over(std::size_t at, bool job_has_failed, link::Remarks
              job_has_failed ? host_failure : host_warning});
   }
   if (!complaint.empty()) {
+    if (at < uses_.size()) uses_[at].fault = complaint;
     remarks({fmt::format("{} failed its check after this job, and is quarantined: {}.", device.name, complaint),
              host_warning});
   }

@@ -3,6 +3,7 @@
 #include "devices/leases/claim.hpp"
 #include "devices/leases/device_record.hpp"
 #include "devices/leases/lease.hpp"
+#include "link/job_notes.hpp"
 #include "link/supervisor.hpp"
 #include "link/worker_link.hpp"
 
@@ -21,6 +22,8 @@ class DeviceLease {
   Task<> give_back(bool job_has_failed, link::Remarks remarks);
   /// Lets go of them unchecked, which leaves the check to the daemon.
   Task<> abandon();
+  /// So far.
+  std::vector<link::DeviceUse> uses() const;
 
  private:
   Task<> find_fit_devices(link::Remarks remarks, TaskGroup* second_looks);
@@ -39,6 +42,8 @@ class DeviceLease {
   std::unique_ptr<devices::Inspector> inspector_;
   std::vector<devices::HeldDevice> held_;
   std::vector<devices::DeviceRecord> records_;
+  /// One for each device of the lease, without what the records know.
+  std::vector<link::DeviceUse> uses_;
   /// Set once the watch has answered or ended.
   std::optional<std::vector<devices::Reading>> first_readings_;
   Notifier watch_began_;

@@ -1,6 +1,7 @@
 #include "supervisor/job_files.hpp"
 
 #include "base/os/descriptors.hpp"
+#include "base/os/disks.hpp"
 #include "executors/host.hpp"
 
 namespace harrier::supervisor {
@@ -115,12 +116,10 @@ std::vector<fs::path> JobFiles::cache_folders() const {
 Task<> JobFiles::return_caches(link::Remarks remarks) {
   const std::vector<Copy> copies = std::exchange(copies_, {});
   for (const Copy& copy : copies) {
-    std::uint64_t size = 0;
-    Task<> tidying = run_blocking([&](const std::stop_token& stop) { size = tidy(copy, stop); });
+    std::string line;
+    Task<> tidying = run_blocking([&](const std::stop_token& stop) { line = tidy(copy, stop); });
     co_await std::move(tidying);
-    if (size == 0) continue;
-    remarks({fmt::format("The cache '{}' has grown to {}, past its limit of {}, and was emptied.",
-                         copy.cache->path.filename().string(), format_size(size), format_size(copy.cache->limit))});
+    if (!line.empty()) remarks({line});
   }
 }
 
@@ -143,13 +142,23 @@ JobFiles::Copy JobFiles::take_copy(const link::CacheFolder& cache) const {
   return copy;
 }
 
-std::uint64_t JobFiles::tidy(const Copy& copy, const std::stop_token& stop) const {
-  const std::uint64_t size = copy.cache->limit == 0 ? 0 : disk_usage(copy.folder, stop);
-  const bool is_past_limit = size > copy.cache->limit;
-  if (is_past_limit) remove_tree(copy.folder);
+std::string JobFiles::tidy(const Copy& copy, const std::stop_token& stop) const {
+  const std::uint64_t limit = copy.cache->limit;
+  const std::uint64_t size = limit == 0 ? 0 : disk_usage(copy.folder, stop);
+  std::string outcome;
+  if (size > limit && !copy.cache->goes_whole)
+    outcome = fmt::format("has lost its {} least recently used file(s)",
+                          remove_stalest_files(copy.folder, size - limit, stop));
+  // Folders alone can take more than the limit.
+  if (size > limit && (copy.cache->goes_whole || disk_usage(copy.folder, stop) > limit)) {
+    remove_tree(copy.folder);
+    outcome = "was emptied";
+  }
   if (!are_given_back_) give(copy.folder, owner_);
   remove_tree(in_use_marker(copy.folder));
-  return is_past_limit ? size : 0;
+  if (outcome.empty()) return {};
+  return fmt::format("The cache '{}' has grown to {}, past its limit of {}, and {}.",
+                     copy.cache->path.filename().string(), format_size(size), format_size(limit), outcome);
 }
 
 }  // namespace harrier::supervisor

@@ -38,8 +38,8 @@ class JobFiles {
   /// Spares what the users of deployed containers have there.
   void give(const fs::path& folder, FileOwner owner) const;
   Copy take_copy(const link::CacheFolder& cache) const;
-  /// Returns its size if it was past its limit, and else 0.
-  std::uint64_t tidy(const Copy& copy, const std::stop_token& stop) const;
+  /// Returns a line for the log if it was past its limit.
+  std::string tidy(const Copy& copy, const std::stop_token& stop) const;
 
   const link::Assignment& assignment_;
   Fd work_folder_;

@@ -128,6 +128,8 @@ class RemoteSupervisor final : public link::Supervisor {
   Fd open(File file) override { return file_in(channel_.ask({"open", word_of(file)})); }
   link::ActionArchives& action_archives() override { return archives_; }
   void mark_reported() override { channel_.ask({"mark_reported"}); }
+  void mark_held() override { channel_.ask({"mark_held"}); }
+  void keep_notes(const std::string& notes) override { channel_.ask({"keep_notes", notes}); }
 
   Task<std::vector<devices::Device>> lease_devices(link::Remarks remarks) override {
     return ask_for<std::vector<devices::Device>>({"lease_devices"}, std::move(remarks));

@@ -1,6 +1,7 @@
 #include "supervisor/sandbox_builder.hpp"
 
 #include "supervisor/job_files.hpp"
+#include "supervisor/pool_mounts.hpp"
 
 namespace harrier::supervisor {
 namespace {
@@ -68,6 +69,21 @@ void set_limits(const executors::Confinement& limits, executors::Sandbox& sandbo
     apply(fmt::format("{} processes", limits.processes), [&] { sandbox.limit_processes(limits.processes); });
 }
 
+devices::CpuShare pin_cpus(const link::Assignment& assignment, const devices::Lease& lease, executors::Sandbox& sandbox,
+                           const link::Remarks& remarks) {
+  if (!assignment.confinement.pin_cpus || lease.devices.empty()) return {};
+  devices::CpuShare share =
+      devices::cpus_near(lease.devices, assignment.devices.value().inventory, devices::own_cpus());
+  try {
+    sandbox.pin_to(share);
+  } catch (const Error& error) {
+    throw Error("This job cannot be kept to the CPUs near its devices (isolation.pin_cpus): {}", error.what());
+  }
+  remarks(
+      {fmt::format("This job runs on the CPUs {}, with the memory of the node(s) {}", share.cpus, share.memory_nodes)});
+  return share;
+}
+
 bool hide_devices(const std::vector<devices::Node>& others, executors::Sandbox& sandbox, const link::Remarks& remarks) {
   if (others.empty()) return false;
   try {
@@ -85,7 +101,9 @@ bool hide_devices(const std::vector<devices::Node>& others, executors::Sandbox& 
 link::Placement place_job(const link::Assignment& assignment, const std::optional<User>& user,
                           executors::Sandbox& sandbox) {
   link::Placement placement{.work_folder = assignment.work_folder, .is_privileged = is_root()};
-  const bool keeps_home = user && has_own_home(*user, assignment.work_folder);
+  // The job user's own home would be one for all servers.
+  const bool may_keep_home = assignment.server_name.empty() || assignment.imported.keeps_user;
+  const bool keeps_home = user && may_keep_home && has_own_home(*user, assignment.work_folder);
   // The steps of a local run are those of whoever started it, in that user's own folders.
   if (assignment.confinement.same_paths.value_or(true) && !assignment.ends_with_daemon) {
     if (const std::string obstacle = show_same_paths(assignment, user, sandbox, placement); !obstacle.empty())
@@ -115,14 +133,16 @@ link::BuiltSandbox confine_job(const link::Assignment& assignment, const devices
   } catch (const Error& error) {
     remarks({fmt::format("`sudo -i` and `su` leave this job's limits and see all devices: {}", error.what())});
   }
-  if (!limits.private_tmp) return built;
+  built.cpu_share = pin_cpus(assignment, lease, sandbox, remarks);
   for (fs::path& path : paths_in_use(assignment, lease)) also_needed.push_back(std::move(path));
+  const PoolMounts mounts(limits.mounts, also_needed, &sandbox);
   try {
-    built.private_folders = sandbox.make_private_folders(also_needed, limits.shared_paths);
+    if (limits.private_tmp) built.private_folders = sandbox.make_private_folders(also_needed, limits.shared_paths);
   } catch (const Error& error) {
     if (is_root() || !assignment.ends_with_daemon)
       remarks({fmt::format("This job shares /tmp and /dev/shm with the host: {}", error.what())});
   }
+  mounts.show(built.private_folders, remarks);
   return built;
 }
 

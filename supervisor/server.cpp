@@ -47,6 +47,7 @@ Task<int> supervise(Fd channel, link::Assignment assignment, std::optional<User>
   AsyncFd worker(loop, std::move(channel));
   send_message(worker.get(), job.greet(std::move(failure)));
   TaskGroup requests(loop);
+  requests.spawn(job.keep_notes_fresh());
   Task<> serving = finally(requests.run(take_requests(&worker, &job, &requests)), job.tear_down());
   co_await std::move(serving);
   co_return 0;

@@ -106,6 +106,12 @@ std::optional<Message> SupervisedJob::answer_at_once(const std::string& name, Re
   } else if (name == "mark_reported") {
     remove_tree(assignment_.job_record);
     is_reported_ = true;
+  } else if (name == "mark_held" && assignment_.policy.hold_on_failure != Duration()) {
+    const Json hold{{"version", 1}, {"until", format_time(WallClock::now() + assignment_.policy.hold_on_failure)}};
+    write_file_atomically(assignment_.spool_folder / link::hold_file, dump_json(hold), 0600, Durability::process_crash);
+  } else if (name == "keep_notes") {
+    worker_notes_ = request.word().substr(0, link::longest_worker_notes);
+    write_notes();
   } else {
     return std::nullopt;
   }
@@ -168,6 +174,7 @@ Task<Message> SupervisedJob::answer_in_turn(std::string name, Request* request) 
   if (name == "lease_devices" && stage_ == Stage::preparing) {
     co_await devices_.take(request->remarks);
     reply.words.push_back(dump_json(devices_.lease().devices));
+    if (!devices_.lease().devices.empty()) write_notes();
   } else if (name == "take_caches" && stage_ == Stage::preparing) {
     co_await files().take_caches();
     for (const fs::path& folder : files().cache_folders()) reply.words.push_back(folder);
@@ -277,8 +284,26 @@ Task<> SupervisedJob::remove_sandbox() {
   co_await finally(sandbox_->remove_overlay(), sandbox_->destroy());
 }
 
+void SupervisedJob::write_notes() const {
+  if (assignment_.notes_file.empty()) return;
+  try {
+    const link::JobNotes notes{unix_milliseconds(), devices_.uses(), worker_notes_};
+    write_file_atomically(assignment_.notes_file, link::encode_notes(notes), 0600, Durability::process_crash);
+  } catch (const Error& error) {
+    log_debug("{}", error.what());
+  }
+}
+
+Task<> SupervisedJob::keep_notes_fresh() {
+  for (;;) {
+    co_await sleep_for(std::chrono::seconds(15));
+    write_notes();
+  }
+}
+
 Task<> SupervisedJob::tear_down() {
   co_await finally(remove_sandbox(), devices_.abandon());
+  if (!is_reported_ || !devices_.lease().devices.empty()) write_notes();
   // After a lost job this is left to the next, since the daemon waits to clean up.
   if (is_reported_ && files_) co_await files_->give_back();
   if (!is_reported_ && files_ && assignment_.errand != link::Errand::trial) co_await files_->remove_temporary_files();

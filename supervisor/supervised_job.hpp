@@ -23,6 +23,8 @@ class SupervisedJob {
   Task<Message> answer(Request* request);
   /// Once the worker has gone, however far it got.
   Task<> tear_down();
+  /// Until it is cancelled, so that the history knows how far a job got if the host goes down.
+  Task<> keep_notes_fresh();
 
  private:
   /// These give nothing for a request that is not theirs.
@@ -38,6 +40,7 @@ class SupervisedJob {
   Task<bool> end_processes();
   Task<> remove_sandbox();
   JobFiles& files();
+  void write_notes() const;
 
   const link::Assignment& assignment_;
   std::optional<User> user_;
@@ -53,6 +56,7 @@ class SupervisedJob {
   /// Absent until that has been tried.
   std::optional<bool> have_processes_ended_;
   bool is_reported_ = false;
+  std::string worker_notes_;
   Mutex turns_;
   /// The cover of the engine's socket, or the tunnels to an engine on TCP.
   TaskGroup engine_tasks_;

@@ -37,6 +37,11 @@ SupervisorProcess::SupervisorProcess(const Loop& loop, const link::Assignment& a
     constexpr UserId nobodys_id = 65534;
     user_ = User{.name = "nobody", .uid = nobodys_id, .gid = nobodys_id};
   }
+  for (const std::string& name : assignment.grants.groups) {
+    const std::optional<GroupId> group = find_group(name);
+    if (!group) failure = fmt::format("the group '{}' no longer exists", name);
+    if (group && user_) user_->groups.push_back(*group);
+  }
   std::pair<Fd, Fd> ends = make_socket_pair(true);
   process_ = std::make_unique<Process>(Process::split_off(loop, std::move(ends.second), [&](Fd channel) {
     return supervise(std::move(channel), assignment, user_, failure);

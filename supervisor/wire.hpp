@@ -23,12 +23,16 @@ inline Message message_of(std::vector<std::string> words, Fd file = {}) {
 
 }  // namespace harrier::supervisor
 
+namespace harrier::devices {
+HARRIER_JSON_RECORD(CpuShare, cpus, memory_nodes)
+}
+
 namespace harrier::container {
-HARRIER_JSON_RECORD(PrivateFolder, path, on_host, shared)
+HARRIER_JSON_RECORD(PrivateFolder, path, on_host, shared, read_only)
 }  // namespace harrier::container
 
 namespace harrier::link {
 HARRIER_JSON_RECORD(Placement, work_folder, user, home, is_privileged, engine_socket, engine_address, shortfalls,
                     failure)
-HARRIER_JSON_RECORD(BuiltSandbox, hides_other_devices, private_folders, build_cgroup)
+HARRIER_JSON_RECORD(BuiltSandbox, hides_other_devices, private_folders, build_cgroup, cpu_share)
 }  // namespace harrier::link

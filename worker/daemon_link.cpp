@@ -49,13 +49,28 @@ Task<> DaemonLink::take_orders(Fd connection) {
     if (order && order->kind == WorkerOrder::Kind::lock_held) handlers_.on_lock_news(true);
     if (order && order->kind == WorkerOrder::Kind::lock_lost) handlers_.on_lock_news(false);
     if (order && order->kind == WorkerOrder::Kind::ping) handlers_.on_ping();
+    if (order && order->kind == WorkerOrder::Kind::shell) {
+      Fd client = std::move(*copy);
+      connections_.erase(copy);
+      co_return hand_to_shells(std::move(client));
+    }
     if (order && order->kind == WorkerOrder::Kind::cancel) {
+      if (order->is_operators) handlers_.signals->released.set();
+      if (order->is_operators && !handlers_.signals->cancelled)
+        handlers_.signals->intervention = "The runner's operator has cancelled this job.";
       handlers_.signals->cancel();
       tasks_.spawn(abort_after(order->grace));
     }
   }
   connections_.erase(copy);
   handlers_.on_daemon_gone();
+}
+
+void DaemonLink::hand_to_shells(Fd client) const {
+  // To hang up says that there is no world to enter.
+  if (!handlers_.signals->open_shell) return;
+  write_all(client.get(), std::string(link::shell_opening) + '\n');
+  handlers_.signals->open_shell(std::move(client));
 }
 
 Task<> DaemonLink::abort_after(Duration grace) const {

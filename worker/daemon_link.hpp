@@ -33,6 +33,7 @@ class DaemonLink {
  private:
   Task<> accept_daemons();
   Task<> take_orders(Fd connection);
+  void hand_to_shells(Fd client) const;
   Task<> abort_after(Duration grace) const;
 
   Handlers handlers_;

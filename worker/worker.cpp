@@ -13,6 +13,7 @@
 #include "worker/job/job_runner.hpp"
 #include "worker/job/job_setup.hpp"
 #include "worker/job_reporter.hpp"
+#include "worker/note_taker.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -44,6 +45,7 @@ class Worker {
         message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
         connection_{http_.get(), [this] { return assignment_.runner_version; }, assignment_.user_agent_suffix},
         reporter_(make_job_reporter(connection_, protocol::read_job_ticket(message_json_), assignment_.runner_name)),
+        notes_(assignment_.notes_file.empty() ? nullptr : supervisor_.get()),
         stop_signals_(loop),
         link_(loop, std::move(daemon),
               {.signals = &signals_,
@@ -74,10 +76,22 @@ class Worker {
           {.message = masker_.mask(fmt::format("The runner cannot run this job: {}", error.what())),
            .infrastructure = true});
     }
+    if (!completing_) co_await tell_result(std::move(report));
+    supervisor_->mark_reported();
+    link_.say(link::encode_news(news_));
+    is_done_ = true;
+    process_.dismiss();
+    co_await supervisor_ended_.wait();
+  }
+
+  Task<> tell_result(JobReport report) {
     if (unwanted_.is_set()) report.conclusion = Conclusion::abandoned;
     const std::string_view conclusion = protocol::conclusion_name(report.conclusion);
     news_.is_past_steps = true;
     news_.host_fault = host_fault_in(report);
+    news_.was_refused = signals_.was_refused;
+    const std::string& cause = signals_.intervention.empty() ? signals_.failure : signals_.intervention;
+    notes_.conclude(report, {news_.host_fault, masker_.mask(cause)});
     completing_ = true;
     try {
       const protocol::RetryPolicy policy{.patience = outage_patience};
@@ -86,12 +100,20 @@ class Worker {
     } catch (const protocol::ServiceError& error) {
       if (!unwanted_.is_set()) log_warning("{}", error.what());
     }
-    supervisor_->mark_reported();
     news_.conclusion = conclusion;
-    link_.say(link::encode_news(news_));
-    is_done_ = true;
-    process_.dismiss();
-    co_await supervisor_ended_.wait();
+  }
+
+  Task<> report_and_hold(const JobInputs* job, Timeline* timeline, JobReport report) {
+    co_await finish_log(job, timeline, &report);
+    co_await tell_result(std::move(report));
+    try {
+      supervisor_->mark_held();
+      news_.is_held = true;
+      link_.say(link::encode_news(news_));
+    } catch (const Error& error) {
+      log_warning("the job is not held: {}", error.what());
+      signals_.released.set();
+    }
   }
 
   Task<JobReport> run_and_upload() {
@@ -125,20 +147,21 @@ class Worker {
     TaskGroup senders(loop_);
     senders.spawn(timeline.run());
     senders.spawn(copy.run());
-    Task<JobReport> steps =
-        run_job(&job, std::move(environment), supervisor_.get(), &actions, &timeline, &masker_, &signals_);
+    senders.spawn(notes_.follow(&timeline));
+    Task<JobReport> steps = run_job(&job, std::move(environment), supervisor_.get(), &actions, &timeline, &masker_,
+                                    &signals_, std::bind_front(&Worker::report_and_hold, this, &job, &timeline));
     Task<> running = senders.run(run_and_finish(std::move(steps), &job, &timeline, &report));
     co_await std::move(running);
-    report.steps = timeline.step_reports();
-    for (std::string& loss : timeline.losses()) {
-      report.annotations.push_back(
-          {.level = Annotation::Level::warning, .message = masker_.mask(loss), .infrastructure = true});
-    }
     co_return report;
   }
 
   Task<> run_and_finish(Task<JobReport> steps, const JobInputs* job, Timeline* timeline, JobReport* report) {
     *report = co_await std::move(steps);
+    if (!completing_) co_await finish_log(job, timeline, report);
+  }
+
+  /// Waits for the server to have it, and completes the report.
+  Task<> finish_log(const JobInputs* job, Timeline* timeline, JobReport* report) {
     news_.is_past_steps = true;
     if (!assignment_.settings.completed_hook.empty()) link_.say(link::encode_news(news_));
     if (job->is_debug_switch_on("ACTIONS_RUNNER_DEBUG")) {
@@ -147,6 +170,11 @@ class Worker {
       timeline->add_diagnostics(zip_one_file("Worker.log", masker_.mask(diagnostics)));
     }
     co_await race(timeline->finish(outage_patience), wait_until_unwanted());
+    report->steps = timeline->step_reports();
+    for (std::string& loss : timeline->losses()) {
+      report->annotations.push_back(
+          {.level = Annotation::Level::warning, .message = masker_.mask(loss), .infrastructure = true});
+    }
   }
 
   Fd open_log_copy() {
@@ -181,6 +209,7 @@ class Worker {
 
   Task<> watch_stop_signals() {
     co_await stop_signals_.wait();
+    signals_.released.set();
     signals_.abort(
         "The runner has received a shutdown signal: its worker process was told to stop, as happens when the host "
         "shuts down.");
@@ -212,6 +241,7 @@ class Worker {
   std::unique_ptr<JobReporter> reporter_;
   Masker masker_;
   JobSignals signals_;
+  NoteTaker notes_;
   StopSignals stop_signals_;
   DaemonLink link_;
   link::WorkerNews news_;

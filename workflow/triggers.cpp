@@ -15,17 +15,6 @@ using namespace shapes;
 
 constexpr std::size_t max_dispatch_inputs = 25;
 
-const std::vector<std::string>& known_events() {
-  static const std::vector<std::string> events = split_list(
-      "branch_protection_rule check_run check_suite create delete deployment deployment_status discussion "
-      "discussion_comment fork gollum image_version issue_comment issues label merge_group milestone page_build "
-      "project project_card project_column public pull_request pull_request_comment pull_request_review "
-      "pull_request_review_comment pull_request_target push registry_package release repository_dispatch schedule "
-      "status watch workflow_call workflow_dispatch workflow_run",
-      " ");
-  return events;
-}
-
 Shape call_shape() {
   const Shape input = record({{"description", string()},
                               {"type", choice("string boolean number"), required},
@@ -116,6 +105,17 @@ void check_filters(const Token& event, const Token& filters, Problems& problems)
 }
 
 }  // namespace
+
+const std::vector<std::string>& known_events() {
+  static const std::vector<std::string> events = split_list(
+      "branch_protection_rule check_run check_suite create delete deployment deployment_status discussion "
+      "discussion_comment fork gollum image_version issue_comment issues label merge_group milestone page_build "
+      "project project_card project_column public pull_request pull_request_comment pull_request_review "
+      "pull_request_review_comment pull_request_target push registry_package release repository_dispatch schedule "
+      "status watch workflow_call workflow_dispatch workflow_run",
+      " ");
+  return events;
+}
 
 bool Triggers::has(std::string_view event) const {
   return std::ranges::find(events, event) != events.end();

@@ -41,6 +41,7 @@ struct Triggers {
   bool has(std::string_view event) const;
 };
 
+const std::vector<std::string>& known_events();
 Shape triggers_shape();
 /// From a token that fits triggers_shape().
 Triggers read_triggers(const Token& on, Problems& problems);

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "base/os/files.hpp"
+
 // Where this process's own output goes.
 namespace harrier {
 
@@ -15,6 +17,19 @@ struct TerminalSize {
 
 /// Nothing unless standard output is a terminal.
 std::optional<TerminalSize> terminal_size();
+
+bool input_is_terminal();
+
+struct PseudoTerminal {
+  /// For whoever types and reads, and for the program that takes it for its terminal.
+  Fd users_end;
+  Fd programs_end;
+};
+/// Throws Error.
+PseudoTerminal open_pseudo_terminal(TerminalSize size);
+/// Joins this process's terminal, or else its standard output alone, to the user's end of another, until `until` has
+/// something to read. Blocks.
+void join_terminal(const Fd& users_end, const Fd& until);
 
 /// Whether standard error is systemd's journal.
 bool errors_go_to_journal();

@@ -84,6 +84,19 @@ bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool matches_wildcards(std::string_view text, std::string_view pattern) {
+  const std::vector<std::string_view> parts = split(pattern, '*');
+  if (parts.size() == 1) return text == pattern;
+  if (!text.starts_with(parts.front())) return false;
+  text.remove_prefix(parts.front().size());
+  for (std::size_t at = 1; at + 1 < parts.size(); ++at) {
+    const std::size_t found = text.find(parts[at]);
+    if (found == std::string_view::npos) return false;
+    text.remove_prefix(found + parts[at].size());
+  }
+  return text.ends_with(parts.back());
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {

@@ -39,6 +39,8 @@ std::string_view trim_left(std::string_view text);
 std::string_view trim_right(std::string_view text);
 std::string_view strip_bom(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
+/// Whether the pattern, in which each `*` stands for any run of characters, covers the whole text.
+bool matches_wildcards(std::string_view text, std::string_view pattern);
 
 /// Every piece between separators, empty ones too.
 std::vector<std::string_view> split(std::string_view text, char separator);

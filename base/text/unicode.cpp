@@ -101,6 +101,20 @@ std::string_view utf16_prefix(std::string_view text, std::size_t units) {
   return text.substr(0, length);
 }
 
+std::string fit_for_terminal(std::string_view log) {
+  std::string result;
+  for (;;) {
+    const std::size_t at = log.find_first_of("\n\t\x1b");
+    result += without_control_characters(log.substr(0, at));
+    if (at == std::string_view::npos) return result;
+    const bool opens = log.substr(at).starts_with("\x1b[");
+    const std::size_t end = opens ? log.find_first_not_of("0123456789;", at + 2) : std::string_view::npos;
+    const bool is_colour = end != std::string_view::npos && log[end] == 'm';
+    result += log[at] != '\x1b' || is_colour ? log[at] : ' ';
+    log.remove_prefix(at + 1);
+  }
+}
+
 std::string without_control_characters(std::string_view text) {
   std::string result;
   while (!text.empty()) {

@@ -14,6 +14,8 @@ std::string to_upper_unicode(std::string_view text);
 std::string_view utf16_prefix(std::string_view text, std::size_t units);
 /// With a space for each control character, so that it can neither forge a line nor steer a terminal.
 std::string without_control_characters(std::string_view text);
+/// The same for a log, which keeps its line ends, tabs and colours.
+std::string fit_for_terminal(std::string_view log);
 void append_utf8(std::string& text, char32_t code_point);
 
 /// A text file as people save it (UTF-8, or UTF-16 with a BOM) as UTF-8 with no BOM. Line ends are kept.

@@ -25,7 +25,8 @@ using enum Finding::Verdict;
 
 Finding judge_runner(const Json& runner) {
   const std::string state = json_string(runner, "state");
-  const bool is_well = state == "idle" || state == "busy" || state == "waiting" || state == "connecting";
+  const bool is_well =
+      state == "idle" || state == "busy" || state == "holding" || state == "waiting" || state == "connecting";
   return {"runner " + json_string(runner, "name"),
           is_well              ? ok
           : state == "drained" ? warning
@@ -72,8 +73,8 @@ Task<Finding> examine_docker(const config::Pool* pool) {
 
 Task<Finding> examine_version(ServerAccess* servers, daemon::StoredRunner runner) {
   const auto url = protocol::GitHubUrl::parse(runner.registration.github_url);
-  const config::GitHubSettings& github = servers->settings.config().github;
-  const bool has_token = !github.url.empty() && iequals(protocol::GitHubUrl::parse(github.url).text, url.text);
+  const config::GitHubSettings& github = servers->settings.server_of(runner);
+  const bool has_token = github.is_at(url.text);
   std::string newest;
   std::string failure = "the server does not answer";
   try {
@@ -115,8 +116,10 @@ Task<std::vector<Finding>> examine_versions(const ExaminedHost* examined) {
   const Loop loop = co_await current_loop;
   const daemon::StateFolder state(examined->state_dir);
   std::vector<daemon::StoredRunner> runners = state.readable_runners();
-  if (const std::string& url = examined->config.github.url; !url.empty())
-    runners.push_back({.registration = {.github_url = protocol::GitHubUrl::parse(url).text}});
+  for (const config::GitHubSettings* server : examined->config.all_servers()) {
+    if (!server->url.empty())
+      runners.push_back({.registration = {.github_url = protocol::GitHubUrl::parse(server->url).text}});
+  }
   std::vector<Finding> findings;
   if (runners.empty()) {
     findings.push_back(
@@ -137,7 +140,7 @@ Task<std::vector<Finding>> examine_versions(const ExaminedHost* examined) {
 }
 
 Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined) {
-  const daemon::StateFolder state(examined->state_dir);
+  const daemon::StateFolder state(examined->state_dir, examined->config.work_disk);
   std::vector<Finding> findings;
   const std::optional<Json> status = co_await daemon::tell_daemon(state.control_socket(), "status");
   if (status) {
@@ -154,7 +157,10 @@ Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined) {
         findings.push_back({"runner " + runner.name, error, runner.reason});
     }
   }
-  if (state.runners().empty() && !daemon::configured_admin_token(examined->config.github))
+  const auto has_token = [](const config::GitHubSettings* server) {
+    return daemon::configured_admin_token(*server).has_value();
+  };
+  if (state.runners().empty() && std::ranges::none_of(examined->config.all_servers(), has_token))
     findings.push_back({"registration", warning, "no runner is registered", "run `harrier register`"});
 
   std::ranges::copy(examine_disks(state, examined->config.disks.min_free), std::back_inserter(findings));
@@ -172,7 +178,10 @@ std::vector<Finding> examine_job_rights(const ExaminedHost& examined) {
   const std::optional<User> user = find_user(name);
   if (!user) return {{"job user", error, fmt::format("'{}' does not exist", name), "create it, or change jobs.user"}};
   std::vector<Finding> findings{{"job user", user->uid == 0 ? warning : ok, "steps run as " + name}};
-  for (const fs::path& secret : {examined.config.github.token_file, examined.config.github.app_key_file}) {
+  std::vector<fs::path> secrets;
+  for (const config::GitHubSettings* server : examined.config.all_servers())
+    secrets.insert(secrets.end(), {server->token_file, server->app_key_file});
+  for (const fs::path& secret : secrets) {
     const FileAccess as_job_user(*user);
     if (!secret.empty() && !read_attribute(secret).empty())
       findings.push_back(
@@ -184,10 +193,18 @@ std::vector<Finding> examine_job_rights(const ExaminedHost& examined) {
          return all;
        }()) {
     for (const std::string& line : split_list(read_attribute(file), "\n")) {
-      if (line.starts_with(name) || line.starts_with('%' + name))
+      // The package's own line only forbids.
+      if ((line.starts_with(name) || line.starts_with('%' + name)) && !line.ends_with("!HARRIER_STOPS_HOST"))
         findings.push_back(
             {"sudo", warning, file.string() + " lets steps use sudo, so whoever can run a job here can become root"});
     }
+  }
+  for (const config::Pool* pool : examined.config.all_pools()) {
+    if (pool->grants.groups.empty()) continue;
+    findings.push_back({"groups", warning,
+                        fmt::format("whoever can run a job {} has the rights of {}",
+                                    pool->name.empty() ? "with no pool" : "in the pool " + pool->name,
+                                    join(pool->grants.groups, ", "))});
   }
   const std::string cgroups(executors::writable_cgroup_version());
   findings.push_back(!cgroups.empty() ? Finding{"cgroups", ok, cgroups}

@@ -25,6 +25,10 @@ config::Config ConnectionFlags::load(bool use_default_file) const {
     if (const auto fault = config::fault_in_runner_version(runner_version_)) throw UsageError(*fault);
     config.github.runner_version = runner_version_;
   }
+  for (config::GitHubSettings& server : config.servers) {
+    if (!ca_file_.empty()) server.ca_file = ca_file_;
+    if (!runner_version_.empty()) server.runner_version = runner_version_;
+  }
   return config;
 }
 
@@ -34,15 +38,25 @@ void TokenFlags::declare(Arguments& arguments, std::string kind) {
   arguments.option("--pat", "TOKEN", &access_token_, "A personal access token instead (or ACTIONS_RUNNER_INPUT_PAT)");
 }
 
-protocol::AdminToken TokenFlags::choose(const config::Config& config) const {
+std::optional<protocol::AdminToken> TokenFlags::given() const {
   using Kind = protocol::AdminToken::Kind;
   if (!token_.empty() && !access_token_.empty()) throw UsageError("give --token or --pat, not both");
   for (const auto& [kind, value] : {std::pair(Kind::runner_token, token_), std::pair(Kind::access_token, access_token_),
                                     std::pair(Kind::runner_token, environment_variable("ACTIONS_RUNNER_INPUT_TOKEN")),
                                     std::pair(Kind::access_token, environment_variable("ACTIONS_RUNNER_INPUT_PAT"))}) {
-    if (!trim(value).empty()) return {kind, std::string(trim(strip_bom(value)))};
+    if (!trim(value).empty()) return protocol::AdminToken{kind, std::string(trim(strip_bom(value)))};
   }
-  if (std::optional<protocol::AdminToken> token = daemon::configured_admin_token(config.github)) return *token;
+  return std::nullopt;
+}
+
+void TokenFlags::require_one_of(const std::set<std::string>& servers) const {
+  if (servers.size() > 1 && given())
+    throw UsageError("these runners belong to several servers, and a token is for one; choose with --pool");
+}
+
+protocol::AdminToken TokenFlags::choose(const config::GitHubSettings& server) const {
+  if (std::optional<protocol::AdminToken> token = given()) return *token;
+  if (std::optional<protocol::AdminToken> token = daemon::configured_admin_token(server)) return *token;
   throw UsageError(
       "a token is needed; give --token with the {} token that GitHub shows under Settings > Actions > Runners, or "
       "--pat",

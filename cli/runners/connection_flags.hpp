@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <set>
+
 #include "cli/commands.hpp"
 #include "config/config.hpp"
 #include "protocol/runner/registrar.hpp"
@@ -29,9 +31,13 @@ class TokenFlags {
  public:
   /// `kind` is "registration" or "removal".
   void declare(Arguments& arguments, std::string kind);
-  protocol::AdminToken choose(const config::Config& config) const;
+  protocol::AdminToken choose(const config::GitHubSettings& server) const;
+  /// Refuses one token from the command line for several servers. Throws UsageError.
+  void require_one_of(const std::set<std::string>& servers) const;
 
  private:
+  std::optional<protocol::AdminToken> given() const;
+
   std::string kind_;
   std::string token_;
   std::string access_token_;

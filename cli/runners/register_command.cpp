@@ -37,32 +37,60 @@ class RegisterCommand final : public Command {
     const bool from_file = connection_.names_a_file() || !pool_.empty();
     if (!from_file) config.pools.clear();
     if (!from_file) config.default_pool.devices.count = devices_;
-    const std::string url = url_.empty() ? config.github.url : url_;
-    if (url.empty()) throw UsageError("a URL is needed; give --url https://github.com/OWNER/REPO, or set github.url");
-    protocol::GitHubUrl::parse(url);
-    const protocol::AdminToken token = token_.choose(config);
+    const std::map<std::string, Target> targets = choose_targets(config, from_file);
+
     daemon::RunnerHost host(loop, state_dir, config);
     co_await host.configure(config);
     std::vector<WantedRunner> wanted =
         from_file ? runners_of_pools(host.settings.config()) : runners_of_flags(host.settings.config().default_pool);
     drop_registered(wanted, host.state, from_file);
 
-    daemon::RunnerAdmin admin(&host.state, &host.settings, &host.connections, url, token,
-                              config::read_ca_file(config.github.ca_file));
-    daemon::StoredRunner stored;
-    for (WantedRunner& runner : wanted) {
-      runner.request.replace = replace_;
-      stored = co_await admin.register_and_save(runner);
-      fmt::print("Registered {} with the labels {}\n", stored.registration.name,
-                 join(stored.registration.labels, ", "));
+    for (const auto& [server, target] : targets) {
+      daemon::RunnerAdmin admin(&host.state, &host.settings, &host.connections, target.url, target.token,
+                                target.ca_pem);
+      std::optional<daemon::StoredRunner> stored;
+      for (WantedRunner& runner : wanted) {
+        if (from_file && runner.server != server) continue;
+        runner.request.replace = replace_;
+        stored = co_await admin.register_and_save(runner);
+        fmt::print("Registered {} with the labels {}\n", stored->registration.name,
+                   join(stored->registration.labels, ", "));
+      }
+      if (stored) co_await check_version(std::move(*stored), state_dir);
     }
-    if (!wanted.empty()) co_await check_version(std::move(stored), state_dir);
     const std::string advice = co_await announce_registrations(state_dir);
     if (!wanted.empty()) fmt::print("{}\n", advice);
     co_return 0;
   }
 
  private:
+  struct Target {
+    std::string url;
+    protocol::AdminToken token;
+    std::string ca_pem;
+  };
+
+  /// By the server's name.
+  std::map<std::string, Target> choose_targets(const config::Config& config, bool from_file) const {
+    const std::string given_url = url_.empty() ? "" : protocol::GitHubUrl::parse(url_).text;
+    std::set<std::string> names;
+    for (const config::Pool& pool : config.pools) {
+      if (from_file && (pool_.empty() || iequals(pool.name, pool_))) names.insert(pool.server);
+    }
+    if (names.empty()) names.insert(config.server_of("", given_url).name);
+    token_.require_one_of(names);
+    std::map<std::string, Target> targets;
+    for (const config::GitHubSettings* server : config.all_servers()) {
+      if (!names.contains(server->name)) continue;
+      if (!server->name.empty() && !given_url.empty() && !server->is_at(given_url))
+        throw UsageError("the server '{}' has its own URL; leave --url out", server->name);
+      const std::string url = url_.empty() ? server->url : url_;
+      if (url.empty()) throw UsageError("a URL is needed; give --url https://github.com/OWNER/REPO, or set github.url");
+      targets[server->name] = {url, token_.choose(*server), config::read_ca_file(server->ca_file)};
+    }
+    return targets;
+  }
+
   /// A server registers a runner of any version, and refuses only its polls.
   Task<> check_version(daemon::StoredRunner runner, fs::path state_dir) const {
     const Loop loop = co_await current_loop;

@@ -7,7 +7,7 @@ namespace harrier::cli {
 /// For a command that talks to runners' servers, and runs no job.
 struct ServerAccess {
   ServerAccess(const Loop& loop, const fs::path& state_dir, config::Config config)
-      : state(state_dir),
+      : state(state_dir, config.work_disk),
         settings(daemon::Settings::Values::read(std::move(config), state.path())),
         connections(loop, &state, &settings) {}
 

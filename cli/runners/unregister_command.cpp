@@ -20,13 +20,13 @@ class UnregisterCommand final : public Command {
   Task<int> run(fs::path state_dir) override {
     const Loop loop = co_await current_loop;
     ServerAccess servers(loop, state_dir, connection_.load(true));
-    const protocol::AdminToken token = local_ ? protocol::AdminToken() : token_.choose(servers.settings.config());
+    const std::map<std::string, protocol::AdminToken> tokens = choose_tokens(servers);
     int removed = 0;
     int failed = 0;
     for (const daemon::RunnerFolder& folder : servers.state.runners()) {
       if (!name_.empty() && folder.path() != servers.state.runner(name_).path()) continue;
       try {
-        const bool chosen = co_await remove(&servers, folder, token);
+        const bool chosen = co_await remove(&servers, folder, &tokens);
         removed += chosen ? 1 : 0;
       } catch (const protocol::ServiceError& error) {
         // Every other runner of that server would fail alike.
@@ -43,12 +43,31 @@ class UnregisterCommand final : public Command {
   }
 
  private:
+  /// By the server's name.
+  std::map<std::string, protocol::AdminToken> choose_tokens(const ServerAccess& servers) const {
+    std::map<std::string, protocol::AdminToken> tokens;
+    if (local_) return tokens;
+    std::set<std::string> names;
+    for (const daemon::StoredRunner& runner : servers.state.readable_runners()) {
+      if ((name_.empty() ||
+           servers.state.runner(name_).path() == servers.state.runner(runner.registration.name).path()) &&
+          (pool_.empty() || iequals(runner.pool, pool_)))
+        names.insert(servers.settings.server_of(runner).name);
+    }
+    token_.require_one_of(names);
+    for (const config::GitHubSettings* server : servers.settings.config().all_servers()) {
+      if (names.contains(server->name)) tokens[server->name] = token_.choose(*server);
+    }
+    return tokens;
+  }
+
   static int complain(const Error& error) {
     fmt::print(stderr, "harrier: {}\n", error.what());
     return 1;
   }
 
-  Task<bool> remove(ServerAccess* servers, daemon::RunnerFolder folder, protocol::AdminToken token) const {
+  Task<bool> remove(ServerAccess* servers, daemon::RunnerFolder folder,
+                    const std::map<std::string, protocol::AdminToken>* tokens) const {
     std::optional<daemon::StoredRunner> runner;
     try {
       runner = folder.load_runner();
@@ -63,6 +82,7 @@ class UnregisterCommand final : public Command {
     if (local_) {
       co_await daemon::forget(&servers->state, name);
     } else {
+      protocol::AdminToken token = tokens->at(servers->settings.server_of(runner.value()).name);
       co_await daemon::withdraw(&servers->state, &servers->connections, runner.value(), std::move(token));
     }
     fmt::print("Removed {}\n", name);

@@ -21,8 +21,10 @@ Task<std::optional<std::string>> find_version_refusal(ServerAccess* servers, dae
 
 std::string how_to_raise_version(ServerAccess& servers, const daemon::StoredRunner& runner) {
   const bool follows_latest = servers.connections.versions().follows_latest(runner);
-  const bool is_configured = !servers.settings.config().github.runner_version.empty();
-  return fmt::format("upgrade Harrier, or set github.runner_version to {} and run `harrier reload`{}",
+  const config::GitHubSettings& server = servers.settings.server_of(runner);
+  const bool is_configured = !server.runner_version.empty();
+  return fmt::format("upgrade Harrier, or set {} to {} and run `harrier reload`{}",
+                     server.name.empty() ? "github.runner_version" : "runner_version of the server " + server.name,
                      follows_latest ? "the number of the newest release of actions/runner" : "\"latest\"",
                      follows_latest || is_configured ? "" : "; or register with `--runner-version latest --replace`");
 }

@@ -102,13 +102,25 @@ void Passthrough::move_mounts(Json& host_config, bool restarts) const {
     const std::string moved = host_path(source);
     return restarts && moved == proxy_socket && !engine_socket.empty() ? engine_socket.string() : moved;
   };
+  const auto is_read_only = [this](const fs::path& source) {
+    const auto holds_it = [&source](const PrivateFolder& folder) { return is_within(source, folder.path); };
+    const auto nearest = std::ranges::find_if(private_folders, holds_it);
+    return nearest != private_folders.end() && nearest->read_only;
+  };
   if (!json_array(host_config, "Binds").empty()) {
     for (Json& bind : array_field(host_config, "Binds")) {
       const std::string text = json_text(bind);
       const std::vector<std::string_view> parts = split(text, ':');
       if (parts.size() < 2 || !text.starts_with('/')) continue;
       bounds.push_back(bound_by_text(parts));
-      bind = move(std::string(parts[0])) + text.substr(parts[0].size());
+      std::string rest = text.substr(parts[0].size());
+      if (is_read_only(bounds.back().source)) {
+        std::vector<std::string> options = split_list(parts.size() > 2 ? parts[2] : "");
+        std::erase_if(options, [](const std::string& option) { return option == "rw" || option == "ro"; });
+        options.emplace_back("ro");
+        rest = fmt::format(":{}:{}", parts[1], join(options, ","));
+      }
+      bind = move(std::string(parts[0])) + rest;
     }
   }
   if (!json_array(host_config, "Mounts").empty()) {
@@ -118,6 +130,7 @@ void Passthrough::move_mounts(Json& host_config, bool restarts) const {
             object_field(object_field(object_field(mount, "VolumeOptions"), "DriverConfig"), "Options"));
       if (json_string(mount, "Type") != "bind" || !json_string(mount, "Source").starts_with('/')) continue;
       bounds.push_back(bound_by_fields(mount));
+      if (is_read_only(bounds.back().source)) set_field(mount, "ReadOnly", true);
       set_field(mount, "Source", move(json_string(mount, "Source")));
     }
   }
@@ -130,7 +143,8 @@ void Passthrough::move_mounts(Json& host_config, bool restarts) const {
     // `--ipc=host` is for sharing memory with the step, and must not leave files on the host.
     if (folder.path.filename() == "shm" && json_string(host_config, "IpcMode") == "host")
       add_mount(host_config, folder.on_host, "/dev/shm", false);
-    for (const Bound& bound : bounds) {
+    for (Bound bound : bounds) {
+      bound.read_only = bound.read_only || folder.read_only;
       // The engine would find the host's folder below a parent of the job's.
       mount_below(host_config, bound, folder.path, folder.on_host);
       if (!is_within(folder.path, bound.source)) continue;

@@ -76,6 +76,13 @@ void add_what_devices_need(Json& host_config, const Lease& given, bool can_raise
   }
 }
 
+/// A request for a part of what is `allowed` stands.
+void keep_within(Json& host_config, const std::string& name, const std::string& allowed) {
+  const std::set<int> asked = devices::read_number_list(json_string(host_config, name));
+  if (!allowed.empty() && (asked.empty() || !std::ranges::includes(devices::read_number_list(allowed), asked)))
+    set_field(host_config, name, allowed);
+}
+
 /// True if it lowered the number, or set it.
 bool cap(Json& host_config, const std::string& name, std::int64_t most) {
   const std::int64_t asked = json_integer(host_config, name);
@@ -102,6 +109,8 @@ void Passthrough::learn_engine(const Json& info, std::string_view nvidia_mode, s
 std::vector<std::string> Passthrough::apply(Json& request, Devices devices, bool restarts) const {
   move_mounts(object_field(request, "HostConfig"), restarts);
   cap_resources(object_field(request, "HostConfig"));
+  for (const GroupId group : devices == Devices::all ? groups : std::vector<GroupId>())
+    add_once(request["HostConfig"], "GroupAdd", std::to_string(group));
   return lease.is_managed ? pass_devices(request, devices) : std::vector<std::string>();
 }
 
@@ -182,6 +191,8 @@ void Passthrough::cap_resources(Json& host_config) const {
     if (json_integer(host_config, "MemoryReservation") != 0) cap(host_config, "MemoryReservation", memory);
   }
   if (process_limit != 0) cap(host_config, "PidsLimit", process_limit);
+  keep_within(host_config, "CpusetCpus", cpu_share.cpus);
+  keep_within(host_config, "CpusetMems", cpu_share.memory_nodes);
   if (cpu_limit == 0) return;
   // The engine takes one of the two forms, never both.
   if (json_integer(host_config, "NanoCpus") != 0) {

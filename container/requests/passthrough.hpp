@@ -8,6 +8,7 @@
 #include "container/private_folder.hpp"
 #include "container/requests/nvidia_support.hpp"
 #include "devices/leases/lease.hpp"
+#include "devices/leases/near_cpus.hpp"
 
 namespace harrier::container {
 
@@ -46,6 +47,10 @@ class Passthrough {
   std::uint64_t memory_limit = 0;
   double cpu_limit = 0;
   int process_limit = 0;
+  /// Empty unless the job is kept to the CPUs near its lease.
+  devices::CpuShare cpu_share;
+  /// Those of the job's pool, for job containers and actions.
+  std::vector<GroupId> groups;
 
   NvidiaMode nvidia = NvidiaMode::nodes;
   std::vector<DriverFile> driver_files;

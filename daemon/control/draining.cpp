@@ -13,6 +13,17 @@ std::set<std::string> pool_names(const config::Config& config, const StateFolder
   return names;
 }
 
+std::vector<Outage> present_outages(const Intake& intake, const DeviceManager& devices) {
+  std::vector<Outage> present;
+  if (intake.drains().host) present.push_back({"host", "", "drain"});
+  for (const std::string& pool : intake.drains().pools) present.push_back({"pool", pool, "drain"});
+  for (const auto& [name, mark] : devices.marks()) {
+    if (mark.drained) present.push_back({"device", name, "drain"});
+    if (!mark.quarantine.empty()) present.push_back({"device", name, "quarantine", mark.quarantine});
+  }
+  return present;
+}
+
 Json change_intake(const Json& request, const std::set<std::string>& pools, Intake& intake, DeviceManager& devices) {
   const bool draining = json_string(request, "command") == "drain";
   const std::string either = json_string(request, "name");

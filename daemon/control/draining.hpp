@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/text/json_fwd.hpp"
+#include "daemon/history/job_entry.hpp"
 #include "daemon/resources/device_manager.hpp"
 #include "daemon/resources/intake.hpp"
 
@@ -11,6 +12,8 @@ namespace harrier::daemon {
 /// it was for. Throws UsageError.
 Json change_intake(const Json& request, const std::set<std::string>& pools, Intake& intake, DeviceManager& devices);
 
+/// Every drain and quarantine.
+std::vector<Outage> present_outages(const Intake& intake, const DeviceManager& devices);
 /// The names that a request may give as its pool, in lower case.
 std::set<std::string> pool_names(const config::Config& config, const StateFolder& state, const Drains& drains);
 

@@ -108,7 +108,7 @@ void add_device_metrics(Families& out, const DeviceStatus& status) {
 /// Ready means that the server can give it a job, now or when the running ones end.
 Reply readiness(const DaemonHealth& health) {
   const auto is_working = [](const auto& each) {
-    return each.state == RunnerState::idle || each.state == RunnerState::busy;
+    return each.state == RunnerState::idle || each.state == RunnerState::busy || each.state == RunnerState::holding;
   };
   if (std::ranges::any_of(health.runners, is_working) || std::ranges::any_of(health.pools, is_working))
     return {.body = "ready\n"};

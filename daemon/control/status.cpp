@@ -1,14 +1,18 @@
 #include "daemon/control/status.hpp"
 
+#include "base/os/host.hpp"
 #include "base/text/json.hpp"
 #include "base/version.hpp"
+#include "daemon/history/job_entry.hpp"
 
 namespace harrier::daemon {
 namespace {
 
-Json job_json(const std::optional<JobRecord>& job) {
+Json job_json(const std::optional<JobRecord>& job, const std::optional<WallTime>& held_until) {
   if (!job) return {};
   return {{"id", job->ticket.job_id},
+          {"history_id", history_id_of(*job)},
+          {"held_until", held_until ? Json(format_time(*held_until)) : Json()},
           {"name", job->ticket.display_name},
           {"repository", job->ticket.repository},
           {"started_at", format_time(job->started_at)},
@@ -24,6 +28,7 @@ std::string_view state_name(RunnerState state) {
     case RunnerState::connecting: return "connecting";
     case RunnerState::idle: return "idle";
     case RunnerState::busy: return "busy";
+    case RunnerState::holding: return "holding";
     case RunnerState::waiting: return "waiting";
     case RunnerState::drained: return "drained";
     case RunnerState::withdrawn: return "withdrawn";
@@ -91,7 +96,7 @@ Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<Dev
                     {"state", state_name(runner.state)},
                     {"reason", text_or_null(runner.reason)},
                     {"runner_version", text_or_null(runner.runner_version)},
-                    {"job", job_json(runner.job)}});
+                    {"job", job_json(runner.job, runner.held_until)}});
   }
   Json on_demand = Json::array();
   for (const PoolStatus& pool : pools) {
@@ -108,6 +113,21 @@ Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<Dev
       {"pid", daemon_pid}, {"version", harrier_version()}, {"implements", protocol::default_runner_version}};
   const Json daemon = daemon_pid != 0 ? running : Json();
   return {{"daemon", daemon}, {"runners", list}, {"on_demand_pools", on_demand}, {"devices", hardware}};
+}
+
+Json overview_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices,
+                   const std::vector<PoolStatus>& pools, const Drains& drains, const std::string& page_address) {
+  Json overview = status_json(runners, devices, process_id(), pools);
+  const auto if_known = [](auto figure) { return figure >= 0 ? Json(figure) : Json(); };
+  for (std::size_t at = 0; at < devices.size(); ++at) {
+    const devices::Reading& reading = devices[at].reading;
+    overview["devices"][at].update({{"memory_used_bytes", if_known(reading.memory_used_bytes)},
+                                    {"utilization_percent", if_known(reading.utilisation)},
+                                    {"temperature_celsius", if_known(reading.temperature_celsius)}});
+  }
+  overview["drains"] = {{"host", drains.host}, {"pools", drains.pools}};
+  overview["page"] = text_or_null(page_address);
+  return overview;
 }
 
 }  // namespace harrier::daemon

@@ -16,6 +16,7 @@ enum class RunnerState {
   connecting,
   idle,
   busy,
+  holding,  ///< A failed job, for `harrier shell`.
   waiting,  ///< For devices that are in use.
   drained,
   withdrawn,  ///< Something that its jobs need is out of order.
@@ -43,6 +44,7 @@ struct RunnerStatus {
   std::optional<JobRecord> job;
   /// What it reports; empty unless it runs.
   std::string runner_version;
+  std::optional<WallTime> held_until;
 };
 
 /// An on-demand pool. It is `idle` while it listens and nothing is in its way.
@@ -64,6 +66,9 @@ RunnerStatus status_of(const StoredRunner& runner);
 /// The document of `harrier status --json`. `daemon_pid` is 0 if no daemon runs.
 Json status_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices, int daemon_pid,
                  const std::vector<PoolStatus>& pools = {});
+/// For the page: that document, with the devices' readings and the drains.
+Json overview_json(const std::vector<RunnerStatus>& runners, const std::vector<DeviceStatus>& devices,
+                   const std::vector<PoolStatus>& pools, const Drains& drains, const std::string& page_address);
 Json device_json(const DeviceStatus& status);
 
 }  // namespace harrier::daemon

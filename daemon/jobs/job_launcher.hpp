@@ -19,6 +19,10 @@ class Job {
   /// Until it has ended, been reported and been cleaned up after. If this is cancelled, the job runs on.
   /// The session keeps the lock of a job in the legacy protocol.
   virtual Task<> see_out(protocol::Connection connection, protocol::Session* session) = 0;
+
+  /// Set once the server has the result of a job whose world stays, until `held_until`.
+  Event held;
+  WallTime held_until;
 };
 
 /// Where one runner's jobs run.

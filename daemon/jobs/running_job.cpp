@@ -18,16 +18,33 @@ void relay_worker_log(const std::string& runner_name, const fs::path& file) {
 }  // namespace
 
 RunningJob::RunningJob(std::unique_ptr<WorkerHandle> worker, JobPlace place, std::vector<ResourceManager*> managers,
-                       TotalsByPool* totals, config::WorkerLimits limits, RunHook run_completed_hook)
+                       TotalsByPool* totals, RunningJobs* running, config::WorkerLimits limits,
+                       RunHook run_completed_hook)
     : worker_(std::move(worker)),
       place_(std::move(place)),
       managers_(std::move(managers)),
       totals_(*totals),
+      running_(*running),
       watch_(limits),
       run_completed_hook_(std::move(run_completed_hook)),
       awaits_start_(!place_.is_adopted) {
   place_.log_copy = record().log_copy;
   for (ResourceManager* manager : managers_) manager->begin_job(place_);
+  running_[place_.runner_name] = this;
+  if (place_.is_adopted && place_.folder.load_hold()) worker_->held.set();
+}
+
+RunningJob::~RunningJob() {
+  std::erase_if(running_, [this](const auto& entry) { return entry.second == this; });
+}
+
+Task<> RunningJob::follow_hold() {
+  co_await worker_->held.wait();
+  reported_at_ = WallClock::now();
+  held_until = place_.folder.load_hold().value_or(WallClock::now());
+  log_info("{}: the job '{}' has failed, and is held for `harrier shell`", place_.runner_name,
+           record().ticket.display_name);
+  held.set();
 }
 
 Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* session) {
@@ -42,6 +59,7 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
     worker_->send({.kind = link::WorkerOrder::Kind::start});
   }
   TaskGroup locking(loop);
+  locking.spawn(follow_hold());
   if (record().ticket.is_legacy) {
     lock_.emplace(std::bind_front(&protocol::Session::renew_request, session, record().ticket));
     locking.spawn(keep_lock());
@@ -51,17 +69,28 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
   Task<> waiting = locking.run(store_result(wait_or_end(connection), &why_ended));
   co_await std::move(waiting);
   relay_worker_log(name, place_.folder.worker_log());
-  const bool lost = is_file(place_.folder.job_record_file());
+  const bool has_died = is_file(place_.folder.job_record_file());
+  const bool was_held = place_.folder.load_hold().has_value();
+  const bool lost = has_died && !was_held;
+  if (worker_->was_reached()) place_.ended_at = WallClock::now();
   // An adopted worker that ended before it was reached has said nothing.
   const link::WorkerNews& news = worker_->news();
-  const std::string result = lost ? "lost" : news.conclusion.empty() ? "unknown" : news.conclusion;
+  const std::string result = lost                      ? "lost"
+                             : was_held                ? "failed"
+                             : news.conclusion.empty() ? "unknown"
+                                                       : news.conclusion;
   place_.result = result;
   place_.host_fault = news.host_fault;
-  totals_[place_.pool.name].add(result, std::chrono::duration_cast<Duration>(WallClock::now() - record().started_at));
+  place_.was_refused = news.was_refused;
+  totals_[place_.pool.name].add(
+      result, std::chrono::duration_cast<Duration>(reported_at_.value_or(WallClock::now()) - record().started_at));
   if (!lost) {
     log_info("{}: the job '{}' ended: {}", name, record().ticket.display_name, result);
     co_await finish_request(session, news.conclusion);
-    co_await release(false);
+    co_await release(has_died);
+    // In this order, or a crash between the two would have the job failed a second time.
+    if (has_died) remove_tree(place_.folder.job_record_file());
+    if (was_held) remove_tree(place_.folder.hold_file());
     co_return;
   }
   const std::optional<int> code = worker_->exit_code();
@@ -112,6 +141,14 @@ Task<> RunningJob::ask_if_wanted(protocol::Connection connection) {
 void RunningJob::cancel(Duration grace) {
   watch_.note_cancellation(grace);
   worker_->send({.kind = link::WorkerOrder::Kind::cancel, .grace = grace});
+}
+
+void RunningJob::cancel_for_operator() {
+  // As long as the least that a server gives.
+  constexpr Duration grace = std::chrono::seconds(45);
+  log_info("{}: the operator cancels the job '{}'", place_.runner_name, record().ticket.display_name);
+  watch_.note_cancellation(grace);
+  worker_->send({.kind = link::WorkerOrder::Kind::cancel, .grace = grace, .is_operators = true});
 }
 
 void RunningJob::check_lock() {

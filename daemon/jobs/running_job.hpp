@@ -9,6 +9,10 @@
 
 namespace harrier::daemon {
 
+class RunningJob;
+/// By the name of each one's runner on this host.
+using RunningJobs = IgnoreCaseMap<RunningJob*>;
+
 /// One job, from the daemon's side: its worker, and what the resource managers have set aside for it.
 ///
 /// Adoption promises that every job is reported exactly once, whenever a daemon stops or dies. It rests on the job's
@@ -23,12 +27,16 @@ class RunningJob final : public Job {
   /// For a job whose worker was lost before it got that far.
   using RunHook = std::function<Task<>(std::string repository)>;
 
-  /// Tells the managers that the job has begun. They and `totals` must outlive it.
+  /// Tells the managers that the job has begun. They, `totals` and `running` must outlive it.
   RunningJob(std::unique_ptr<WorkerHandle> worker, JobPlace place, std::vector<ResourceManager*> managers,
-             TotalsByPool* totals, config::WorkerLimits limits, RunHook run_completed_hook);
+             TotalsByPool* totals, RunningJobs* running, config::WorkerLimits limits, RunHook run_completed_hook);
+  RunningJob(const RunningJob&) = delete;
+  ~RunningJob() override;
 
   const JobRecord& record() const override { return worker_->job(); }
   void cancel(Duration grace) override;
+  /// Also ends a hold.
+  void cancel_for_operator();
   void check_lock() override;
   Task<> see_out(protocol::Connection connection, protocol::Session* session) override;
 
@@ -37,6 +45,7 @@ class RunningJob final : public Job {
   Task<std::string> wait_or_end(protocol::Connection connection);
   Task<std::string> watch_worker(protocol::Connection connection);
   Task<> ask_if_wanted(protocol::Connection connection);
+  Task<> follow_hold();
   Task<> keep_lock();
   Task<> announce_lock();
   Task<> finish_request(protocol::Session* session, std::string conclusion);
@@ -47,10 +56,12 @@ class RunningJob final : public Job {
   JobPlace place_;
   std::vector<ResourceManager*> managers_;
   TotalsByPool& totals_;
+  RunningJobs& running_;
   WorkerWatch watch_;
   RunHook run_completed_hook_;
   std::optional<protocol::JobLock> lock_;
   bool awaits_start_;
+  std::optional<WallTime> reported_at_;
 };
 
 }  // namespace harrier::daemon

@@ -12,6 +12,7 @@ std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const Runner
   const Fd input = open_memory_file(link::encode_assignment(assignment));
   const Fd log = open_for_writing(folder.worker_log(), 0600);
   job.answers_pings = true;
+  remove_tree(folder.hold_file());
   // Before there is a worker, so that the next daemon knows of it even if this one is killed right now.
   folder.save_job(job);
   Process process = Process::spawn(loop, {.program = own_executable(),
@@ -63,6 +64,7 @@ Task<> WorkerHandle::wait_for_end() {
     } else {
       news_ = link::decode_news(*line);
       owes_answer_ = false;
+      if (news_.is_held) held.set();
     }
   }
   if (process_) {

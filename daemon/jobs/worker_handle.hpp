@@ -36,8 +36,12 @@ class WorkerHandle {
   void kill();
   /// The last that it has said.
   const link::WorkerNews& news() const { return news_; }
+  /// False for one that had ended before it was adopted.
+  bool was_reached() const { return link_descriptor_ >= 0; }
   /// Known only for a worker that this process started.
   std::optional<int> exit_code() const { return exit_code_; }
+
+  Event held;
 
  private:
   JobRecord job_;

@@ -4,7 +4,7 @@
 #include "base/os/ids.hpp"
 #include "daemon/jobs/imported_jobs.hpp"
 #include "daemon/jobs/lost_job.hpp"
-#include "daemon/jobs/running_job.hpp"
+#include "daemon/state/discard.hpp"
 #include "executors/host.hpp"
 #include "executors/node_programs.hpp"
 
@@ -26,7 +26,7 @@ Task<User> look_up_old_user(std::string name) {
 
 WorkerLauncher::WorkerLauncher(Loop loop, const StateFolder* state, const Settings* settings, JobUsers* users,
                                RunnerHealth* health, std::vector<ResourceManager*> managers, TotalsByPool* totals,
-                               StoredRunner runner, JobOptions options)
+                               RunningJobs* running, StoredRunner runner, JobOptions options)
     : loop_(std::move(loop)),
       state_(*state),
       settings_(*settings),
@@ -34,6 +34,7 @@ WorkerLauncher::WorkerLauncher(Loop loop, const StateFolder* state, const Settin
       health_(*health),
       managers_(std::move(managers)),
       totals_(totals),
+      running_(running),
       runner_(std::move(runner)),
       options_(std::move(options)),
       first_pool_(settings->pool_of(runner_)) {}
@@ -44,7 +45,8 @@ JobPlace WorkerLauncher::place() const {
 }
 
 std::unique_ptr<Job> WorkerLauncher::follow(std::unique_ptr<WorkerHandle> worker, JobPlace job) const {
-  return std::make_unique<RunningJob>(std::move(worker), std::move(job), managers_, totals_, settings_.config().workers,
+  return std::make_unique<RunningJob>(std::move(worker), std::move(job), managers_, totals_, running_,
+                                      settings_.config().workers,
                                       std::bind_front(&WorkerLauncher::run_completed_hook, this));
 }
 
@@ -53,6 +55,7 @@ std::unique_ptr<Job> WorkerLauncher::adopt() {
   if (!record) return nullptr;
   JobPlace adopted = place();
   adopted.is_adopted = true;
+  if (options_.is_lasting) adopted.record = record;
   return follow(WorkerHandle::adopt(loop_, options_.folder, std::move(*record)), std::move(adopted));
 }
 
@@ -67,6 +70,7 @@ Task<> WorkerLauncher::prepare() {
     fs::path home = (common.empty() ? options_.work_folder : common) / link::home_in_work_folder;
     user_ = co_await users_.for_runner(local_name(), std::move(home));
   }
+  co_await dedicate_work_folder();
   // Whoever waits for a local run is better served by a job that fails and says why.
   if (!options_.embedded) {
     const auto copy = std::make_shared<const WorkerLauncher>(*this);
@@ -83,9 +87,23 @@ Task<> WorkerLauncher::prepare() {
   co_await std::move(giving);
 }
 
+/// A runner's name, and so its home, can pass from one server to another.
+Task<> WorkerLauncher::dedicate_work_folder() const {
+  if (!options_.is_lasting || is_file(options_.folder.job_record_file())) co_return;
+  try {
+    if (!state_.rededicate_work_folder(local_name(), runner_.registration.github_url)) co_return;
+  } catch (const Error& error) {
+    log_warning("{}: {}", local_name(), error.what());
+    co_return;
+  }
+  co_await empty_work_folder(options_.work_folder);
+}
+
 link::Assignment WorkerLauncher::assignment_for(const JobPlace& job) const {
   link::Assignment assignment{.runner_name = runner_.registration.name,
                               .github_url = runner_.registration.github_url,
+                              .pool_name = job.pool.name,
+                              .server_name = job.pool.server,
                               .ca_pem = settings_.ca_pem(runner_),
                               .work_folder = options_.work_folder,
                               .spool_folder = job.folder.path(),
@@ -94,8 +112,12 @@ link::Assignment WorkerLauncher::assignment_for(const JobPlace& job) const {
                               .job_record = job.folder.job_record_file(),
                               .ends_with_daemon = options_.embedded,
                               .settings = settings_.config().jobs,
+                              .policy = job.pool.policy,
+                              .grants = job.pool.grants,
                               .environment = settings_.environment().for_steps,
                               .setup_info = settings_.setup_info()};
+  // No daemon would be there to end the hold.
+  if (!options_.is_lasting) assignment.policy.hold_on_failure = {};
   if (options_.is_lasting)
     assignment.log_copy = state_.job_logs(local_name()) / (format_time(WallClock::now()) + ".log");
   assignment.settings.node.merge(executors::nodes_in(state_.installed_nodes()));
@@ -120,11 +142,13 @@ std::unique_ptr<Job> WorkerLauncher::start(const protocol::Connection& connectio
                                            std::string message) {
   make_work_folder();
   JobPlace job = place();
+  JobRecord record{.ticket = std::move(ticket), .started_at = WallClock::now()};
+  if (options_.is_lasting) job.record = record;
   link::Assignment assignment = assignment_for(job);
   assignment.runner_version = connection.runner_version();
   assignment.user_agent_suffix = connection.user_agent_suffix;
   assignment.job_message = std::move(message);
-  JobRecord record{.ticket = std::move(ticket), .started_at = WallClock::now(), .log_copy = assignment.log_copy};
+  record.log_copy = assignment.log_copy;
   std::unique_ptr<WorkerHandle> worker =
       WorkerHandle::start(loop_, options_.folder, std::move(record), assignment, settings_.environment().for_harrier);
   return follow(std::move(worker), std::move(job));
@@ -174,6 +198,8 @@ Task<> WorkerLauncher::fail(protocol::Connection connection, protocol::JobTicket
   JobPlace job = place();
   job.result = "failed";
   job.host_fault = reason;
+  if (options_.is_lasting) job.record = JobRecord{.ticket = unstarted.ticket, .started_at = WallClock::now()};
+  for (ResourceManager* manager : managers_) manager->fail_job(job);
   co_await fail_job(std::move(connection), runner_.registration.name, std::move(unstarted), std::move(reason));
   co_await health_.end_job(std::move(job), false);
   remove_tree(options_.folder.job_record_file());

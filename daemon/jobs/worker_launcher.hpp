@@ -3,7 +3,7 @@
 #include "daemon/jobs/job_launcher.hpp"
 #include "daemon/jobs/job_totals.hpp"
 #include "daemon/jobs/job_users.hpp"
-#include "daemon/jobs/worker_handle.hpp"
+#include "daemon/jobs/running_job.hpp"
 #include "daemon/resources/runner_health.hpp"
 
 namespace harrier::daemon {
@@ -13,7 +13,8 @@ class WorkerLauncher final : public JobLauncher {
  public:
   /// `managers` are in the order in which they clean up. The pointers must outlive it and its jobs.
   WorkerLauncher(Loop loop, const StateFolder* state, const Settings* settings, JobUsers* users, RunnerHealth* health,
-                 std::vector<ResourceManager*> managers, TotalsByPool* totals, StoredRunner runner, JobOptions options);
+                 std::vector<ResourceManager*> managers, TotalsByPool* totals, RunningJobs* running,
+                 StoredRunner runner, JobOptions options);
 
   std::unique_ptr<Job> adopt() override;
   Task<> prepare() override;
@@ -24,6 +25,7 @@ class WorkerLauncher final : public JobLauncher {
  private:
   link::Assignment assignment_for(const JobPlace& job) const;
   void make_work_folder() const;
+  Task<> dedicate_work_folder() const;
   std::unique_ptr<Job> follow(std::unique_ptr<WorkerHandle> worker, JobPlace job) const;
   /// Returns why it failed, or nothing.
   Task<std::string> run_errand(link::Errand errand, std::string repository) const;
@@ -38,6 +40,7 @@ class WorkerLauncher final : public JobLauncher {
   RunnerHealth& health_;
   std::vector<ResourceManager*> managers_;
   TotalsByPool* totals_;
+  RunningJobs* running_;
   StoredRunner runner_;
   JobOptions options_;
   /// For a job that was on its way when its pool left the configuration.

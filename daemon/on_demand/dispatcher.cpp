@@ -17,23 +17,36 @@ Dispatcher::Dispatcher(const Loop& loop, const StateFolder* state, const Setting
       tasks_(loop) {}
 
 std::unique_ptr<RunnerLauncher> Dispatcher::make_launcher(const config::Pool& pool, const JitRecord& record) {
+  const StoredRunner any_runner{.pool = pool.name};
   if (pool.slurm)
-    return make_slurm_launcher(&slurm_, *pool.slurm, connections_.versions().reported_by({}), settings_.ca_pem({}));
+    return make_slurm_launcher(&slurm_, *pool.slurm, connections_.versions().reported_by(any_runner),
+                               settings_.ca_pem(any_runner));
   return make_local_launcher(&state_, &settings_, &devices_, make_runner_, pool, record);
 }
 
-void Dispatcher::update(std::optional<protocol::ScaleSetClient> client) {
-  client_ = std::move(client);
+void Dispatcher::update(const IgnoreCaseMap<protocol::ScaleSetClient>& clients) {
+  const config::Config& config = settings_.config();
   std::vector<std::string> names;
   for (const config::Pool& pool : settings_.config().pools) {
     if (pool.on_demand) names.push_back(pool.name);
   }
   for (const JitRecord& record : state_.jit_records()) names.push_back(record.pool);
-  for (const ScaleSetRecord& record : state_.scale_sets()) names.push_back(record.pool);
+  IgnoreCaseMap<std::string> last_urls;
+  for (const ScaleSetRecord& record : state_.scale_sets()) {
+    names.push_back(record.pool);
+    last_urls[record.pool] = record.url;
+  }
+  for (const auto& [key, pool] : pools_) names.push_back(key);
+  for (const std::string& name : names) {
+    const auto is_it = [&name](const config::Pool& pool) { return pool.on_demand && iequals(pool.name, name); };
+    const std::string url = std::ranges::any_of(config.pools, is_it) ? "" : last_urls[name];
+    const auto client = clients.find(config.server_of(name, url).name);
+    clients_[name] = client == clients.end() ? std::nullopt : std::optional(client->second);
+  }
   for (auto& [key, pool] : pools_) pool.update();
   for (const std::string& name : names) {
     if (pools_.contains(to_lower(name))) continue;
-    pools_.try_emplace(to_lower(name), loop_, &state_, &settings_, &intake_, &connections_, &client_,
+    pools_.try_emplace(to_lower(name), loop_, &state_, &settings_, &intake_, &connections_, &clients_[name],
                        std::bind_front(&Dispatcher::make_launcher, this), &wishes_, name);
     tasks_.spawn(serve(to_lower(name)));
   }

@@ -12,8 +12,8 @@ class Dispatcher {
   Dispatcher(const Loop& loop, const StateFolder* state, const Settings* settings, Intake* intake,
              Connections* connections, DeviceManager* devices, MakeRunner make_runner);
 
-  /// Takes in the configuration. `client` may be empty only if that has no on-demand pool.
-  void update(std::optional<protocol::ScaleSetClient> client);
+  /// Takes in the configuration. `clients` has one for each server with a token, by its name.
+  void update(const IgnoreCaseMap<protocol::ScaleSetClient>& clients);
   /// Until it is cancelled.
   Task<> run();
 
@@ -36,7 +36,8 @@ class Dispatcher {
   DeviceManager& devices_;
   MakeRunner make_runner_;
   Slurm slurm_;
-  std::optional<protocol::ScaleSetClient> client_;
+  /// By pool. None is ever removed, since a runner's removal may outlast its pool.
+  IgnoreCaseMap<std::optional<protocol::ScaleSetClient>> clients_;
   /// A pool may want another runner.
   Notifier wishes_;
   /// By name, in lower case.

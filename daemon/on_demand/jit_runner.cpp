@@ -117,7 +117,7 @@ Task<> check_in_new_runner(const StateFolder* state, Connections* connections, c
   folder.save_jit_record(*record);
   const protocol::JitRunner made = co_await client->create_runner(set, record->name);
   record->id = made.id;
-  StoredRunner runner{.registration = protocol::parse_jit_config(made.config)};
+  StoredRunner runner{.registration = protocol::parse_jit_config(made.config), .pool = record->pool};
   runner.registration.github_url = client->url();
   RunnerSession session(connections->for_runner(runner), runner.registration, folder);
   co_await session.check_in();
@@ -179,7 +179,7 @@ RunnerStatus JitRunner::status() const {
   status.name = record_.slot;
   status.pool = record_.pool;
   status.id = record_.id;
-  if (is_started_) status.state = RunnerState::busy;
+  if (is_started_ && status.state != RunnerState::holding) status.state = RunnerState::busy;
   return status;
 }
 

@@ -22,7 +22,7 @@ class LocalLauncher final : public RunnerLauncher {
   Task<> start(std::string jit_config, JitRecord* record) override {
     StoredRunner runner{
         .registration = protocol::parse_jit_config(jit_config), .pool = record->pool, .devices = pool_.devices.count};
-    if (runner.registration.github_url.empty()) runner.registration.github_url = settings_.config().github.url;
+    if (runner.registration.github_url.empty()) runner.registration.github_url = settings_.server_of(runner).url;
     folder_.save_runner(runner);
     co_return;
   }

@@ -54,8 +54,9 @@ Task<> OnDemandPool::run() {
 }
 
 Task<> OnDemandPool::follow_refusals() {
-  for (const StoredRunner any_runner;;) {
-    co_await connections_.versions().follow(any_runner);
+  for (;;) {
+    Task<> following = connections_.versions().follow(any_runner());
+    co_await std::move(following);
     // A reload counts as a change of the version.
     if (!is_in_doubt_) {
       Task<bool> due = doubted_.wait_for(refusal_ ? refusal_->wait : Duration(1h));
@@ -70,14 +71,14 @@ Task<> OnDemandPool::follow_refusals() {
 Task<> OnDemandPool::try_a_runner() {
   const std::string slot = name_on_this_host(pool_.name, 0, mark_length + 1);
   const JitRecord record{.name = slot + '-' + make_uuid().substr(0, mark_length), .slot = slot, .pool = pool_.name};
-  const std::string version = connections_.versions().reported_by({});
+  const std::string version = connections_.versions().reported_by(any_runner());
   try {
     co_await try_out_runner(&state_, &connections_, client_.value(), listener_.set_id(), record);
     trials_ = {};
     set_refusal(std::nullopt);
   } catch (const protocol::ServiceError& error) {
     const bool is_version = error.kind == protocol::ServiceError::Kind::version_refused;
-    if (is_version) connections_.versions().note_refusal({});
+    if (is_version) connections_.versions().note_refusal(any_runner());
     if (!error.may_pass()) {
       set_refusal(is_version ? judge_failure(error, version, trials_)
                              : RunnerFailure{RunnerState::refused, error.what(), trials_.refusals.next_wait()});
@@ -87,7 +88,7 @@ Task<> OnDemandPool::try_a_runner() {
   }
   if (is_folder(state_.jit_runner(record.name).path()))
     tasks_.spawn_isolated("a tried runner's removal", remove_left_runner(&state_, &client_, record));
-  is_in_doubt_ = is_in_doubt_ || (refusal_ && version != connections_.versions().reported_by({}));
+  is_in_doubt_ = is_in_doubt_ || (refusal_ && version != connections_.versions().reported_by(any_runner()));
 }
 
 void OnDemandPool::set_refusal(std::optional<RunnerFailure> refusal) {
@@ -206,7 +207,7 @@ PoolStatus OnDemandPool::status() const {
                     .reason = listener_.reason(),
                     .assigned_jobs = assigned_jobs_,
                     .capacity = is_configured_ ? capacity() : 0,
-                    .runner_version = connections_.versions().reported_by({})};
+                    .runner_version = connections_.versions().reported_by(any_runner())};
   if (status.state != RunnerState::idle) return status;
   const Capacity& capacity = intake_.capacity_for(pool_);
   if (!is_configured_) {
@@ -229,7 +230,7 @@ std::vector<RunnerStatus> OnDemandPool::runners() const {
   std::vector<RunnerStatus> all;
   for (const JitRunner& runner : runners_) {
     all.push_back(runner.status());
-    all.back().url = settings_.config().github.url;
+    all.back().url = settings_.server_of(any_runner()).url;
     all.back().labels = pool_.all_labels();
   }
   return all;

@@ -42,6 +42,7 @@ class OnDemandPool {
   Task<> try_a_runner();
   void set_refusal(std::optional<RunnerFailure> refusal);
   int capacity() const;
+  StoredRunner any_runner() const { return {.pool = pool_.name}; }
   /// The jobs that have no runner; below zero, the runners that have no job.
   int shortfall() const;
   protocol::ScaleSetSpec spec() const;

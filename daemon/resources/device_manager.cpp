@@ -237,6 +237,36 @@ std::vector<DeviceStatus> DeviceManager::devices() const {
   return all;
 }
 
+std::map<std::string, devices::Mark> DeviceManager::marks() const {
+  std::map<std::string, devices::Mark> all;
+  if (!inspector_) return all;
+  for (const Device& device : inspector_->inventory().devices) all[device.name] = standings_.at(device.id).mark;
+  return all;
+}
+
+void DeviceManager::freshen_readings() {
+  if (!inspector_ || !is_running_ || SteadyClock::now() < next_freshening_) return;
+  next_freshening_ = SteadyClock::time_point::max();
+  tasks_.spawn_isolated("a reading of the devices", read_all_devices(inspector_));
+}
+
+Task<> DeviceManager::read_all_devices(SharedInspector inspector) {
+  std::vector<Device> wanted = inspector->inventory().devices;
+  // One that hangs would cost the readings of all, and one that is drained may be under repair.
+  std::erase_if(wanted, [&inspector](const Device& device) {
+    const devices::Mark mark = inspector->ledger().mark(device);
+    return mark.drained || !mark.quarantine.empty() || !device.fault.empty();
+  });
+  std::vector<devices::Reading> readings;
+  try {
+    if (!wanted.empty()) readings = co_await devices::take_readings(inspector->settings(), wanted);
+  } catch (const Error& error) {
+    log_debug("{}", error.what());
+  }
+  for (std::size_t at = 0; at < readings.size(); ++at) readings_[wanted.at(at).id] = readings[at];
+  next_freshening_ = SteadyClock::now() + std::chrono::seconds(3);
+}
+
 std::vector<std::string> DeviceManager::driver_faults() const {
   return inspector_ ? inspector_->inventory().faults : std::vector<std::string>();
 }

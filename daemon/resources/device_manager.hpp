@@ -40,6 +40,10 @@ class DeviceManager final : public ResourceManager {
 
   std::vector<DeviceStatus> devices() const;
   std::vector<std::string> driver_faults() const;
+  /// By the device's name, as the ledger last had them.
+  std::map<std::string, devices::Mark> marks() const;
+  /// For someone who is watching: has new readings taken soon, unless the last are a few seconds old.
+  void freshen_readings();
   /// Both outlast a restart, and throw a UsageError for an unknown name. A job that has the device keeps it.
   void drain(const std::string& name);
   /// Also ends a quarantine.
@@ -59,6 +63,7 @@ class DeviceManager final : public ResourceManager {
   Task<> make_rounds();
   Task<> look_at(SharedInspector inspector, devices::Device device);
   Task<> rediscover();
+  Task<> read_all_devices(SharedInspector inspector);
 
   Loop loop_;
   const StateFolder& state_;
@@ -74,6 +79,7 @@ class DeviceManager final : public ResourceManager {
   DevicePromises promises_;
   std::map<std::string, devices::Request> gathering_for_;
   bool is_running_ = false;
+  SteadyClock::time_point next_freshening_;
   TaskGroup tasks_;
 };
 

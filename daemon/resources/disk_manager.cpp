@@ -50,10 +50,11 @@ class DiskManager final : public ResourceManager {
   void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
     assignment.log_copy_limit = limits().logs / 4;
     for (const config::NamedCache& cache : job.pool.caches) {
-      assignment.caches.push_back({state_.named_caches(job.pool.name) / cache.name,
+      assignment.caches.push_back({state_.named_caches(job.pool.name, job.pool.server) / cache.name,
                                    cache.container_path,
                                    {"HARRIER_CACHE_" + to_upper(replace_all(cache.name, "-", "_"))},
-                                   cache.limit});
+                                   cache.limit,
+                                   cache.goes_whole});
       if (!cache.variable.empty()) assignment.caches.back().variables.push_back(cache.variable);
     }
   }

@@ -23,6 +23,14 @@ bool insists_on_private_network(const config::Pool& pool) {
   return !pool.slurm && pool.confinement.private_network;
 }
 
+/// The first that the pool sets; empty if it sets none.
+std::string_view key_for_root_in(const config::Pool& pool) {
+  if (pool.slurm) return {};
+  if (!pool.confinement.mounts.empty()) return "mount";
+  if (!pool.grants.groups.empty()) return "groups";
+  return pool.confinement.pin_cpus && pool.devices.count != 0 ? "isolation.pin_cpus" : "";
+}
+
 /// Withdraws the pools that insist on what the host cannot give, and clears what lost jobs have left.
 class IsolationManager final : public ResourceManager {
  public:
@@ -37,6 +45,9 @@ class IsolationManager final : public ResourceManager {
   }
 
   Capacity capacity_for(const config::Pool& pool) const override {
+    if (const std::string_view key = is_root() ? "" : key_for_root_in(pool); !key.empty())
+      return {0, fmt::format("only a daemon that is root can give '{}'; run it as root, or remove the key", key),
+              Capacity::Cause::fault};
     for (const Part& part : parts_) {
       if (!part.is_wanted_by(pool)) continue;
       if (!part.obstacle) return {0, fmt::format("trying isolation.{}", part.key)};

@@ -24,6 +24,11 @@ struct JobPlace {
   /// Once it has ended: as in the metrics, and why it could not run if the host is to blame.
   std::string result;
   std::string host_fault;
+  bool was_refused = false;
+  /// Absent if no daemon saw it end.
+  std::optional<WallTime> ended_at;
+  /// Only for a job that belongs in the history.
+  std::optional<JobRecord> record;
 };
 
 /// How many more jobs of a pool could start now. That many of its idle runners are offered to the server.
@@ -59,6 +64,8 @@ class ResourceManager {
   /// The worker is gone; if it was `lost`, it may have given nothing back. Managers are called one after the other, and
   /// the runner takes no job until all are done, so each needs a deadline of its own.
   virtual Task<> end_job(JobPlace job, bool lost) = 0;
+  /// In place of those two, for a job that got no worker.
+  virtual void fail_job(const JobPlace& /*job*/) {}
 };
 
 /// The pointers must outlive them.

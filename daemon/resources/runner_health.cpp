@@ -130,7 +130,8 @@ Task<> RunnerHealth::end_job(JobPlace job, bool /*lost*/) {
   Record& record = found->second;
   const bool was_withdrawn = capacity_with(record).jobs == 0;
   if (job.result == "succeeded") record.failures_in_a_row = 0;
-  if (job.result == "failed" || job.result == "lost") ++record.failures_in_a_row;
+  // Otherwise anyone could withdraw a runner, with jobs that it refuses.
+  if ((job.result == "failed" && !job.was_refused) || job.result == "lost") ++record.failures_in_a_row;
   record.faults_in_a_row = job.host_fault.empty() ? 0 : record.faults_in_a_row + 1;
   if (record.faults_in_a_row == 0) {
     record.fault.clear();

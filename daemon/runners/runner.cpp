@@ -43,6 +43,11 @@ RunnerStatus Runner::status() const {
   if (job_) status.job = job_->record();
   if (job_ && (state_ == RunnerState::waiting || state_ == RunnerState::drained || state_ == RunnerState::withdrawn))
     status.reason.clear();
+  if (!holds_job()) return status;
+  status.state = RunnerState::holding;
+  status.held_until = job_->held_until;
+  status.reason = fmt::format("it failed, and is held until {} for `harrier shell`; `harrier cancel` releases it",
+                              format_time(job_->held_until, 0));
   return status;
 }
 
@@ -103,7 +108,8 @@ RunnerSituation Runner::situation() const {
           .check_in_is_due = SteadyClock::now() >= next_check_in_,
           .session = !session_.is_open()      ? Session::closed
                      : session_.is_outdated() ? Session::outdated
-                                              : Session::open};
+                                              : Session::open,
+          .holds_job = holds_job()};
 }
 
 Task<std::optional<RunnerFailure>> Runner::go_through(RunnerPhase phase) {
@@ -147,6 +153,8 @@ std::optional<RunnerFailure> Runner::judge(const ServiceError& error) {
 }
 
 Task<> Runner::stand_aside() {
+  // The server gives a job that is not acquired to another runner.
+  if (holds_job()) offer_.reset();
   if (session_.is_open()) {
     co_await session_.close();
     next_check_in_ = SteadyClock::now() + check_in_interval;
@@ -192,7 +200,7 @@ Task<> Runner::watch_poll(bool busy) {
 
 /// The server learns that a runner is free only from a new poll.
 Task<> Runner::wait_until_poll_is_stale(bool busy) {
-  while (busy ? job_ != nullptr : has_place() && !session_.is_outdated()) co_await changed_.wait();
+  while (busy ? job_ && !holds_job() : has_place() && !session_.is_outdated()) co_await changed_.wait();
 }
 
 Task<> Runner::leave() {
@@ -310,10 +318,19 @@ void Runner::begin(std::unique_ptr<Job> job) {
 
 Task<> Runner::see_job_out() {
   const std::shared_ptr<protocol::Session> calls = session_.calls();
-  co_await job_->see_out(connection_, calls.get());
+  const Loop loop = co_await current_loop;
+  TaskGroup holding(loop);
+  holding.spawn(follow_hold());
+  Task<> seeing = holding.run(job_->see_out(connection_, calls.get()));
+  co_await std::move(seeing);
   job_.reset();
   ++jobs_ended_;
   reconsider_place();
+  changed_.notify_all();
+}
+
+Task<> Runner::follow_hold() {
+  co_await job_->held.wait();
   changed_.notify_all();
 }
 

@@ -71,11 +71,13 @@ class Runner {
   void adopt_job();
   void begin(std::unique_ptr<Job> job);
   Task<> see_job_out();
+  Task<> follow_hold();
 
   Task<> follow_intake();
   Task<> follow_version();
   void reconsider_place();
   bool has_place() const;
+  bool holds_job() const { return job_ && job_->held.is_set(); }
   void note_listening();
   void show(RunnerState state, std::string reason = {});
   const std::string& name() const { return stored_.registration.name; }

@@ -32,19 +32,24 @@ std::vector<WantedRunner> runners_of(const config::Pool& pool) {
                                   .ephemeral = pool.ephemeral},
                       .pool = pool.name,
                       .devices = pool.devices.count,
-                      .lacks_its_hardware = pool.lacks_its_hardware});
+                      .lacks_its_hardware = pool.lacks_its_hardware,
+                      .server = pool.server});
   }
   return wanted;
 }
 
 std::optional<protocol::AdminToken> configured_admin_token(const config::GitHubSettings& github) {
   using Kind = protocol::AdminToken::Kind;
+  // Those are `[github]`'s.
+  const auto credential = [&github](const char* name) {
+    return github.name.empty() ? systemd::credential(name) : fs::path();
+  };
   if (github.app_id.empty()) {
-    const fs::path file = github.token_file.empty() ? systemd::credential("github-token") : github.token_file;
+    const fs::path file = github.token_file.empty() ? credential("github-token") : github.token_file;
     if (file.empty()) return std::nullopt;
     return protocol::AdminToken{Kind::access_token, config::read_token_file(file)};
   }
-  const fs::path file = github.app_key_file.empty() ? systemd::credential("github-app-key") : github.app_key_file;
+  const fs::path file = github.app_key_file.empty() ? credential("github-app-key") : github.app_key_file;
   if (file.empty()) throw UsageError("github.app_id needs the App's private key; set github.app_key_file");
   try {
     const std::string pem = decode_text_file(read_file(file, config::max_config_bytes));
@@ -75,7 +80,7 @@ RunnerAdmin::RunnerAdmin(const StateFolder* state, const Settings* settings, Con
 Task<StoredRunner> RunnerAdmin::register_runner(WantedRunner wanted, std::optional<RsaKey> key) {
   StoredRunner runner{.pool = wanted.pool,
                       .ca_pem = ca_pem_,
-                      .runner_version = settings_.config().github.runner_version,
+                      .runner_version = settings_.config().server_of(wanted.pool, url()).runner_version,
                       .group = wanted.request.group,
                       .devices = wanted.devices};
   runner.registration.github_url = url_.text;
@@ -105,6 +110,9 @@ Task<StoredRunner> RunnerAdmin::register_and_save(WantedRunner wanted) {
 
 Task<> RunnerAdmin::remove(StoredRunner runner) {
   try {
+    if (protocol::GitHubUrl::parse(runner.registration.github_url).api != url_.api)
+      throw protocol::ServiceError(protocol::ServiceError::Kind::rejected,
+                                   "the configuration has no token for that host");
     co_await withdraw(&state_, &connections_, runner, token_);
   } catch (const protocol::ServiceError& error) {
     if (iequals(runner.registration.github_url, url())) throw;
@@ -126,6 +134,7 @@ Task<> withdraw(const StateFolder* state, Connections* connections, StoredRunner
 Task<> forget(const StateFolder* state, std::string runner_name) {
   Task<> removing = empty_work_folder(state->work_folder(runner_name));
   remove_tree(state->runner(runner_name).path());
+  remove_tree(state->dedication_file(runner_name));
   return removing;
 }
 

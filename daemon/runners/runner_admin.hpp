@@ -18,6 +18,8 @@ struct WantedRunner {
   int devices = 0;
   /// Its labels are incomplete, for want of a working driver.
   bool lacks_its_hardware = false;
+  /// Empty for `[github]`.
+  std::string server;
 };
 
 /// The access token or the App that the configuration, or a credential of systemd's, gives. Throws UsageError.
@@ -39,10 +41,12 @@ class RunnerAdmin {
   Task<StoredRunner> register_runner(WantedRunner wanted, std::optional<RsaKey> key = std::nullopt);
   /// As register_runner(), and saves the runner in the state folder.
   Task<StoredRunner> register_and_save(WantedRunner wanted);
-  /// As withdraw(). One that is registered elsewhere, where the token may not serve, is forgotten in any case.
+  /// As withdraw(). One that is registered elsewhere is forgotten in any case, and another host never gets the token.
   Task<> remove(StoredRunner runner);
 
-  protocol::ScaleSetClient scale_sets() const { return {connections_.for_runner({}), url_, token_}; }
+  protocol::ScaleSetClient scale_sets() const {
+    return {connections_.for_runner({.registration = {.github_url = url()}}), url_, token_};
+  }
   const std::string& url() const { return url_.text; }
 
  private:

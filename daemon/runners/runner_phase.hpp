@@ -31,10 +31,13 @@ struct RunnerSituation {
   bool has_place = false;
   bool check_in_is_due = false;
   Session session = Session::closed;
+  /// The server has the result of its job, and would take the runner for a free one.
+  bool holds_job = false;
 };
 
 constexpr RunnerPhase next_phase(const RunnerSituation& now) {
   using Session = RunnerSituation::Session;
+  if (now.holds_job) return RunnerPhase::standing_aside;
   // While a job runs only a poll can bring its cancellation, and to close the session might cost the job.
   if (now.has_job) return now.session == Session::closed ? RunnerPhase::opening : RunnerPhase::polling;
   if (now.is_spent || (now.is_retiring && !now.has_offer)) return RunnerPhase::finished;

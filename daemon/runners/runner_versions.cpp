@@ -26,7 +26,8 @@ RunnerVersions::RunnerVersions(const StateFolder* state, const Settings* setting
 }
 
 std::string RunnerVersions::url_of(const StoredRunner& runner) const {
-  const std::string& url = runner.registration.github_url.empty() ? github().url : runner.registration.github_url;
+  const std::string& url =
+      runner.registration.github_url.empty() ? settings_.server_of(runner).url : runner.registration.github_url;
   try {
     return to_lower(protocol::GitHubUrl::parse(url).text);
   } catch (const UsageError&) {
@@ -36,12 +37,12 @@ std::string RunnerVersions::url_of(const StoredRunner& runner) const {
 }
 
 bool RunnerVersions::follows_latest(const StoredRunner& runner) const {
-  return iequals(github().runner_version.empty() ? runner.runner_version : github().runner_version,
-                 latest_runner_version);
+  const std::string& configured = settings_.server_of(runner).runner_version;
+  return iequals(configured.empty() ? runner.runner_version : configured, latest_runner_version);
 }
 
 std::string RunnerVersions::reported_by(const StoredRunner& runner) const {
-  return choose_runner_version(github().runner_version, runner.runner_version,
+  return choose_runner_version(settings_.server_of(runner).runner_version, runner.runner_version,
                                follows_latest(runner) ? value_or_empty(newest_, url_of(runner)) : "");
 }
 
@@ -90,7 +91,8 @@ Task<> RunnerVersions::look_up(Server* server, std::optional<protocol::AdminToke
   Duration wait = 24h;
   try {
     // The configuration's token is for its own server alone.
-    if (!token && url_of({}) == url) token = configured_admin_token(github());
+    const config::GitHubSettings& configured = settings_.server_of(server->runner);
+    if (!token && configured.is_at(url)) token = configured_admin_token(configured);
     const protocol::Connection connection{client_for_(server->runner), [before] { return std::string(before); }};
     const std::string newest = co_await protocol::look_up_newest_release(connection, server->url, std::move(token));
     if (std::exchange(newest_[url], newest) != newest) state_->save_newest_releases(newest_);

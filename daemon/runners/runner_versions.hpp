@@ -21,7 +21,7 @@ class RunnerVersions {
   /// The pointers must outlive it.
   RunnerVersions(const StateFolder* state, const Settings* settings, ClientFor client_for);
 
-  /// An empty StoredRunner stands for those that the configuration's server will get.
+  /// One that has only its pool's name stands for those that the pool will get.
   std::string reported_by(const StoredRunner& runner) const;
   bool follows_latest(const StoredRunner& runner) const;
 
@@ -48,7 +48,6 @@ class RunnerVersions {
     protocol::Backoff failures{{.first_wait = std::chrono::seconds(5), .longest_wait = std::chrono::hours(1)}};
   };
 
-  const config::GitHubSettings& github() const { return settings_.config().github; }
   std::string url_of(const StoredRunner& runner) const;
   Task<> look_up(Server* server, std::optional<protocol::AdminToken> token);
 

@@ -37,6 +37,11 @@ void StandingRunner::load() {
   }
 }
 
+const config::GitHubSettings& StandingRunner::server() const {
+  if (wanted_) return settings_.config().server_of(wanted_->pool, "");
+  return stored_ ? settings_.server_of(*stored_) : settings_.config().github;
+}
+
 /// A file with no pools at all may be the wrong file, so then runners are only withdrawn.
 bool StandingRunner::is_unwanted() const {
   return stored_ && !wanted_ && !stored_->pool.empty() && !stored_->imported &&
@@ -49,7 +54,7 @@ bool StandingRunner::differs_from_pool() const {
   const protocol::RunnerRequest& wants = wanted_->request;
   std::vector<std::string> labels = wants.labels;
   if (wants.default_labels) std::ranges::copy(protocol::default_labels(), std::back_inserter(labels));
-  const std::string& url = settings_.config().github.url;
+  const std::string& url = server().url;
   return (!wanted_->lacks_its_hardware && comparable(labels) != comparable(has.labels)) ||
          wants.ephemeral != has.ephemeral || !iequals(wants.group, stored_->group) ||
          (!url.empty() && !iequals(protocol::GitHubUrl::parse(url).text, has.github_url));
@@ -59,22 +64,22 @@ void StandingRunner::update(std::optional<WantedRunner> wanted) {
   wanted_ = std::move(wanted);
   was_wanted_ = was_wanted_ || wanted_;
   load();
-  if (!stored_ && wanted_ && (status_.state != RunnerState::faulty || registry_->admin)) {
+  if (!stored_ && wanted_ && (status_.state != RunnerState::faulty || registry().admin)) {
     status_ = {.name = wanted_->request.name,
                .pool = wanted_->pool,
-               .url = settings_.config().github.url,
+               .url = server().url,
                .labels = wanted_->request.labels,
                .state = RunnerState::unregistered};
-    if (!registry_->admin)
+    if (!registry().admin)
       status_.reason = "not registered; run `harrier register --config FILE --token TOKEN`, or set github.token_file";
   }
-  if (differs_from_pool() && !registry_->admin) {
+  if (differs_from_pool() && !registry().admin) {
     log_warning(
         "{}: registered with the labels {}, and otherwise than its pool asks; run `harrier register --config FILE "
         "--replace`",
         status_.name, join(stored_->registration.labels, ","));
   }
-  if (runner_ && (!stored_ || !runner_->is(*stored_) || is_unwanted() || (differs_from_pool() && registry_->admin)))
+  if (runner_ && (!stored_ || !runner_->is(*stored_) || is_unwanted() || (differs_from_pool() && registry().admin)))
     runner_->retire();
   updated_.notify_all();
 }
@@ -82,10 +87,10 @@ void StandingRunner::update(std::optional<WantedRunner> wanted) {
 Task<> StandingRunner::serve() {
   while (has_work()) {
     const bool has_job = stored_ && is_file(folder_.job_record_file());
-    const bool fits = stored_ && !is_unwanted() && !(differs_from_pool() && registry_->admin);
+    const bool fits = stored_ && !is_unwanted() && !(differs_from_pool() && registry().admin);
     if (fits || has_job) {
       co_await run_runner();
-    } else if (registry_->admin) {
+    } else if (registry().admin) {
       co_await register_or_remove();
       if (status_.state == RunnerState::refused) co_return;
     } else {
@@ -100,10 +105,10 @@ Task<> StandingRunner::run_runner() {
   const StoredRunner stored = stored_.value();
   const std::string& name = stored.registration.name;
   RunnerOptions options{.jobs = {.folder = folder_, .work_folder = state_.work_folder(name), .is_lasting = true}};
-  if (wanted_ && registry_->admin) options.give_up_in = {RunnerState::removed};
+  if (wanted_ && registry().admin) options.give_up_in = {RunnerState::removed};
   has_had_a_runner_ = true;
   runner_ = make_runner_(stored, std::move(options));
-  if (is_unwanted() || (differs_from_pool() && registry_->admin)) runner_->retire();
+  if (is_unwanted() || (differs_from_pool() && registry().admin)) runner_->retire();
   std::string failure;
   try {
     co_await runner_->run();
@@ -129,15 +134,15 @@ Task<> StandingRunner::run_runner() {
 }
 
 Task<> StandingRunner::register_or_remove() {
-  for (protocol::Backoff backoff({.first_wait = 1s, .longest_wait = 5min}); registry_->admin;) {
+  for (protocol::Backoff backoff({.first_wait = 1s, .longest_wait = 5min}); registry().admin;) {
     Duration wait{};
     try {
-      const bool has_moved = stored_ && wanted_ && !iequals(stored_->registration.github_url, registry_->admin->url());
+      const bool has_moved = stored_ && wanted_ && !iequals(stored_->registration.github_url, registry().admin->url());
       co_await try_registry(is_unwanted() || has_moved);
       co_return;
     } catch (const protocol::ServiceError& error) {
       status_.reason = error.what();
-      if (std::exchange(registry_->failure, error.kind) != error.kind) log_error("{}", error.what());
+      if (std::exchange(registry().failure, error.kind) != error.kind) log_error("{}", error.what());
       // A conflict is with an earlier attempt whose reply was lost.
       const bool is_refusal = !error.may_pass() && error.kind != protocol::ServiceError::Kind::conflict;
       if (is_refusal) status_.state = RunnerState::refused;
@@ -154,11 +159,13 @@ Task<> StandingRunner::register_or_remove() {
 }
 
 Task<> StandingRunner::try_registry(bool removing) {
-  const Mutex::Turn turn = co_await registry_->turn.lock();
-  const std::shared_ptr<RunnerAdmin> admin = registry_->admin;
+  const Mutex::Turn turn = co_await registry().turn.lock();
+  const std::shared_ptr<RunnerAdmin> admin = registry().admin;
   if (!admin) co_return;
   if (removing && stored_) {
-    co_await admin->remove(*stored_);
+    const std::shared_ptr<RunnerAdmin> its_own = registries_[settings_.server_of(*stored_).name].admin;
+    Task<> removal = (its_own ? its_own : admin)->remove(*stored_);
+    co_await std::move(removal);
     log_info("{}: removed, since the configuration no longer asks for it there", status_.name);
   } else if (wanted_) {
     WantedRunner wanted = *wanted_;
@@ -167,7 +174,7 @@ Task<> StandingRunner::try_registry(bool removing) {
     const StoredRunner stored = co_await admin->register_and_save(std::move(wanted));
     log_info("{}: registered", stored.registration.name);
   }
-  registry_->failure.reset();
+  registry().failure.reset();
   status_.state = RunnerState::unregistered;
   load();
 }

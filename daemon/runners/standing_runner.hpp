@@ -5,7 +5,7 @@
 
 namespace harrier::daemon {
 
-/// How the daemon registers runners by itself. Its standing runners share it.
+/// How the daemon registers runners at one server by itself. Its standing runners share it.
 struct Registry {
   /// Null without an access token or an App.
   std::shared_ptr<RunnerAdmin> admin;
@@ -14,16 +14,19 @@ struct Registry {
   std::optional<protocol::ServiceError::Kind> failure;
 };
 
+/// By the server's name. None is ever removed.
+using Registries = IgnoreCaseMap<Registry>;
+
 /// A runner that is to stay, unlike an on-demand one, whether or not it is registered yet. It keeps the registration as
 /// the configuration wants it.
 class StandingRunner {
  public:
   /// The pointers must outlive it.
-  StandingRunner(const StateFolder* state, const Settings* settings, Registry* registry, MakeRunner make_runner,
+  StandingRunner(const StateFolder* state, const Settings* settings, Registries* registries, MakeRunner make_runner,
                  RunnerFolder folder)
       : state_(*state),
         settings_(*settings),
-        registry_(registry),
+        registries_(*registries),
         make_runner_(std::move(make_runner)),
         folder_(std::move(folder)) {}
 
@@ -33,13 +36,16 @@ class StandingRunner {
   Task<> serve();
 
   /// Whether serve() has something to do.
-  bool has_work() const { return stored_ || (wanted_ && registry_->admin); }
+  bool has_work() const { return stored_ || (wanted_ && registry().admin); }
   bool is_vacant() const { return !runner_ && !stored_ && !wanted_ && status_.state != RunnerState::faulty; }
   bool is_stuck() const { return runner_ && runner_->is_stuck(); }
   RunnerStatus status() const { return runner_ ? runner_->status() : status_; }
 
  private:
   void load();
+  /// Where it is to be, or else where it is.
+  const config::GitHubSettings& server() const;
+  Registry& registry() const { return registries_[server().name]; }
   bool is_unwanted() const;
   bool differs_from_pool() const;
   Task<> run_runner();
@@ -48,7 +54,7 @@ class StandingRunner {
 
   const StateFolder& state_;
   const Settings& settings_;
-  Registry* registry_;
+  Registries& registries_;
   MakeRunner make_runner_;
   RunnerFolder folder_;
   /// Shown while there is no runner.

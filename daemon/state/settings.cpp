@@ -1,5 +1,7 @@
 #include "daemon/state/settings.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 #include "base/os/host.hpp"
 #include "base/text/unicode.hpp"
@@ -15,10 +17,12 @@ Settings::Values Settings::Values::read(config::Config config, const fs::path& s
   fill(config.jobs.completed_hook, completed_hook_variable);
   if (config.jobs.shared_tool_cache.empty()) config.jobs.shared_tool_cache = tool_cache_named_in(environment.for_steps);
   environment.withhold_from_harrier(config.jobs.shared_tool_cache);
-  std::string ca_pem = config::read_ca_file(config.github.ca_file);
+  StringMap ca_pems;
+  for (const config::GitHubSettings* server : config.all_servers())
+    ca_pems[server->name] = config::read_ca_file(server->ca_file);
   const std::string setup_info =
       read_file_if_present(state_folder / ".setup_info", config::max_config_bytes).value_or("");
-  return {std::move(config), std::move(ca_pem), std::move(environment), decode_text_file(setup_info),
+  return {std::move(config), std::move(ca_pems), std::move(environment), decode_text_file(setup_info),
           StateFolder(state_folder).load_served_pools()};
 }
 
@@ -27,6 +31,7 @@ Settings::Values Settings::Values::read_for_self_test(config::Config config, con
   link::JobSettings& jobs = values.config.jobs;
   jobs.started_hook = jobs.completed_hook = jobs.shared_tool_cache = "";
   values.config.default_pool.caches.clear();
+  values.config.default_pool.policy = {};
   values.setup_info.clear();
   if (!is_root()) return values;
   values.environment.for_steps = values.environment.for_harrier;
@@ -41,7 +46,8 @@ void Settings::replace(Values values) {
 }
 
 std::string Settings::ca_pem(const StoredRunner& runner) const {
-  return contains(values_.ca_pem, runner.ca_pem) ? values_.ca_pem : values_.ca_pem + runner.ca_pem;
+  const std::string configured = value_or_empty(values_.ca_pems, server_of(runner).name);
+  return contains(configured, runner.ca_pem) ? configured : configured + runner.ca_pem;
 }
 
 bool Settings::has_lost_pool(const StoredRunner& runner) const {
@@ -61,10 +67,12 @@ void Settings::remember_pools(const StateFolder& state) {
 }
 
 config::Pool Settings::pool_of(const StoredRunner& runner) const {
-  for (const config::Pool& pool : config().pools) {
-    if (iequals(pool.name, runner.pool)) return pool;
-  }
-  config::Pool pool = config().default_pool;
+  const auto own =
+      std::ranges::find_if(config().pools, [&](const config::Pool& each) { return iequals(each.name, runner.pool); });
+  config::Pool pool = own != config().pools.end() ? *own : config().default_pool;
+  // Its pool may have moved to another since it was registered.
+  pool.server = server_of(runner).name;
+  if (own != config().pools.end()) return pool;
   pool.name = runner.pool;
   if (runner.devices != 0) pool.devices.count = runner.devices;
   return pool;

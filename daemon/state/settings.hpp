@@ -19,7 +19,8 @@ class Settings {
     static Values read_for_self_test(config::Config config, const fs::path& state_folder);
 
     config::Config config;
-    std::string ca_pem;
+    /// By the server's name.
+    StringMap ca_pems;
     Environment environment;
     std::string setup_info;
     std::set<std::string> served_pools;
@@ -31,7 +32,10 @@ class Settings {
   const config::Config& config() const { return values_.config; }
   const Environment& environment() const { return values_.environment; }
   const std::string& setup_info() const { return values_.setup_info; }
-  /// The configured CA and the runner's own.
+  const config::GitHubSettings& server_of(const StoredRunner& runner) const {
+    return config().server_of(runner.pool, runner.registration.github_url);
+  }
+  /// Its server's CA and the runner's own.
   std::string ca_pem(const StoredRunner& runner) const;
   /// The settings for the runner's next job.
   config::Pool pool_of(const StoredRunner& runner) const;

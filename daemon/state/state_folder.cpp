@@ -8,6 +8,7 @@
 #include "base/os/host.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/json_records.hpp"
+#include "link/worker_link.hpp"
 
 namespace harrier::protocol {
 HARRIER_JSON_RECORD(SessionAddress, group_id, pipelines_url, broker_url)
@@ -211,17 +212,29 @@ void RunnerFolder::save_job(const JobRecord& job) const {
   save(job_record_file(), std::move(fields), Durability::process_crash);
 }
 
+fs::path RunnerFolder::hold_file() const {
+  return path_ / link::hold_file;
+}
+
+std::optional<WallTime> RunnerFolder::load_hold() const {
+  return parse_time(json_string(try_parse_json(read_attribute(hold_file())).value_or(Json()), "until"));
+}
+
 void RunnerFolder::save_jit_record(const JitRecord& record) const {
   create();
   save(path_ / jit_record_file, record, Durability::process_crash);
 }
 
-StateFolder::StateFolder(const fs::path& path) {
+StateFolder::StateFolder(const fs::path& path, const fs::path& work_disk) {
   // With no links in it, the workspace is spelled as a step's `pwd` spells it.
   std::error_code error;
   path_ = fs::weakly_canonical(fs::absolute(path), error);
   if (error)
     throw Error("cannot use {} for state: {}; choose another with --state-dir", path.string(), error.message());
+  // A folder of its own, since all in it may be emptied, and the disk may have other things or other daemons.
+  const std::string own_name = "harrier-" + hex_encode(sha256(path_.string())).substr(0, 8);
+  work_folders_ = work_disk.empty() ? path_ / "work" : fs::weakly_canonical(work_disk, error) / own_name;
+  if (error) throw Error("cannot use {} for work folders: {}", work_disk.string(), error.message());
 }
 
 fs::path StateFolder::default_path() {
@@ -240,8 +253,22 @@ fs::path StateFolder::job_logs(std::string_view runner_name) const {
   return job_logs() / folder_name(runner_name);
 }
 
-fs::path StateFolder::named_caches(std::string_view pool_name) const {
-  return named_caches() / (pool_name.empty() ? "_default" : folder_name(pool_name));
+fs::path StateFolder::named_caches(std::string_view pool_name, std::string_view server_name) const {
+  return named_caches() / ((pool_name.empty() ? "_default" : folder_name(pool_name)) +
+                           (server_name.empty() ? "" : '+' + folder_name(server_name)));
+}
+
+fs::path StateFolder::dedication_file(std::string_view runner_name) const {
+  return path_ / "work-servers" / (folder_name(runner_name) + ".json");
+}
+
+bool StateFolder::rededicate_work_folder(std::string_view runner_name, const std::string& url) const {
+  const fs::path file = dedication_file(runner_name);
+  const std::string earlier = json_string(try_parse_json(read_attribute(file)).value_or(Json()), "url");
+  if (iequals(earlier, url)) return false;
+  make_directories(file.parent_path(), 0700);
+  save(file, {{"url", url}}, Durability::process_crash);
+  return !earlier.empty();
 }
 
 fs::path StateFolder::errand_folder(std::string_view runner_name) const {

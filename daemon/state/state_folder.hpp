@@ -91,6 +91,7 @@ class RunnerFolder {
   const fs::path& path() const { return path_; }
   fs::path job_record_file() const { return path_ / "job.json"; }
   fs::path worker_socket() const { return path_ / "worker.sock"; }
+  fs::path hold_file() const;
   fs::path worker_log() const { return path_ / "worker.log"; }
 
   void create() const;
@@ -101,6 +102,9 @@ class RunnerFolder {
   void forget_session() const;
   std::optional<JobRecord> load_job() const;
   void save_job(const JobRecord& job) const;
+  /// Nothing unless its job has been reported, and is held.
+  std::optional<WallTime> load_hold() const;
+
   void save_jit_record(const JitRecord& record) const;
 
  private:
@@ -109,7 +113,8 @@ class RunnerFolder {
 
 class StateFolder {
  public:
-  explicit StateFolder(const fs::path& path);
+  /// `work_disk` is disk.work_folder.
+  explicit StateFolder(const fs::path& path, const fs::path& work_disk = {});
   /// /var/lib/harrier for root, else harrier under XDG_STATE_HOME or ~/.local/state.
   static fs::path default_path();
   static constexpr std::string_view path_of_service = "/var/lib/harrier";
@@ -124,12 +129,19 @@ class StateFolder {
   fs::path cleanup_records() const { return path_ / "remains"; }
   /// The private folder of a runner's errands.
   fs::path errand_folder(std::string_view runner_name) const;
-  fs::path work_folders() const { return path_ / "work"; }
+  fs::path history_file() const { return path_ / "history/history.sqlite"; }
+  fs::path open_jobs() const { return path_ / "history/open"; }
+  fs::path page_token_file() const { return path_ / "page-token.json"; }
+  const fs::path& work_folders() const { return work_folders_; }
   fs::path work_folder(std::string_view runner_name) const;
   fs::path job_logs() const { return path_ / "logs"; }
   fs::path job_logs(std::string_view runner_name) const;
   fs::path named_caches() const { return path_ / "caches"; }
-  fs::path named_caches(std::string_view pool_name) const;
+  fs::path named_caches(std::string_view pool_name, std::string_view server_name = {}) const;
+
+  /// Notes whose jobs a work folder is for. True if it was for another server's.
+  bool rededicate_work_folder(std::string_view runner_name, const std::string& url) const;
+  fs::path dedication_file(std::string_view runner_name) const;
 
   /// Removes the half-written files of processes that have died.
   void remove_drafts() const;
@@ -162,6 +174,7 @@ class StateFolder {
 
  private:
   fs::path path_;
+  fs::path work_folders_;
 };
 
 }  // namespace harrier::daemon

@@ -21,6 +21,14 @@ class DeviceRecord {
   /// The same, if a later check could not find it.
   std::string fatal_event() const;
 
+  /// These are negative if the driver has not said. Utilisation is in percent.
+  std::int64_t peak_memory() const { return peak_memory_; }
+  int peak_utilisation() const { return peak_utilisation_; }
+  double mean_utilisation() const {
+    return utilisation_count_ == 0 ? -1
+                                   : static_cast<double>(utilisation_sum_) / static_cast<double>(utilisation_count_);
+  }
+
  private:
   std::int64_t peak_memory_ = -1;
   int peak_utilisation_ = -1;

@@ -60,14 +60,11 @@ class DockerExecutor final : public ContainerExecutor {
   Task<> stop(Report report) override {
     if (steps_) co_await steps_->end_job();
     steps_.reset();
-    const std::list<Member> members = std::exchange(members_, {});
+    std::list<Member> members = std::exchange(members_, {});
     TaskGroup removals(loop_);
-    for (const Member& member : members) {
+    for (Member& member : members) {
       if (member.id.empty()) continue;
-      if (member.role == ContainerRole::service && !member.log_was_shown) {
-        report.say("Print service container logs: " + member.spec.alias);
-        co_await show_logs(member.id, report.say);
-      }
+      co_await show_log_once(&member, report.say);
       report.say("Stop and remove container: " + (member.spec.alias.empty() ? member.spec.image : member.spec.alias));
     }
     for (const Member& member : members) {
@@ -80,6 +77,10 @@ class DockerExecutor final : public ContainerExecutor {
     if (network_.empty()) co_return;
     report.say("Remove container network: " + network_);
     co_await engine().remove_network(std::exchange(network_, {}));
+  }
+
+  Task<> show_service_logs(Report report) override {
+    for (Member& member : members_) co_await show_log_once(&member, report.say);
   }
 
   Task<int> run(StepCommand command, OutputSink* sink) override {
@@ -232,6 +233,13 @@ class DockerExecutor final : public ContainerExecutor {
     } catch (const container::EngineRefusal& refusal) {
       say(fmt::format("##[warning]The container's log cannot be read: {}", refusal.what()));
     }
+  }
+
+  Task<> show_log_once(Member* member, Say say) {
+    if (member->role != ContainerRole::service || member->id.empty() || std::exchange(member->log_was_shown, true))
+      co_return;
+    say("Print service container logs: " + member->spec.alias);
+    co_await show_logs(member->id, say);
   }
 
   /// The engine mounts them, as volumes, since it may not see the worker's mounts.

@@ -37,6 +37,8 @@ class ExecExecutor final : public Executor {
         graces_(graces) {}
 
   Task<int> run(StepCommand command, OutputSink* sink) override {
+    if (command.terminal >= 0)
+      throw Error("the step helper does not run in this container; use `docker exec -it {} sh`", container_id_);
     const std::string mark = make_uuid();
     command.environment = step_variables(command, container_path_);
     command.environment["HARRIER_STEP"] = mark;

@@ -14,7 +14,7 @@ groups:
         annotations:
           summary: "GitHub refuses the runner version of {{ $labels.instance }}; raise github.runner_version."
       - alert: HarrierRunnersInTrouble
-        expr: harrier_runners{state!~"idle|busy|waiting|drained|version_refused"} > 0
+        expr: harrier_runners{state!~"idle|busy|holding|waiting|drained|version_refused"} > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -161,8 +161,20 @@ JobTicket read_job_ticket(const Json& job_message) {
           json_string(json_member(json_member(job_message, "variables"), "system.github.results_endpoint"), "value"),
       .token = json_string(json_member(json_member(endpoint, "authorization"), "parameters"), "AccessToken"),
       .display_name = json_string(job_message, "jobDisplayName")};
-  for (const Json& pair : json_array(json_member(json_member(job_message, "contextData"), "github"), "d")) {
-    if (json_string(pair, "k") == "repository") ticket.repository = read_context(json_member(pair, "v")).string();
+  const auto text = [&contexts = json_member(job_message, "contextData")](const char* context, std::string_view key) {
+    for (const Json& pair : json_array(json_member(contexts, context), "d")) {
+      if (json_string(pair, "k") == key) return read_context(json_member(pair, "v")).to_string();
+    }
+    return std::string();
+  };
+  ticket.repository = text("github", "repository");
+  ticket.workflow = text("github", "workflow");
+  ticket.ref = text("github", "ref");
+  ticket.actor = text("github", "actor");
+  if (const std::string run = text("github", "run_id"); !run.empty()) {
+    const std::string check = text("job", "check_run_id");
+    ticket.link = fmt::format("{}/{}/actions/runs/{}{}", text("github", "server_url"), ticket.repository, run,
+                              check.empty() ? "" : "/job/" + check);
   }
   ticket.is_legacy = !iequals(json_string(job_message, "messageType"), "RunnerJobRequest");
   if (const Json& plan = json_member(job_message, "plan"); ticket.is_legacy) {

@@ -35,6 +35,11 @@ struct JobTicket {
   /// Then `run_service_url` is the pipelines service, and only the runner's own token renews the lock.
   bool is_legacy = false;
   LegacyPlan legacy;
+  /// For people alone, so not kept for a job that is adopted. `link` is the address of the job's page.
+  std::string workflow;
+  std::string ref;
+  std::string actor;
+  std::string link;
 };
 
 /// Reads no more than it must, so that a job whose other parts are unusable can still be failed. Throws Error.

@@ -33,5 +33,17 @@ TEST(RunnerPhase, NoSituationPutsAJobAtRisk) {
   EXPECT_EQ(reached.size(), 7);
 }
 
+TEST(RunnerPhase, ARunnerThatHoldsAJobNeitherListensNorEnds) {
+  for (const bool is_over : {false, true}) {
+    EXPECT_EQ(next_phase({.is_retiring = is_over,
+                          .is_spent = is_over,
+                          .has_job = true,
+                          .has_offer = true,
+                          .check_in_is_due = true,
+                          .holds_job = true}),
+              RunnerPhase::standing_aside);
+  }
+}
+
 }  // namespace
 }  // namespace harrier::daemon

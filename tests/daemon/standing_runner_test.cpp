@@ -20,7 +20,7 @@ struct StandingScene : FakeHost {
     configure({.github = {.url = std::string(FakeServer::url)}, .pools = {{.name = "gpu"}}});
     const protocol::AdminToken token{protocol::AdminToken::Kind::access_token, "pat"};
     if (has_token)
-      registry.admin = std::make_shared<RunnerAdmin>(&state, &settings, &connections, FakeServer::url, token);
+      registries[""].admin = std::make_shared<RunnerAdmin>(&state, &settings, &connections, FakeServer::url, token);
   }
   StandingScene(const StandingScene&) = delete;
   ~StandingScene() { simulation.stop(); }
@@ -42,8 +42,8 @@ struct StandingScene : FakeHost {
     ASSERT_TRUE(jobs.started.contains(id));
   }
 
-  Registry registry;
-  StandingRunner standing{&state, &settings, &registry, std::bind_front(&FakeHost::make_runner, this),
+  Registries registries;
+  StandingRunner standing{&state, &settings, &registries, std::bind_front(&FakeHost::make_runner, this),
                           state.runner("r1")};
 };
 

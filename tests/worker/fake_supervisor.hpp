@@ -35,6 +35,8 @@ class FakeSupervisor final : public link::Supervisor {
   Fd open(File) override { return open_memory_file({}); }
   link::ActionArchives& action_archives() override { return archives_; }
   void mark_reported() override { call("mark_reported"); }
+  void mark_held() override { call("mark_held"); }
+  void keep_notes(const std::string&) override {}
   Task<std::vector<devices::Device>> lease_devices(link::Remarks) override {
     return wait_for<std::vector<devices::Device>>("lease");
   }

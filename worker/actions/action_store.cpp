@@ -37,7 +37,8 @@ std::string action_server_of(const link::Assignment& assignment, const protocol:
   if (assignment.ends_with_daemon) return "embedded";
   const std::string& address = assignment.github_url.empty() ? ticket.run_service_url : assignment.github_url;
   const std::optional<Url> url = Url::parse(address);
-  return url ? url->host + ':' + url->effective_port() : address;
+  const std::string host = url ? url->host + ':' + url->effective_port() : address;
+  return assignment.server_name.empty() ? host : host + '/' + to_lower(assignment.server_name);
 }
 
 ActionStore::ActionStore(const protocol::LaunchClient* launch, link::ActionArchives* archives, std::string server,

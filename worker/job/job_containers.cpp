@@ -171,6 +171,10 @@ void JobContainers::equip(ContainerSpec& spec, const container::PathMap& paths) 
   spec.mounts.insert(spec.mounts.end(), environment_.container_mounts().begin(), environment_.container_mounts().end());
   for (const auto& [name, value] : environment_.container_variables())
     spec.environment.try_emplace(name, paths.to_container(value));
+  const link::Assignment& pool = job_.assignment;
+  for (const executors::PoolMount& mount : pool.confinement.mounts)
+    spec.mounts.push_back({uses_hooks() ? mount.source : mount.path, mount.path, mount.read_only});
+  spec.environment.insert(pool.grants.variables.begin(), pool.grants.variables.end());
   // The hook makes its own containers, so the lease can reach them only as variables.
   if (uses_hooks()) environment_.lease().set_variables(devices::View::whole_host, spec.environment);
   add_proxy_variables(environment_, spec.environment);
@@ -228,17 +232,37 @@ Task<int> JobContainers::start_with(executors::Report report) {
                                              {"ports", workflow::object_of_strings(service.ports)},
                                              {"network", service.network}});
   }
+  is_running_ = true;
   contexts_.set_containers(std::move(own), std::move(services));
   co_return 0;
 }
 
-Task<> JobContainers::stop(StepRun* run, StepOutput* output) {
-  Task<int> stopping =
-      output->follow(run, [this, run](executors::OutputSink* sink) { return stop_with(report_to(run->log, sink)); });
+Task<> JobContainers::stop(StepRun* run, StepOutput* output, bool for_now) {
+  is_held_ = for_now && is_running_ && !uses_hooks();
+  Task<int> stopping = output->follow(run, [this, run](executors::OutputSink* sink) {
+    return is_held_ ? leave_running(report_to(run->log, sink)) : stop_with(report_to(run->log, sink));
+  });
+  co_await std::move(stopping);
+}
+
+Task<int> JobContainers::leave_running(executors::Report report) {
+  try {
+    co_await executor().show_service_logs(report);
+  } catch (const Error& error) {
+    report.say(fmt::format("##[warning]{}", error.what()));
+  }
+  report.say("The containers run on while the job is held.");
+  co_return 0;
+}
+
+Task<> JobContainers::stop_held(StepLog* log) {
+  if (!std::exchange(is_held_, false)) co_return;
+  Task<int> stopping = stop_with(report_to(*log, nullptr));
   co_await std::move(stopping);
 }
 
 Task<int> JobContainers::stop_with(executors::Report report) {
+  is_running_ = false;
   try {
     co_await executor().stop(report);
   } catch (const Error& error) {

@@ -23,7 +23,10 @@ class JobContainers {
 
   /// "Initialize containers" and "Stop containers".
   Task<> start(StepRun* run, StepOutput* output);
-  Task<> stop(StepRun* run, StepOutput* output);
+  /// With `for_now`, it only shows the services' logs, and stop_held() must follow.
+  Task<> stop(StepRun* run, StepOutput* output, bool for_now);
+  Task<> stop_held(StepLog* log);
+  bool is_running() const { return is_running_; }
 
   executors::ContainerExecutor& executor();
   /// Between the host and the job's container; null without one.
@@ -41,6 +44,7 @@ class JobContainers {
   void mount_job_folders(executors::ContainerSpec& spec);
   Task<int> start_with(executors::Report report);
   Task<int> stop_with(executors::Report report);
+  Task<int> leave_running(executors::Report report);
   Task<> lend_files_to(std::optional<FileOwner> owner) const;
   void open_folders_to_all() const;
 
@@ -54,6 +58,8 @@ class JobContainers {
   HostScripts& scripts_;
   Masker& masker_;
   fs::path hook_;
+  bool is_running_ = false;
+  bool is_held_ = false;
   std::optional<executors::ContainerSpec> job_container_;
   std::vector<executors::ContainerSpec> services_;
   container::PathMap paths_;

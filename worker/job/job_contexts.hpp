@@ -42,6 +42,11 @@ class JobContexts {
   Conclusion status() const;
   /// Also when the job fails for it.
   bool is_cancelled() const { return signals_.cancelled; }
+  /// Whether the job's world would stay for `harrier shell`, if it ended now.
+  bool is_to_be_held() const {
+    return job_.assignment.policy.hold_on_failure != Duration() && !job_.message.ticket.is_legacy &&
+           status() == Conclusion::failed && !is_cancelled();
+  }
   const workflow::Object& github() const { return github_; }
   const workflow::Value& runner() const { return runner_; }
   /// The workflow's, the job's, and what steps have written to GITHUB_ENV.

@@ -46,6 +46,7 @@ class JobEnvironment {
   void offer_variable(const std::string& name, std::string value) {
     host_variables_.try_emplace(name, std::move(value));
   }
+  void set_host_variable(const std::string& name, std::string value) { host_variables_[name] = std::move(value); }
   /// Puts a folder into the runner's own PATH, right before another.
   void insert_in_path(const fs::path& folder, const fs::path& next);
   /// Points steps at the job's proxy of the engine at `engine_address`. If it `is_default`, clients find it unaided.

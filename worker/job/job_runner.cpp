@@ -2,7 +2,9 @@
 
 #include "base/crypto/crypto.hpp"
 #include "base/log.hpp"
+#include "worker/job/job_policy.hpp"
 #include "worker/job/job_setup.hpp"
+#include "worker/job/job_shells.hpp"
 #include "worker/resources/job_caches.hpp"
 #include "worker/resources/job_devices.hpp"
 #include "worker/resources/job_engine.hpp"
@@ -18,7 +20,7 @@ namespace {
 class JobRunner {
  public:
   JobRunner(const Loop& loop, const JobInputs* job, StringMap runner_variables, link::Supervisor* supervisor,
-            ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals)
+            ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals, ReportEarly report_early)
       : job_(*job),
         supervisor_(*supervisor),
         host_(supervisor->executor()),
@@ -26,6 +28,7 @@ class JobRunner {
         timeline_(*timeline),
         masker_(*masker),
         signals_(*signals),
+        report_early_(std::move(report_early)),
         contexts_(job, signals),
         environment_(std::move(runner_variables), job->folders.work),
         engine_(job->assignment.docker, environment_.host_variables(), &supervisor->engine_host()),
@@ -42,7 +45,8 @@ class JobRunner {
         processes_(&host_, &containers_, &scripts_, &node_, &output_,
                    std::bind_front(&JobIsolation::explain_limits, &isolation_)),
         step_runner_(&contexts_, &environment_, signals, masker, actions, &processes_),
-        steps_(loop, job, &contexts_, &environment_, signals, timeline, &containers_, &output_, &step_runner_) {}
+        steps_(loop, job, &contexts_, &environment_, signals, timeline, &containers_, &output_, &step_runner_),
+        shells_(loop, job, &contexts_, &environment_, signals, &host_, &containers_) {}
 
   Task<> run() {
     StepLog* log = open_step(1, "Set up job", "setup_job");
@@ -55,9 +59,11 @@ class JobRunner {
       log->annotate({.message = error.what(), .infrastructure = dynamic_cast<const HostFault*>(&error) != nullptr});
       contexts_.fail();
     }
+    if (!is_set_up && signals_.cancelled) tell_of_intervention(log);
     if (!is_set_up) co_await take_all_back(log);
     log->complete(is_set_up ? Conclusion::succeeded : contexts_.status());
     if (is_set_up) {
+      shells_.open(log);
       if (!value_or_empty(job_.message.endpoint_data, "GenerateIdTokenUrl").empty())
         co_await timeline_.wait_for_first_update();
       co_await steps_.run();
@@ -80,6 +86,16 @@ class JobRunner {
     }
   }
 
+  /// Until it is cancelled.
+  Task<> watch_time() {
+    const Duration limit = job_.assignment.policy.max_time;
+    if (limit == Duration()) co_return;
+    co_await sleep_for(limit);
+    signals_.intervention =
+        fmt::format("The job has run for {}, which is the max_time of {}.", format_duration(limit), rule_owner());
+    signals_.abort(signals_.intervention);
+  }
+
   protocol::JobReport report;
 
  private:
@@ -90,8 +106,22 @@ class JobRunner {
     return log;
   }
 
+  std::string rule_owner() const {
+    const std::string& pool = job_.assignment.pool_name;
+    return pool.empty() ? "this runner" : fmt::format("the pool '{}'", pool);
+  }
+
+  void tell_of_intervention(StepLog* log) const {
+    if (!signals_.intervention.empty()) log->error(signals_.intervention);
+  }
+
   Task<> set_up(StepLog* log) {
     introduce_job(job_, environment_, *log);
+    if (const std::string refusal = find_refusal(job_.assignment.policy, job_.context("github")); !refusal.empty()) {
+      signals_.was_refused = true;
+      signals_.intervention = fmt::format("This job is refused by {}: {}.", rule_owner(), refusal);
+      throw Error(signals_.intervention);
+    }
     log->write("Prepare workflow directory");
     try {
       co_await engine_access_.clean_up_after_containers(log);
@@ -137,16 +167,35 @@ class JobRunner {
     StepLog* log = open_step(steps_.closing_number(), "Complete job", "complete_job");
     const bool succeeded = evaluate_job_results(job_.message, contexts_.scope(), masker_, *log, report);
     if (!succeeded) contexts_.fail();
-    if (!signals_.failure.empty()) log->annotate({.message = signals_.failure, .infrastructure = true});
-    log->write("Cleaning up orphan processes");
-    co_await take_all_back(log);
+    if (!signals_.failure.empty() && signals_.failure != signals_.intervention)
+      log->annotate({.message = signals_.failure, .infrastructure = true});
+    tell_of_intervention(log);
+    const bool is_held = report_early_ && contexts_.is_to_be_held();
+    const Duration hold = job_.assignment.policy.hold_on_failure;
+    if (is_held) {
+      log->write(fmt::format("This job's processes, files and devices stay for {}, for the operator's `harrier shell`.",
+                             format_duration(hold)));
+    } else {
+      log->write("Cleaning up orphan processes");
+      co_await take_all_back(log);
+    }
     processes_.warn_of_node20(job_.message, *log);
     log->complete(succeeded ? Conclusion::succeeded : Conclusion::failed);
+    if (!is_held) co_return;
+    report.conclusion = Conclusion::failed;
+    Task<> reporting = report_early_(report);
+    co_await std::move(reporting);
+    co_await signals_.released.wait_for(hold);
+    // The log is closed, and takes nothing of this.
+    co_await take_all_back(log);
   }
 
   Task<> take_all_back(StepLog* log) {
+    shells_.refuse_more();
     if (containers_.has_any()) co_await containers_.executor().end_job();
     const std::vector<std::string> lines = co_await host_.end_job();
+    co_await shells_.close();
+    co_await containers_.stop_held(log);
     for (const std::string& line : lines) log->write(line);
     co_await resources_.take_back(log);
   }
@@ -158,6 +207,7 @@ class JobRunner {
   Timeline& timeline_;
   const Masker& masker_;
   JobSignals& signals_;
+  ReportEarly report_early_;
 
   JobContexts contexts_;
   JobEnvironment environment_;
@@ -178,15 +228,20 @@ class JobRunner {
   StepProcesses processes_;
   StepRunner step_runner_;
   StepSequence steps_;
+  JobShells shells_;
 };
 
 }  // namespace
 
 Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, link::Supervisor* supervisor,
-                                  ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals) {
+                                  ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals,
+                                  ReportEarly report_early) {
   const Loop loop = co_await current_loop;
-  JobRunner runner(loop, job, std::move(runner_variables), supervisor, actions, timeline, masker, signals);
-  co_await finally(runner.run(), runner.clean_up());
+  JobRunner runner(loop, job, std::move(runner_variables), supervisor, actions, timeline, masker, signals,
+                   std::move(report_early));
+  TaskGroup timers(loop);
+  timers.spawn(runner.watch_time());
+  co_await finally(timers.run(runner.run()), runner.clean_up());
   co_return std::move(runner.report);
 }
 

@@ -139,6 +139,7 @@ void prepare_folders(const JobInputs& job, JobEnvironment& environment) {
   for (const auto& [name, value] : job.assignment.imported.variables) {
     if (job.assignment.imported.keeps_user) environment.offer_variable(name, value);
   }
+  for (const auto& [name, value] : job.assignment.grants.variables) environment.set_host_variable(name, value);
   share_private_ca(job, environment);
 }
 

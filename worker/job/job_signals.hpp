@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/async/async.hpp"
+#include "base/os/files.hpp"
 
 namespace harrier::worker {
 
@@ -14,6 +15,13 @@ struct JobSignals {
   bool aborted = false;
   /// Why the job fails; empty if it is merely cancelled.
   std::string failure;
+  /// What the operator, or a rule of theirs, has done to it: a sentence for the log and the history.
+  std::string intervention;
+  bool was_refused = false;
+  /// Ends a hold.
+  Event released;
+  /// Takes a connection from `harrier shell`. Empty while there is no world to enter.
+  std::function<void(Fd)> open_shell;
   /// Also notified when a background step is stopped or ends.
   Notifier changed;
 

@@ -199,13 +199,18 @@ Task<> Timeline::finish(Duration patience) {
   co_await updates_finished_.wait_for(std::min(patience, last_update_limit));
 }
 
+std::vector<const protocol::StepReport*> Timeline::steps() const {
+  std::vector<const protocol::StepReport*> all;
+  for (const StepLog& step : steps_) all.push_back(&step.report_);
+  std::ranges::stable_sort(all, {}, &protocol::StepReport::number);
+  return all;
+}
+
 std::vector<protocol::StepReport> Timeline::step_reports() const {
   std::vector<protocol::StepReport> reports;
-  for (const StepLog& step : steps_) {
-    if (step.report_.completed_at) reports.push_back(step.report_);
+  for (const protocol::StepReport* step : steps()) {
+    if (step->completed_at) reports.push_back(*step);
   }
-  std::stable_sort(reports.begin(), reports.end(),
-                   [](const auto& left, const auto& right) { return left.number < right.number; });
   return reports;
 }
 

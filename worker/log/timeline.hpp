@@ -85,6 +85,9 @@ class Timeline {
 
   /// The completed steps, in the order of their numbers.
   std::vector<protocol::StepReport> step_reports() const;
+  /// All of them, as they stand.
+  std::vector<const protocol::StepReport*> steps() const;
+  Task<> wait_for_step_change() { return step_changed_.wait(); }
   /// What of the log was lost, and why.
   std::vector<std::string> losses() const;
 

@@ -1,5 +1,6 @@
 #include "worker/resources/job_isolation.hpp"
 
+#include "base/os/accounts.hpp"
 #include "worker/resources/local_servers.hpp"
 
 namespace harrier::worker {
@@ -20,6 +21,10 @@ Task<> JobIsolation::provide(StepLog* log) {
   passthrough.memory_limit = limits_.memory;
   passthrough.cpu_limit = limits_.cpus;
   passthrough.process_limit = limits_.processes;
+  passthrough.cpu_share = std::move(built.cpu_share);
+  for (const std::string& name : job_.assignment.grants.groups) {
+    if (const std::optional<GroupId> group = find_group(name)) passthrough.groups.push_back(*group);
+  }
   engine_.builds.cgroup = std::move(built.build_cgroup);
   engine_.builds.memory = limits_.memory;
   engine_.builds.cpus = limits_.cpus;

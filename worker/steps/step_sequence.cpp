@@ -114,7 +114,9 @@ void StepSequence::list_container_steps() {
 Task<> StepSequence::start_containers(StepRun* run) {
   register_post(nullptr, "Stop containers");
   posts_.back().log->describe("runner", "stop_containers");
-  posts_.back().work = [this](StepRun* stopping) { return containers_.stop(stopping, &output_); };
+  posts_.back().work = [this](StepRun* stopping) {
+    return containers_.stop(stopping, &output_, contexts_.is_to_be_held());
+  };
   return containers_.start(run, &output_);
 }
 

@@ -92,7 +92,7 @@ Task<> HelperExecutor::relay_to_hub(Fd listening, int hub_port) {
 Task<int> HelperExecutor::run(StepCommand command, OutputSink* sink) {
   StringMap environment = step_variables(command, value_or_empty(environment_, "PATH"));
   environment.insert(environment_.begin(), environment_.end());
-  StepPlumbing plumbing({});
+  StepPlumbing plumbing(command);
   const Fd file = describe_step(command, environment);
   const StepStreams& ends = plumbing.steps_ends;
   const int passed[]{file.get(), ends.input.get(), ends.output.get(), ends.errors.get(), ends.control.get()};

@@ -16,7 +16,7 @@ class HostExecutor final : public Executor {
         trees_(loop, options.graces) {}
 
   Task<int> run(StepCommand command, OutputSink* sink) override {
-    StepPlumbing plumbing(command.input);
+    StepPlumbing plumbing(command);
     starter_.start(command, std::move(plumbing.steps_ends));
     auto tree = std::make_shared<ProcessTree>(loop_, std::move(plumbing), sink);
     const int exit_code = co_await trees_.follow(std::move(tree), &command);

@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -55,8 +56,12 @@ void keep_only_planned_descriptors(const KeeperPlan& plan) {
 }
 
 [[noreturn]] void become_step(const KeeperPlan& plan) {
-  // A group of its own, so that a script's `kill 0` reaches only the step.
-  ::setpgid(0, 0);
+  // A group of its own, so that a script's `kill 0` reaches only the step. An operator's shell needs a session too.
+  if (::isatty(0) != 0 && ::setsid() > 0) {
+    ::ioctl(0, TIOCSCTTY, 0);
+  } else {
+    ::setpgid(0, 0);
+  }
   for (int file = 1; file <= plan.v1_cgroup_count; ++file) {
     if (::write(socket_descriptor + file, "0", 1) < 0) give_up(KeeperReport::Kind::cannot_enter_cgroup);
   }

@@ -11,7 +11,7 @@
 // The step helper links this code too, so it uses nothing but the C library.
 namespace harrier::executors {
 
-inline constexpr int max_v1_cgroups = 5;
+inline constexpr int max_v1_cgroups = 6;
 
 /// Prepared before the fork, since nothing may be allocated after it.
 struct KeeperPlan {

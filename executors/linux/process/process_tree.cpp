@@ -1,5 +1,6 @@
 #include "executors/linux/process/process_tree.hpp"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -37,17 +38,20 @@ Task<> tend_tree(std::shared_ptr<ProcessTree> tree) {
 
 }  // namespace
 
-StepPlumbing::StepPlumbing(std::string_view input_text) {
+StepPlumbing::StepPlumbing(const StepCommand& command) {
   Pipe out = make_pipe();
   Pipe err = make_pipe();
-  steps_ends = {.input = input_text.empty() ? make_pipe().read_end : open_memory_file(input_text),
+  steps_ends = {.input = command.input.empty() ? make_pipe().read_end : open_memory_file(command.input),
                 .output = std::move(out.write_end),
                 .errors = std::move(err.write_end)};
   output = std::move(out.read_end);
   errors = std::move(err.read_end);
   std::tie(control, steps_ends.control) = make_socket_pair(true);
   // Writing to /dev/stderr opens the pipe anew, as whichever user the step is.
-  for (const Fd* stream : {&steps_ends.input, &steps_ends.output, &steps_ends.errors}) ::fchmod(stream->get(), 0666);
+  for (Fd* stream : {&steps_ends.input, &steps_ends.output, &steps_ends.errors}) {
+    ::fchmod(stream->get(), 0666);
+    if (command.terminal >= 0) *stream = Fd(::fcntl(command.terminal, F_DUPFD_CLOEXEC, 0));
+  }
 }
 
 ProcessTree::ProcessTree(const Loop& loop, StepPlumbing plumbing, OutputSink* sink)

@@ -10,7 +10,7 @@ namespace harrier::executors {
 
 /// The descriptors between the worker and one keeper.
 struct StepPlumbing {
-  explicit StepPlumbing(std::string_view input_text);
+  explicit StepPlumbing(const StepCommand& command);
 
   StepStreams steps_ends;
   Fd output;

@@ -58,7 +58,7 @@ JobCgroup::JobCgroup(OwnCgroups own, std::string name) : own_(std::move(own)), n
 std::vector<fs::path> JobCgroup::possible_folders() const {
   std::vector<fs::path> folders;
   if (!own_.v2.empty()) folders.push_back(own_.v2 / name_);
-  for (const char* controller : {"freezer", "pids", "devices", "memory", "cpu"}) {
+  for (const char* controller : {"freezer", "pids", "devices", "memory", "cpu", "cpuset"}) {
     if (own_.v1.contains(controller)) folders.push_back(own_.v1.at(controller) / name_);
   }
   return folders;
@@ -147,6 +147,12 @@ void JobCgroup::limit_cpus(double cpus) {
 
 void JobCgroup::limit_processes(int count) {
   write_control(controlled_folder("pids") / "pids.max", std::to_string(count));
+}
+
+void JobCgroup::pin_to(std::string_view cpus, std::string_view memory_nodes) {
+  const fs::path folder = controlled_folder("cpuset");
+  write_control(folder / "cpuset.cpus", cpus);
+  write_control(folder / "cpuset.mems", memory_nodes);
 }
 
 std::int64_t JobCgroup::counter(std::string_view controller, std::string_view file, std::string_view name) const {

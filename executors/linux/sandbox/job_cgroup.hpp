@@ -36,6 +36,7 @@ class JobCgroup {
   void limit_memory(std::uint64_t bytes);
   void limit_cpus(double cpus);
   void limit_processes(int count);
+  void pin_to(std::string_view cpus, std::string_view memory_nodes);
   /// Throws what a limit by this controller would for want of it, and changes nothing.
   void check_controller(std::string_view controller) const;
 

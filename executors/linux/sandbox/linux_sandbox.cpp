@@ -14,6 +14,7 @@
 #include "executors/linux/sandbox/job_network.hpp"
 #include "executors/linux/sandbox/ownership.hpp"
 #include "executors/linux/sandbox/pam_services.hpp"
+#include "executors/linux/sandbox/pool_mounts.hpp"
 #include "executors/linux/sandbox/socket_cover.hpp"
 #include "executors/linux/sandbox/systemd_slice.hpp"
 #include "executors/linux/sandbox/writable_view.hpp"
@@ -134,6 +135,8 @@ class LinuxSandbox final : public Sandbox {
 
   void limit_processes(int count) override { cgroup().limit_processes(count); }
 
+  void pin_to(const devices::CpuShare& share) override { cgroup().pin_to(share.cpus, share.memory_nodes); }
+
   void keep_logins_inside() override {
     if (!is_root() || !cgroup_ || !host_runs_systemd()) return;
     for (const auto& [file, text] : pam_services_without_logind("/etc/pam.d"))
@@ -172,6 +175,17 @@ class LinuxSandbox final : public Sandbox {
     std::vector<fs::path> kept = needed;
     for (const fs::path& path : shared) create_shared_entry(kept.emplace_back(path));
     return view_.make_private(kept);
+  }
+
+  Fd open_mount_source(const fs::path& source) override {
+    require_root();
+    return reach_safely(source, std::nullopt);
+  }
+
+  void mount(const Fd& source, const fs::path& path, bool read_only) override {
+    const fs::file_type type = is_folder(path_through(source)) ? fs::file_type::directory : fs::file_type::regular;
+    view_.cover(path_through(reach_safely(path, type)), path_through(source));
+    if (read_only) make_read_only(reach_safely(path, std::nullopt), path);
   }
 
   void cover_socket(const fs::path& path, Fd replacement) override {

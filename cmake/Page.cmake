@@ -1,0 +1,19 @@
+# Builds the page's files into the program.
+file(GLOB page_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/daemon/web/page/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+set(page_cases "")
+foreach(page_file ${page_files})
+  get_filename_component(page_name ${page_file} NAME)
+  file(READ ${page_file} page_text)
+  string(APPEND page_cases "  if (name == \"${page_name}\") return R\"page(${page_text})page\";\n")
+endforeach()
+file(CONFIGURE OUTPUT page_files.cpp @ONLY CONTENT [[
+#include "daemon/web/page_files.hpp"
+
+std::string_view harrier::daemon::page_file(std::string_view name) {
+@page_cases@  return {};
+}
+]])
+target_sources(harrier_daemon PRIVATE ${PROJECT_BINARY_DIR}/page_files.cpp)
+set_source_files_properties(${PROJECT_BINARY_DIR}/page_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS -Wno-overlength-strings)
