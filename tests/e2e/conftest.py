@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from browser_rig import browser  # noqa: F401
 from docker_rig import docker, docker_engine, podman, podman_engine  # noqa: F401
 from fake_github import FakeGitHub
 from package_rig import packages  # noqa: F401

@@ -59,3 +59,18 @@ class FakeClock:
             yield self
         finally:
             over.set()
+
+
+def pass_one_renewal(clock, proxy, jobs=1):
+    """The clock waits for the runner, so that a busy machine does not cost the job its lock."""
+    before, start = proxy.calls["POST renewjob"], time.monotonic()
+    clock.advance(61)
+    # More, in case the runner set its timer after that.
+    nudge_after = 0.02
+    while proxy.calls["POST renewjob"] < before + jobs or proxy.at_hub:
+        waited = time.monotonic() - start
+        assert waited < PATIENCE, "the lock is no longer renewed"
+        if waited > nudge_after:
+            clock.advance(21)
+            nudge_after *= 1.5
+        time.sleep(0.002)

@@ -2,11 +2,10 @@
 
 import contextlib
 import signal
-import time
 
-from fake_clock import FakeClock
+from fake_clock import FakeClock, pass_one_renewal
 from fault_proxy import FaultProxy
-from support import PATIENCE, once, wait_for
+from support import once, wait_for
 
 HOURS = 26
 SCRIPT = """
@@ -44,18 +43,3 @@ def test_a_job_outlives_a_day_with_its_whole_log_and_can_still_be_cancelled(harr
     assert lines == [f"hour {hour} line {n:090}" for hour in range(HOURS) for n in range(1, 2001)]
     # A runner's token lasts 50 minutes.
     assert proxy.calls["POST token"] > HOURS and daemon.process.poll() is None
-
-
-def pass_one_renewal(clock, proxy):
-    """The clock waits for the runner, so that a busy machine does not cost the job its lock."""
-    before, start = proxy.calls["POST renewjob"], time.monotonic()
-    clock.advance(61)
-    # More, in case the runner set its timer after that.
-    nudge_after = 0.02
-    while proxy.calls["POST renewjob"] == before or proxy.at_hub:
-        waited = time.monotonic() - start
-        assert waited < PATIENCE, "the lock is no longer renewed"
-        if waited > nudge_after:
-            clock.advance(21)
-            nudge_after *= 1.5
-        time.sleep(0.002)

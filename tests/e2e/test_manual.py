@@ -71,7 +71,8 @@ def test_the_reference_has_every_command_and_flag_of_the_help(reference):
 
 def test_every_key_of_the_reference_is_read_with_its_type_and_range(harrier, reference):
     """A date is of no key's type, so a key that lets one pass is never read."""
-    heads = {"The top level": "", "pool": "[[pool]]", "device": "[[device]]", "pool.cache": "[[pool]]\n[[pool.cache]]"}
+    heads = {"The top level": "", "pool": "[[pool]]", "device": "[[device]]", "server": "[[server]]"}
+    heads |= {table: f"[[pool]]\n[[{table}]]" for table in ("pool.cache", "pool.mount")}
     checked = 0
     for table, text in reference.items():
         if table.startswith("harrier "):
@@ -79,6 +80,7 @@ def test_every_key_of_the_reference_is_read_with_its_type_and_range(harrier, ref
         head = heads.get(table, f"[[pool]]\n[{table}]" if table.startswith("pool.") else f"[{table}]")
         for key, kind in re.findall(r"^\| `(\w+)` \| ([^|,]+?)(?:,| \|)", text, re.MULTILINE):
             name = 'name = "a"\n' if table in ("pool", "device") and key != "name" else ""
+            name = 'source = "/usr"\n' if table == "pool.mount" and key != "source" else name
             demand = "on_demand = true\n" if table == "pool" and key != "on_demand" else ""
             refusal = load(harrier, f"{head}\n{name}{demand}{key.replace('MAJOR', '24')} = 2026-01-01\n", 2).stderr
             assert REFUSALS.get(kind, f"must be a {kind},") in refusal, (table, key)

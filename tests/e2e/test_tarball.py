@@ -111,6 +111,7 @@ def test_the_package_asks_for_nothing_newer_than_ubuntu_22_04_has(packages):
     if "bookworm" not in open("/etc/os-release").read():
         pytest.skip("needs Debian 12, which the released packages are built on")
     jammy = {"libc6": "2.35", "libstdc++6": "12.3", "libpcre2-8-0": "10.39", "libsystemd0": "249.11"}
+    jammy |= {"libsqlite3-0": "3.37.2"}
     jammy |= {"libyaml-0-2": "0.2.2", "libssl3": "3.0.2", "libcurl4": "7.81.0", "libarchive13": "3.6.0"}
     depends = subprocess.check_output(["dpkg-deb", "-f", packages.deb("1.0"), "Depends"], text=True)
     least = dict(re.findall(r"(\S+) \(>= (\S+)\)", depends))
