@@ -403,8 +403,9 @@ Table history_table() {
 Table web_table() {
   return {"web",
           "The daemon can serve [its page](web.md) for as long as it runs.",
-          "[web]\nlisten = \"127.0.0.1:9253\"",
-          {{"listen", "text", "none", "The address and port. There is no TLS."},
+          "[web]\nlisten = \"127.0.0.1:925\"",
+          {{"listen", "text", "none",
+            "The address and port, [best one below 1024](web.md#who-can-see-it). There is no TLS."},
            {"hosts", "list of texts", "none",
             "The names that browsers reach it by, beside addresses, `localhost` and the host's own name."},
            {"notice", "text", "none", "A line for the top of the page."}}};

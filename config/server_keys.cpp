@@ -58,7 +58,10 @@ const GitHubSettings& Config::server_of(std::string_view pool_name, std::string_
   for (const GitHubSettings* server : all_servers()) {
     if (server->is_at(url)) return *server;
   }
-  return pools_own;
+  // A repository of a server's organisation.
+  const auto owner = std::ranges::find_if(
+      servers, [&](const GitHubSettings& server) { return server.is_at(url.substr(0, url.rfind('/'))); });
+  return owner == servers.end() ? github : *owner;
 }
 
 void read_servers(const Section& top, Config& config) {

@@ -34,7 +34,9 @@ void PoolMounts::show(std::vector<container::PrivateFolder>& folders, const link
       throw Error("This job cannot have its mount at {}: {}", mount.path.string(), error.what());
     }
     folders.insert(folders.begin(), {mount.path, mount.source, {}, mount.read_only});
-    remarks({fmt::format("{} is mounted{}", mount.path.string(), mount.read_only ? " read-only" : "")});
+    const bool is_open = mount.read_only && !guards_source && mount.source != mount.path;
+    remarks({fmt::format("{} is mounted{}{}", mount.path.string(), mount.read_only ? " read-only" : "",
+                         is_open ? ", but its source is not, since the job needs a part of that" : "")});
   }
   // Last, since a writable mount of a part would inherit this.
   for (const auto& [mount, source, guards_source] : held_) {

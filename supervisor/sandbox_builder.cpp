@@ -134,8 +134,11 @@ link::BuiltSandbox confine_job(const link::Assignment& assignment, const devices
     remarks({fmt::format("`sudo -i` and `su` leave this job's limits and see all devices: {}", error.what())});
   }
   built.cpu_share = pin_cpus(assignment, lease, sandbox, remarks);
+  std::vector<fs::path> written = also_needed;
+  written.insert(written.end(), {assignment.work_folder, assignment.spool_folder, assignment.action_store,
+                                 assignment.imported.tool_cache});
+  const PoolMounts mounts(limits.mounts, written, &sandbox);
   for (fs::path& path : paths_in_use(assignment, lease)) also_needed.push_back(std::move(path));
-  const PoolMounts mounts(limits.mounts, also_needed, &sandbox);
   try {
     if (limits.private_tmp) built.private_folders = sandbox.make_private_folders(also_needed, limits.shared_paths);
   } catch (const Error& error) {

@@ -16,6 +16,7 @@ struct DroppedOutput final : executors::OutputSink {
 /// It removes nothing that is sound, since a job that was on its way may be starting beside it.
 Task<> try_a_step(const JobInputs* job, link::Supervisor* supervisor) {
   make_own_folder(job->folders.tools);
+  if (job->placement.home == job->folders.home) make_own_folder(job->folders.home, 0700);
   write_all(open_unnamed_file(job->folders.work).get(), "true");
   DroppedOutput output;
   executors::StepCommand command{.program = "/bin/sh", .arguments = {"-c", ":"}, .directory = job->folders.work};
@@ -24,6 +25,7 @@ Task<> try_a_step(const JobInputs* job, link::Supervisor* supervisor) {
 }
 
 Task<> run_completed_hook(const JobInputs* job, link::Supervisor* supervisor) {
+  if (job->assignment.settings.completed_hook.empty()) co_return;
   JobSignals signals;
   const JobContexts contexts(job, &signals);
   JobEnvironment environment(job->assignment.environment, job->folders.work);

@@ -27,7 +27,7 @@ struct PseudoTerminal {
 };
 /// Throws Error.
 PseudoTerminal open_pseudo_terminal(TerminalSize size);
-/// Joins this process's terminal, or else its standard output alone, to the user's end of another, until `until` has
+/// Joins this process's standard input and output to the user's end of a terminal, until `until` has
 /// something to read. Blocks.
 void join_terminal(const Fd& users_end, const Fd& until);
 

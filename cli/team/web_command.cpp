@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "base/os/async_fd.hpp"
+#include "base/os/host.hpp"
 #include "base/text/json.hpp"
 #include "cli/commands.hpp"
 #include "daemon/control/control_socket.hpp"
@@ -20,9 +21,8 @@ void print_page_address(std::string address, const std::string& token) {
 class WebCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
-    arguments.option(
-        "--listen", "ADDR:PORT", &settings_.listen,
-        fmt::format("Where to serve it (default {}, unless the daemon serves it)", daemon::default_page_address));
+    arguments.option("--listen", "ADDR:PORT", &settings_.listen,
+                     "Where to serve it (default: port 925 of loopback, or 9253 without root)");
     arguments.option("--host", "NAME", &settings_.hosts, "A name that browsers reach it by, beside the host's own");
     arguments.flag("--new-token", &renews_token_, "Replace the token, which shuts out every page that is open");
   }
@@ -40,7 +40,8 @@ class WebCommand final : public Command {
         print_page_address(address, token);
         co_return 0;
       }
-      settings_.listen = daemon::default_page_address;
+      // A job can take a higher port while nothing listens there, and an open page would give it the token.
+      settings_.listen = is_root() ? "127.0.0.1:925" : "127.0.0.1:9253";
     }
     daemon::PageServer server(loop, &state, settings_);
     print_page_address(server.address(), token);

@@ -9,10 +9,6 @@
 namespace harrier::container {
 namespace {
 
-fs::path mounts_note(const fs::path& marker) {
-  return marker.parent_path() / "deployed-mounts";
-}
-
 /// Files are named only by this process's own variables, which are none that a job can write.
 StringMap clients_environment(const StringMap& for_steps) {
   StringMap environment = current_environment();
@@ -136,6 +132,10 @@ class LocalEngineHost final : public EngineHost {
 std::unique_ptr<EngineHost> make_engine_host(const Settings& settings, const StringMap& environment, fs::path marker,
                                              TaskGroup* tunnels) {
   return std::make_unique<LocalEngineHost>(settings, environment, std::move(marker), tunnels);
+}
+
+fs::path mounts_note(const fs::path& marker) {
+  return marker.parent_path() / "deployed-mounts";
 }
 
 fs::path engine_marker(const fs::path& runner_folder) {

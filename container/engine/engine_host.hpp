@@ -54,6 +54,8 @@ std::unique_ptr<EngineHost> make_engine_host(const Settings& settings, const Str
 
 /// The marker in a runner's private folder.
 fs::path engine_marker(const fs::path& runner_folder);
+/// The file beside it that noted_as_mounted() reads.
+fs::path mounts_note(const fs::path& marker);
 /// What the host of that marker was last told by note_mounted().
 std::vector<fs::path> noted_as_mounted(const fs::path& marker);
 

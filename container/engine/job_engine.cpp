@@ -18,6 +18,13 @@ JobEngine::JobEngine(JobAccess access, StringMap environment, EngineHost* host)
 
 JobEngine::~JobEngine() = default;
 
+void JobEngine::hide_passwords_of(const StringMap& proxies) const {
+  for (const auto& [name, value] : proxies) {
+    const std::vector<std::string> passwords = ProxySettings{.http = value}.passwords();
+    if (on_secret) std::ranges::for_each(passwords, on_secret);
+  }
+}
+
 Task<> JobEngine::connect() {
   const Mutex::Turn turn = co_await connecting_.lock();
   if (engine_) co_return;
@@ -28,6 +35,7 @@ Task<> JobEngine::connect() {
   passthrough.allows_other_devices = settings().allow_privileged;
   builds.learn_engine(info, engine.facts().is_podman());
   proxies_ = host_.proxies();
+  hide_passwords_of(proxies_);
   host_.note_use("");
   engine_ = std::move(engine);
 }

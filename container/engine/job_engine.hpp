@@ -45,6 +45,10 @@ class JobEngine {
   /// After remove_all() and the repair of ownership.
   void forget_use();
 
+  void hide_passwords_of(const StringMap& proxies) const;
+
+  /// Hears of what must not show in the job's log.
+  std::function<void(std::string_view)> on_secret;
   Passthrough passthrough;
   BuildLimits builds;
   /// Null unless the job has a network of its own.

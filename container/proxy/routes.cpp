@@ -6,6 +6,7 @@
 #include "container/proxy/listings.hpp"
 #include "container/proxy/prunes.hpp"
 #include "container/requests/create_request.hpp"
+#include "container/requests/device_variables.hpp"
 #include "container/requests/request_fields.hpp"
 #include "container/view/creation.hpp"
 #include "container/view/published_ports.hpp"
@@ -56,6 +57,7 @@ Routes::Way Routes::way_of(const ApiCall& call) const {
   if (call.is("POST containers/*/wait") && engine_.published().has_any()) return Way::by_lines;
   const bool is_answered =
       starts_container(call) || stops_container(call) ||
+      (call.is("POST containers/*/exec") && !engine_.passthrough.lease.hidden_nodes.empty()) ||
       is_any(call, {"GET containers/json", "POST containers/create", "POST */prune", "GET containers/*/json",
                     "POST containers/*/rename", "* networks/**", "* volumes/**", "GET info", "GET system/df"});
   return is_answered ? Way::answered : Way::as_it_is;
@@ -192,6 +194,10 @@ Task<ApiAnswer> Routes::answer_about_containers(ApiCall call, std::string body) 
     answer.status = 204;
     co_return answer;
   }
+  if (call.is("POST containers/*/exec")) {
+    Task<std::string> renumbering = keep_exec_to_lease(call.part(1), body);
+    body = co_await std::move(renumbering);
+  }
   answer = co_await ask_engine(&call, std::move(body));
   if (starts_container(call)) co_await engine_.published().after_start(call.part(1));
   if (stops_container(call)) co_await engine_.published().after_change();
@@ -200,6 +206,21 @@ Task<ApiAnswer> Routes::answer_about_containers(ApiCall call, std::string body) 
     if (Json details = parsed_answer(answer); show_asked_ports(details)) answer.body = dump_json(details);
   }
   co_return answer;
+}
+
+/// A privileged container sees every device, and so counts them as the host does.
+Task<std::string> Routes::keep_exec_to_lease(std::string id, std::string body) {
+  if (!contains(body, "_VISIBLE_DEVICES")) co_return body;
+  const Json details = co_await engine_.engine().get("/containers/" + id + "/json");
+  if (!json_bool(json_object(details, "HostConfig"), "Privileged")) co_return body;
+  Json request = parse_json(body, "the request");
+  StringMap variables;
+  for (const std::string& entry : json_strings(request, "Env")) {
+    if (const auto pair = split_once(entry, "=")) variables[std::string(pair->first)] = pair->second;
+  }
+  renumber_step_variables(variables, engine_.passthrough.lease, engine_.passthrough.steps_view);
+  for (const auto& [name, value] : variables) set_variable(request, name, value);
+  co_return dump_json(request);
 }
 
 Task<ApiAnswer> Routes::answer_about_named(ApiCall call, std::string body) {

@@ -40,6 +40,7 @@ class Routes {
   Task<ApiAnswer> create(ApiCall call, std::string body);
   Task<ApiAnswer> remove_named(ApiCall call);
   Task<ApiAnswer> ask_engine(const ApiCall* call, std::string body = {});
+  Task<std::string> keep_exec_to_lease(std::string id, std::string body);
   Task<> translate_build(ApiCall* call);
   void rewrite_pull(ApiCall& call) const;
   std::vector<fs::path> mountable_folders() const;

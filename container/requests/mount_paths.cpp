@@ -2,6 +2,7 @@
 // here.
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/text/json.hpp"
 #include "container/requests/passthrough.hpp"
 #include "container/requests/request_fields.hpp"
@@ -75,14 +76,24 @@ std::string Passthrough::host_path(const std::string& path) const {
   return std::ranges::any_of(private_folders, begins_it) || contains(path, "/../") ? real.string() : path;
 }
 
+bool Passthrough::is_read_only(const fs::path& path) const {
+  const auto holds_it = [&path](const PrivateFolder& folder) { return is_within(path, folder.path); };
+  const auto nearest = std::ranges::find_if(private_folders, holds_it);
+  return nearest != private_folders.end() && nearest->read_only;
+}
+
 void Passthrough::move_driver_options(Json& options) const {
-  if (const std::string device = json_string(options, "device"); device.starts_with('/'))
+  if (const std::string device = json_string(options, "device"); device.starts_with('/')) {
+    if (is_read_only(real_path_of(device))) set_field(options, "o", json_string(options, "o", "bind") + ",ro");
     set_field(options, "device", host_path(device));
+  }
   if (json_string(options, "type") != "overlay") return;
   std::vector<std::string> settings = split_list(json_string(options, "o"));
   for (std::string& setting : settings) {
     const auto pair = split_once(setting, "=");
     if (!pair || !pair->first.ends_with("dir")) continue;
+    if (pair->first != "lowerdir" && is_read_only(real_path_of(std::string(pair->second))))
+      throw Error("{} is mounted read-only for this job, so an overlay cannot write there.", pair->second);
     std::vector<std::string> folders = split_list(pair->second, ":");
     for (std::string& folder : folders) folder = host_path(folder);
     setting = std::string(pair->first) + '=' + join(folders, ":");
@@ -101,11 +112,6 @@ void Passthrough::move_mounts(Json& host_config, bool restarts) const {
   const auto move = [&](const std::string& source) {
     const std::string moved = host_path(source);
     return restarts && moved == proxy_socket && !engine_socket.empty() ? engine_socket.string() : moved;
-  };
-  const auto is_read_only = [this](const fs::path& source) {
-    const auto holds_it = [&source](const PrivateFolder& folder) { return is_within(source, folder.path); };
-    const auto nearest = std::ranges::find_if(private_folders, holds_it);
-    return nearest != private_folders.end() && nearest->read_only;
   };
   if (!json_array(host_config, "Binds").empty()) {
     for (Json& bind : array_field(host_config, "Binds")) {

@@ -64,6 +64,8 @@ class Passthrough {
   std::vector<std::string> pass_devices(Json& request, Devices devices) const;
   void pass_nvidia(Json& host_config, const devices::Lease& given, std::vector<std::string> capabilities) const;
   void pass_nvidia_extras(Json& request, std::vector<std::string>& denied) const;
+  /// For a path with no link in it.
+  bool is_read_only(const fs::path& path) const;
   void move_mounts(Json& host_config, bool restarts) const;
   void cap_resources(Json& host_config) const;
 };

@@ -45,6 +45,8 @@ Task<> RunningJob::follow_hold() {
   log_info("{}: the job '{}' has failed, and is held for `harrier shell`", place_.runner_name,
            record().ticket.display_name);
   held.set();
+  co_await sleep_for(std::max(std::chrono::ceil<Duration>(held_until - WallClock::now()), Duration()));
+  watch_.note_cancellation({});
 }
 
 Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* session) {
@@ -122,7 +124,7 @@ Task<std::string> RunningJob::watch_worker(protocol::Connection connection) {
   for (;;) {
     co_await sleep_for(watch_.interval());
     if (watch_.is_in_doubt() && !lock_) co_await with_timeout(ask_if_wanted(connection), std::chrono::seconds(10));
-    const std::string reason = watch_.look(worker_->owes_answer(), worker_->news().is_past_steps);
+    const std::string reason = watch_.look(worker_->owes_answer(), worker_->news().is_past_steps && !held.is_set());
     if (!reason.empty()) co_return reason;
     worker_->ping();
   }

@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "base/os/ids.hpp"
+#include "container/engine/engine_host.hpp"
 #include "daemon/jobs/imported_jobs.hpp"
 #include "daemon/jobs/lost_job.hpp"
 #include "daemon/state/discard.hpp"
@@ -161,6 +162,12 @@ Task<std::string> WorkerLauncher::run_errand(link::Errand errand, std::string re
   std::string failure = fmt::format("it did not end within {}", format_duration(limit));
   try {
     job.folder.create();
+    // An errand gives files back too, and must spare those of deployments.
+    const auto note_in = [](const RunnerFolder& folder) {
+      return container::mounts_note(container::engine_marker(folder.path()));
+    };
+    if (const auto mounts = read_file_if_present(note_in(options_.folder)))
+      write_file(note_in(job.folder), *mounts, 0600);
     make_work_folder();
     link::Assignment assignment = assignment_for(job);
     assignment.errand = errand;
@@ -188,7 +195,8 @@ Task<std::string> WorkerLauncher::run_errand(link::Errand errand, std::string re
 }
 
 Task<> WorkerLauncher::run_completed_hook(std::string repository) const {
-  if (settings_.config().jobs.completed_hook.empty()) co_return;
+  // The errand also removes the lost job's scripts from an imported work folder, which the daemon does not touch.
+  if (settings_.config().jobs.completed_hook.empty() && !runner_.old_setup) co_return;
   const std::string failure = co_await run_errand(link::Errand::completed_hook, std::move(repository));
   if (!failure.empty()) log_warning("{}: the completed hook of the lost job failed: {}", local_name(), failure);
 }
@@ -196,7 +204,8 @@ Task<> WorkerLauncher::run_completed_hook(std::string repository) const {
 Task<> WorkerLauncher::fail(protocol::Connection connection, protocol::JobTicket ticket, std::string reason) {
   JobRecord unstarted{.ticket = std::move(ticket)};
   JobPlace job = place();
-  job.result = "failed";
+  job.result = "lost";
+  (*totals_)[job.pool.name].add(job.result, Duration());
   job.host_fault = reason;
   if (options_.is_lasting) job.record = JobRecord{.ticket = unstarted.ticket, .started_at = WallClock::now()};
   for (ResourceManager* manager : managers_) manager->fail_job(job);

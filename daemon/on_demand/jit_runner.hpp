@@ -21,10 +21,13 @@ class JitRunner {
   void note(const protocol::Demand& demand);
 
   bool has_taken_a_job() const { return is_started_ || launcher_->has_taken_a_job(); }
-  /// Whether the server has said that its job is over.
-  bool is_completed() const { return completed_at_.has_value(); }
+  /// Whether the server has said that its job is over, to this daemon or, of a held one, to an earlier.
+  bool is_completed() const {
+    was_held_ = was_held_ || launcher_->status().state == RunnerState::holding;
+    return completed_at_ || was_held_;
+  }
   /// Whether it still stands for one of the set's jobs.
-  bool is_counted() const { return !completed_at_ && !is_removed_; }
+  bool is_counted() const { return !is_completed() && !is_removed_; }
   /// After run(): whether the server may still have it. Its record then stays, for remove_left_runner().
   bool may_be_left() const { return may_be_left_; }
   /// After run(): whether it listened for its whole idle limit, and so was not refused.
@@ -49,6 +52,7 @@ class JitRunner {
   bool is_overdue_ = false;
   std::optional<SteadyClock::time_point> completed_at_;
   bool is_removed_ = false;
+  mutable bool was_held_ = false;
   bool may_be_left_ = false;
   Notifier changed_;
 };

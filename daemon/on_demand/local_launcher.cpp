@@ -22,7 +22,9 @@ class LocalLauncher final : public RunnerLauncher {
   Task<> start(std::string jit_config, JitRecord* record) override {
     StoredRunner runner{
         .registration = protocol::parse_jit_config(jit_config), .pool = record->pool, .devices = pool_.devices.count};
-    if (runner.registration.github_url.empty()) runner.registration.github_url = settings_.server_of(runner).url;
+    // The URL is how a runner is known to be a server's.
+    if (runner.registration.github_url.empty() || !pool_.server.empty())
+      runner.registration.github_url = protocol::GitHubUrl::parse(settings_.config().server_of(pool_).url).text;
     folder_.save_runner(runner);
     co_return;
   }

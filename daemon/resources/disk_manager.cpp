@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "base/crypto/crypto.hpp"
 #include "base/log.hpp"
+#include "base/text/encoding.hpp"
 #include "daemon/resources/disk_floor.hpp"
 #include "daemon/resources/resource_manager.hpp"
 #include "daemon/state/discard.hpp"
@@ -42,6 +44,7 @@ class DiskManager final : public ResourceManager {
   Capacity capacity_for(const config::Pool&) const override {
     std::string reason = shortage(state_.path());
     if (reason.empty()) reason = shortage(state_.work_folders());
+    if (reason.empty() && is_making_room_) return {0, "the daemon is making room on a disk"};
     return reason.empty() ? Capacity() : Capacity{0, reason, Capacity::Cause::fault};
   }
 
@@ -49,8 +52,12 @@ class DiskManager final : public ResourceManager {
 
   void prepare_job(const JobPlace& job, link::Assignment& assignment) const override {
     assignment.log_copy_limit = limits().logs / 4;
+    // A server's name can be given to another URL.
+    const std::string url = to_lower(settings_.config().server_of(job.pool).url);
+    const std::string server =
+        job.pool.server.empty() ? "" : job.pool.server + '-' + hex_encode(sha256(url)).substr(0, 8);
     for (const config::NamedCache& cache : job.pool.caches) {
-      assignment.caches.push_back({state_.named_caches(job.pool.name, job.pool.server) / cache.name,
+      assignment.caches.push_back({state_.named_caches(job.pool.name, server) / cache.name,
                                    cache.container_path,
                                    {"HARRIER_CACHE_" + to_upper(replace_all(cache.name, "-", "_"))},
                                    cache.limit,
@@ -63,6 +70,7 @@ class DiskManager final : public ResourceManager {
     // Its scripts hold the job's secrets, and no worker has removed them.
     if (lost) co_await discard_folder(job.work_folder / "_temp");
     busy_.erase(job.work_folder);
+    emptied_.erase(job.work_folder);
     has_grown_ = true;
     if (log_bytes_) *log_bytes_ += disk_usage(job.log_copy, {});
     may_have_drafts_ = may_have_drafts_ || lost;
@@ -129,12 +137,18 @@ class DiskManager final : public ResourceManager {
     const std::vector<fs::path> work_folders = list_folder(state_.work_folders());
     for (const fs::path& folder : work_folders) {
       // Another process may run a just-in-time runner there.
-      if (!is_low(folder) || list_folder(folder).empty() || busy_.contains(folder) ||
+      if (!is_low(folder) || emptied_.contains(folder) || list_folder(folder).empty() || busy_.contains(folder) ||
           folder.filename().string().starts_with("jit-"))
         continue;
       if (is_file(RunnerFolder(state_.path() / "runners" / folder.filename()).job_record_file())) continue;
       log_info("the disk is low: emptying {}", folder.string());
+      // A link or a mount is emptied where it is, and there may be room again long before that is done.
+      is_making_room_ = true;
+      on_change_();
       co_await empty_work_folder(folder);
+      is_making_room_ = false;
+      emptied_.insert(folder);
+      on_change_();
     }
     if (is_low(state_.job_logs())) co_await trim_logs(0);
     if (is_low(state_.action_store())) co_await trim_actions(0);
@@ -156,8 +170,11 @@ class DiskManager final : public ResourceManager {
   std::map<fs::path, JobPlace> busy_;
   /// What the copies of logs take at most. Absent until they have been counted.
   std::optional<std::uint64_t> log_bytes_;
+  /// Since their last job. What is left in them cannot be removed.
+  std::set<fs::path> emptied_;
   bool may_have_drafts_ = true;
   bool has_grown_ = true;
+  bool is_making_room_ = false;
   bool was_low_ = is_low();
   Mutex tidying_;
 };

@@ -70,17 +70,23 @@ class DockerManager final : public ResourceManager {
  private:
   void look_at_disks() {
     StringMap found;
-    for (const auto& [host, folder] : data_folders_) {
-      // The daemon may be in a container that lacks it.
-      const std::string shortage = is_folder(folder) ? find_shortage(folder, settings_.config().disks.min_free) : "";
-      if (!shortage.empty()) found[host] = shortage;
+    for (const auto& [host, folders] : data_folders_) {
+      for (const fs::path& folder : folders) {
+        // The daemon may be in a container that lacks it.
+        const std::string shortage = is_folder(folder) ? find_shortage(folder, settings_.config().disks.min_free) : "";
+        if (!shortage.empty()) found[host] = shortage;
+      }
     }
     if (std::exchange(shortages_, found) != found) on_change_();
   }
 
   Task<> find_data_folder(container::Engine* engine, std::string host) {
     const Json info = co_await engine->get("/info");
-    data_folders_[host] = json_string(info, "DockerRootDir");
+    std::vector<fs::path>& folders = data_folders_[host];
+    folders.assign(1, json_string(info, "DockerRootDir"));
+    // The engine does not say where containerd keeps the images, so this is the usual place.
+    if (contains(dump_json(json_member(info, "DriverStatus")), "io.containerd.snapshotter"))
+      folders.emplace_back("/var/lib/containerd");
   }
 
   /// The worker of `ended` is gone, though it may not have lost its lock yet.
@@ -120,7 +126,7 @@ class DockerManager final : public ResourceManager {
   OnCapacityChange on_change_;
   /// By `docker.host`; empty for an engine that answers.
   StringMap troubles_;
-  StringMap data_folders_;
+  std::map<std::string, std::vector<fs::path>> data_folders_;
   StringMap shortages_;
   std::set<std::string> swept_;
 };

@@ -263,7 +263,9 @@ Task<> Runner::acquire(protocol::JobOffer offer) {
   } catch (const Error& error) {
     failure = fmt::format("The runner could not start this job: {}.", error.what());
   }
-  if (!failure.empty()) co_await launcher_->fail(connection_, ticket, failure);
+  if (failure.empty()) co_return;
+  co_await launcher_->fail(connection_, ticket, failure);
+  if (stored_.registration.ephemeral) ++jobs_ended_;
 }
 
 /// The server deletes a one-job runner with the job that it has withdrawn, and says so only to one that logs in anew.

@@ -6,8 +6,6 @@
 
 namespace harrier::daemon {
 
-inline constexpr std::string_view default_page_address = "127.0.0.1:9253";
-
 /// Serves the page for a state folder, in the daemon or beside it.
 ///
 /// It promises that only the holder of the token learns or changes anything. Jobs can reach loopback, and so can any

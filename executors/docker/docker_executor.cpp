@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/crypto/crypto.hpp"
-#include "base/net/url.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
 #include "container/engine/client_config.hpp"
@@ -163,10 +162,7 @@ class DockerExecutor final : public ContainerExecutor {
     if (options_.home_of_steps != environment_variable("HOME"))
       proxies = container::client_proxies({{"HOME", options_.home_of_steps}}, job_engine_.host().address());
     if (proxies.empty()) proxies = job_engine_.proxies();
-    for (const auto& [name, value] : proxies) {
-      const std::optional<Url> url = Url::parse(value);
-      if (url && !url->password.empty() && options_.on_secret) options_.on_secret(url->password);
-    }
+    job_engine_.hide_passwords_of(proxies);
     return proxies;
   }
 

@@ -53,7 +53,8 @@ TEST(TeamKeys, ARunnerBelongsToTheServerThatItIsRegisteredAt) {
   const Config config = parse_config(acme + labs + pool + "server = 'Labs'", "h.toml");
   EXPECT_EQ(config.server_of("P", "").name, "labs");
   EXPECT_EQ(config.server_of("p", "https://github.com/ACME").name, "acme");
-  EXPECT_EQ(config.server_of("", "https://github.com/other").name, "");
+  EXPECT_EQ(config.server_of("", "https://github.com/labs/repository").name, "labs");
+  EXPECT_EQ(config.server_of("p", "https://github.com/other").name, "");
   EXPECT_EQ(parse_config(acme + pool, "h.toml").pools[0].server, "acme");
   EXPECT_EQ(parse_config("[github]\nurl = 'https://github.com/old'\n" + acme + pool, "h.toml").pools[0].server, "");
   const auto error_in = [](const std::string& text) {

@@ -1,5 +1,7 @@
 #include "container/requests/device_variables.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text/json.hpp"
 #include "container/requests/passthrough.hpp"
 #include "container/requests/request_fields.hpp"

@@ -73,6 +73,8 @@ def test_a_shell_has_the_jobs_user_variables_folders_and_devices(harrier, hub):
     name = team.runner_with_job()["name"]
     piped = subprocess.run(harrier.command(["shell", name]), input="echo $OWN", text=True, capture_output=True)
     assert piped.stdout == "jobs\n"
+    fed = harrier.command(["shell", name, "-c", "tr a-z A-Z; cat"])
+    assert subprocess.run(fed, input="fed\n", text=True, capture_output=True, timeout=PATIENCE).stdout == "FED\n"
 
 
 @needs_root
@@ -120,6 +122,16 @@ def test_a_failed_job_is_reported_at_once_and_stays_over_a_restart_until_it_is_r
     succeeded, failed = team.jobs()
     assert (succeeded["result"], failed["result"], failed["faults"]) == ("succeeded", "failed", [])
     assert failed["device_records"][0]["seconds"] > failed["seconds"]
+
+
+def test_a_held_job_keeps_no_other_from_its_on_demand_pool_after_a_restart(harrier, hub):
+    team = Team(harrier, hub, 'hold_on_failure = "1h"\non_demand = true', runners=2)
+    harrier.wait_for_pools("idle")
+    team.run("false", expect=1)
+    harrier.wait_for_states("holding")
+    team.daemon.stop()
+    team.serve()
+    team.run()
 
 
 def test_a_hold_runs_out_and_a_job_that_passes_or_is_cancelled_has_none(harrier, hub):

@@ -144,6 +144,21 @@ def test_a_cancellation_arrives_while_files_are_hashed(harrier, hub):
     assert job.wait() == 1 and "did not finish within" not in job.output() and "worker process" not in job.output()
 
 
+def test_a_matcher_that_is_slow_on_each_of_many_lines_is_dropped(harrier):
+    pattern = {"regexp": "(?:ERROR|FAILED)? ?(.+) (.+) (.+):([0-9]+): (.*)", "message": 5}
+    matcher = harrier.write("m.json", json.dumps({"problemMatcher": [{"owner": "m", "pattern": [pattern]}]}))
+    lines = harrier.write("lines", f"{'a ' * 125}:1:\n" * 2000)
+    assert "Removing the problem matcher 'm'" in harrier.run_steps(f"- run: echo ::add-matcher::{matcher}; cat {lines}")
+
+
+def test_a_link_to_a_folder_that_is_not_the_jobs_poisons_no_later_job(harrier, hub):
+    host = OwnHost(harrier, hub, runners=1)
+    host.run(
+        'cd /; for each in "$HOME" "$RUNNER_WORKSPACE" "$RUNNER_TOOL_CACHE"; do rm -r $each; ln -s /usr $each; done'
+    )
+    host.run('touch file ~/file "$RUNNER_TOOL_CACHE/file"')
+
+
 def test_a_result_that_is_too_large_is_sent_smaller(harrier, github):
     github.fault = lambda request: (413, {}) if request.name == "completejob" and len(request.body) > 20_000 else None
     job = github.add_job("for n in $(seq 10); do echo ::warning::$(seq 1000); done; echo ::error::kept")

@@ -26,6 +26,17 @@ std::optional<std::string> read_owner(const fs::path& file) {
   }
 }
 
+bool can_write_in(const fs::path& folder) {
+  try {
+    remove_tree(create_draft(folder).path);
+    return true;
+  } catch (const Error&) {
+    // The operator's link to a disk that is full must stay.
+    const DiskState disk = examine_disk(folder).value_or(DiskState());
+    return disk.free_bytes == 0 || disk.free_inodes == 0;
+  }
+}
+
 void write_owner(const fs::path& file, const std::string& owner) {
   clear_away(file, file.parent_path());
   write_file(file, owner);
@@ -45,7 +56,7 @@ void clear_away(const fs::path& path, const fs::path& work_folder) {
 }
 
 void make_own_folder(const fs::path& path, FileMode mode) {
-  if (!is_folder(path)) remove_tree(path);
+  if (std::error_code gone; !is_folder(path) || (fs::is_symlink(path, gone) && !can_write_in(path))) remove_tree(path);
   make_directories(path, mode);
 }
 
@@ -112,9 +123,9 @@ void JobFolders::prepare_home() const {
 
 void JobFolders::mend() const {
   make_own_folder(closed, 0700);
-  for (const fs::path& folder :
-       {temp, command_files, event_file.parent_path(), tools, tool_cache, repository_folder, workspace})
+  for (const fs::path& folder : {temp, command_files, event_file.parent_path(), tools, repository_folder, workspace})
     make_own_folder(folder);
+  if (!is_folder(tool_cache)) make_own_folder(tool_cache);
 }
 
 void JobFolders::clean_up() const {

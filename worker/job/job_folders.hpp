@@ -46,7 +46,8 @@ struct JobFolders {
 
 /// Removes it, or else moves it to where the daemon clears up, so that no job meets it again.
 void clear_away(const fs::path& path, const fs::path& work_folder);
-/// Makes a folder in a job's work folder, in place of whatever else is there. A link to a folder stays.
+/// Makes a folder in a job's work folder, in place of whatever else is there. A link to a folder that
+/// this user can write to stays.
 void make_own_folder(const fs::path& path, FileMode mode = 0755);
 
 }  // namespace harrier::worker

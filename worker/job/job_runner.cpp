@@ -46,7 +46,9 @@ class JobRunner {
                    std::bind_front(&JobIsolation::explain_limits, &isolation_)),
         step_runner_(&contexts_, &environment_, signals, masker, actions, &processes_),
         steps_(loop, job, &contexts_, &environment_, signals, timeline, &containers_, &output_, &step_runner_),
-        shells_(loop, job, &contexts_, &environment_, signals, &host_, &containers_) {}
+        shells_(loop, job, &contexts_, &environment_, signals, &host_, &containers_) {
+    engine_.on_secret = [masker](std::string_view secret) { masker->add_value(secret); };
+  }
 
   Task<> run() {
     StepLog* log = open_step(1, "Set up job", "setup_job");

@@ -132,7 +132,10 @@ void introduce_job(const JobInputs& job, const JobEnvironment& environment, Step
 }
 
 void prepare_folders(const JobInputs& job, JobEnvironment& environment) {
-  if (job.placement.home == job.folders.home) job.folders.prepare_home();
+  // Without a job user, the daemon's own home would be one for all servers.
+  const bool needs_home = job.placement.user.empty() && !job.assignment.server_name.empty();
+  if (needs_home || job.placement.home == job.folders.home) job.folders.prepare_home();
+  if (needs_home) environment.set_host_variable("HOME", job.folders.home);
   job.folders.prepare(job.message.workspace_clean);
   if (!job.placement.user.empty()) environment.adopt_user(job.placement.user, job.placement.home);
   // Such as XDG_RUNTIME_DIR, which that has just taken for the daemon's.

@@ -150,11 +150,24 @@ std::optional<Annotation> ProblemScanner::to_annotation(const ProblemMatcher& ma
   return annotation;
 }
 
+void ProblemScanner::charge(const ProblemMatcher& matcher, SteadyClock::duration time, std::size_t line_size) {
+  // The processor's clock costs a system call, but a worker that was merely kept waiting must not lose a matcher.
+  if (time < std::chrono::microseconds(50)) return;
+  const std::clock_t now = std::clock();
+  const double used = static_cast<double>(now - std::exchange(last_charged_, now)) / CLOCKS_PER_SEC;
+  const double allowed_for_size = static_cast<double>(line_size) / (4 << 20);
+  double& spent = spent_[&matcher];
+  spent += std::min(used, std::chrono::duration<double>(time).count()) - allowed_for_size;
+  if (spent > 1) throw RegexTooCostly("it takes too long");
+}
+
 std::optional<Annotation> ProblemScanner::scan(std::string_view text) {
   for (std::size_t at = 0; at < matchers_->all().size(); ++at) {
     const std::shared_ptr<const ProblemMatcher> matcher = matchers_->all()[at];
     try {
+      const SteadyClock::time_point start = SteadyClock::now();
       const std::optional<Findings> findings = advance(*matcher, progress_[matcher], text);
+      charge(*matcher, SteadyClock::now() - start, text.size());
       if (!findings) continue;
       std::erase_if(progress_, [&](const auto& other) { return other.first != matcher; });
       if (std::optional<Annotation> annotation = to_annotation(*matcher, *findings)) return annotation;

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <ctime>
+
 #include "base/os/files.hpp"
 #include "base/text/regex.hpp"
 #include "container/names.hpp"
@@ -67,6 +69,9 @@ class ProblemScanner {
   ProblemScanner(ProblemMatchers* matchers, Checkout checkout,
                  std::function<void(const std::string& owner)> on_too_costly);
 
+  /// Nothing else runs until the lines of one piece of output are through. So a matcher gets its second for all of
+  /// them.
+  void begin_piece() { spent_.clear(); }
   /// `text` must be valid UTF-8.
   std::optional<protocol::Annotation> scan(std::string_view text);
 
@@ -77,7 +82,12 @@ class ProblemScanner {
   static std::optional<Findings> advance(const ProblemMatcher& matcher, Progress& progress, std::string_view text);
   std::optional<protocol::Annotation> to_annotation(const ProblemMatcher& matcher, const Findings& findings) const;
 
+  void charge(const ProblemMatcher& matcher, SteadyClock::duration time, std::size_t line_size);
+
   ProblemMatchers* matchers_;
+  /// In seconds of processor time.
+  std::map<const ProblemMatcher*, double> spent_;
+  std::clock_t last_charged_ = std::clock();
   Checkout checkout_;
   std::function<void(const std::string&)> on_too_costly_;
   /// For matchers of several lines: what had been found when each pattern but the last matched the line before.

@@ -24,6 +24,11 @@ class Stream {
         }) {}
   Stream(const Stream&) = delete;
 
+  void add(std::string_view piece) {
+    scanner_.begin_piece();
+    lines.add(piece);
+  }
+
   LineSplitter lines;
 
  private:
@@ -51,9 +56,9 @@ class OutputReader final : public executors::OutputSink {
   void on_output(const executors::Output& output) override {
     // The true order of the two is unknown, so a mask goes first in case it is for what the other holds.
     const bool err_first = output.err_came_first && !output.err.empty() && !contains(to_lower(output.out), "add-mask");
-    if (err_first) err_.lines.add(output.err);
-    out_.lines.add(output.out);
-    if (!err_first) err_.lines.add(output.err);
+    if (err_first) err_.add(output.err);
+    out_.add(output.out);
+    if (!err_first) err_.add(output.err);
   }
 
   Task<> finish() {

@@ -70,17 +70,26 @@ void join_terminal(const Fd& users_end, const Fd& until) {
     write_all(standard_output, text);
   };
   ::fcntl(users_end.get(), F_SETFL, O_NONBLOCK);
-  std::array<pollfd, 3> events{
-      {{input_is_terminal() ? STDIN_FILENO : -1, POLLIN, 0}, {users_end.get(), POLLIN, 0}, {until.get(), POLLIN, 0}}};
+  const bool is_typed = input_is_terminal();
+  if (termios modes{}; !is_typed && ::tcgetattr(users_end.get(), &modes) == 0) {
+    modes.c_lflag &= ~static_cast<tcflag_t>(ECHO);
+    ::tcsetattr(users_end.get(), TCSANOW, &modes);
+  }
+  std::array<pollfd, 3> events{{{STDIN_FILENO, POLLIN, 0}, {users_end.get(), POLLIN, 0}, {until.get(), POLLIN, 0}}};
+  bool has_input = true;
   for (std::string typed; events[2].revents == 0;) {
+    events[0].fd = has_input && typed.empty() ? STDIN_FILENO : -1;
     events[1].events = static_cast<short>(typed.empty() ? POLLIN : POLLIN | POLLOUT);
-    ::poll(events.data(), events.size(), look_at_size_ms);
+    const int ready = ::poll(events.data(), events.size(), look_at_size_ms);
     if (const std::optional<TerminalSize> size = terminal_size()) set_terminal_size(users_end, *size);
     if (events[0].revents != 0) {
       const std::optional<std::string> keys = read_from_terminal(STDIN_FILENO);
-      if (!keys) return;
-      typed += *keys;
+      if (!keys && is_typed) return;
+      has_input = keys.has_value();
+      typed = keys.value_or("");
     }
+    // On a terminal, an end of input holds for one read alone.
+    if (!has_input && ready == 0) typed = "\x04";
     if (const ssize_t taken = typed.empty() ? 0 : ::write(users_end.get(), typed.data(), typed.size()); taken > 0)
       typed.erase(0, taken);
     if (events[1].revents == 0) continue;
