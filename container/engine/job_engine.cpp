@@ -1,6 +1,9 @@
 #include "container/engine/job_engine.hpp"
 
+#include <algorithm>
+
 #include "base/crypto/crypto.hpp"
+#include "base/net/proxy.hpp"
 #include "container/engine/sweep.hpp"
 #include "container/requests/request_fields.hpp"
 #include "container/view/engine_view.hpp"
