@@ -6,17 +6,22 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from rigs import docker_rig, official, support
+from rigs import distance, docker_rig, official, support
 
-Steps = list[dict[str, str]]
+Steps = list[dict[str, Any]]
+# Containers reach it too.
+FAR_ADDRESS = "192.0.2.1"
 
 
 def own_and_descendants(pid: int) -> list[int]:
@@ -56,19 +61,19 @@ class Contender:
         self.harrier, self.hub, self.image = rig
         self.processes: list[Any] = []
 
-    def start(self, count: int) -> None:
+    def start(self, count: int, *serve_flags: Any) -> None:
         """Of the runners, four have the label NAME and one also NAME-first."""
-        labels = [[self.name, f"{self.name}-first"], *[[self.name]] * 3, *[["spare"]] * (count - 4)]
+        labels = [[self.name, f"{self.name}-first"], *[[self.name]] * 3, *[["spare"]] * (count - 4)][:count]
         for number, own in enumerate(labels):
             flags = ["--name", f"{self.name}-{number}", "--labels", ",".join(own)]
             if self.name == "harrier":
                 self.harrier.register(self.hub, "--replace", *flags)
                 continue
-            runner = official.OfficialRunner(self.harrier, self.hub, f"official-{number}")
-            runner.config("--unattended", "--url", f"{self.hub.url}/acme", "--pat", self.hub.token, *flags)
+            runner = official.OfficialRunner(self.harrier, self.hub, f"official-{len(self.harrier.started)}")
+            runner.config("--unattended", "--url", f"{self.hub.url}/acme", "--pat", self.hub.token, "--replace", *flags)
             self.processes.append(runner.listen())
         if self.name == "harrier":
-            self.processes.append(self.harrier.start("serve"))
+            self.processes.append(self.harrier.start("serve", *serve_flags))
         support.wait_for(lambda: self.online_runners() == count, "the runners")
 
     def online_runners(self) -> int:
@@ -80,6 +85,9 @@ class Contender:
         for process in self.processes:
             process.stop(signal.SIGINT)
         self.processes.clear()
+        for runner in self.hub.runners():
+            self.hub.remove_runner(runner["id"])
+        shutil.rmtree(self.harrier.state / "runners", ignore_errors=True)
 
     def pids(self) -> list[int]:
         return [pid for process in self.processes for pid in own_and_descendants(process.pid)]
@@ -121,9 +129,14 @@ class Contender:
         return sum(megabytes(pid, "smaps_rollup", "Pss") for pid in self.pids())
 
     def to_first_step(self) -> float:
+        return self.one_step()[0]
+
+    def one_step(self) -> tuple[float, float]:
+        """Milliseconds to its first step and to its end."""
         run = self.submit([{"run": 'echo "began $EPOCHREALTIME"'}])
-        queued, _ = self.times_of(run)
-        return 1000 * (float(re.findall(r"^began (\S+)", run.output(), re.MULTILINE)[0]) - queued)
+        queued, finished = self.times_of(run)
+        began = float(re.findall(r"^began (\S+)", run.output(), re.MULTILINE)[0])
+        return 1000 * (began - queued), 1000 * (finished - queued)
 
     def further_step(self, **job: Any) -> float:
         """By the steps' own clock, so that a job's start and end count for nothing."""
@@ -153,8 +166,15 @@ class Contender:
         queued, finished = self.times_of(run)
         return size / (finished - queued), peak
 
-    def jobs_a_second(self) -> float:
-        count = 200 if self.name == "harrier" else 24
+    def tail(self, steps: int) -> float:
+        """Seconds from the last line of a job of short steps to its result."""
+        _, finished = self.times_of(self.submit([{"run": f"echo {n}"} for n in range(steps)]))
+        (log,) = self.run_folder(self.run_count()).glob("jobs/*/job.log")
+        last = log.read_text(encoding="utf-8-sig").splitlines()[-1].split()[0]
+        return finished - datetime.fromisoformat(last).timestamp()
+
+    def jobs_a_second(self, count: int = 200) -> float:
+        count = count if self.name == "harrier" else 24
         job = {"runs-on": self.name, "strategy": {"matrix": {"n": list(range(count))}}}
         return count * self.scale / self.duration([{"run": "true"}], copies=self.scale, **job)
 
@@ -165,26 +185,55 @@ class Contender:
         run.process.send_signal(signal.SIGINT)
         return 1000 * (self.times_of(run, exit_code=1)[1] - asked)
 
+    def heavy_repeats(self) -> int:
+        """The official runner takes half a minute for each."""
+        return min(self.repeats, 3 if self.name == "harrier" else 1)
+
+    def measure_at_distance(self, round_trip: float) -> dict[str, float]:
+        """`round_trip` is in milliseconds."""
+        self.start(4)
+        first_step, completion = self.one_step()
+        figures = {
+            "From a job's offer to its first step, ms": self.median(self.to_first_step),
+            "From offer to completion, one step, ms": 1000 * self.median(lambda: self.duration([{"run": "true"}])),
+            "To the first step of a runner's first job, ms": first_step,
+            "To the completion of a runner's first job, ms": completion,
+        }
+        speeds, peaks = zip(*(self.big_log() for _ in range(self.heavy_repeats())))
+        figures["A 50 MB log with 50 secrets, MB a second"] = statistics.median(speeds)
+        figures["A 50 MB log with 50 secrets: peak memory, MB"] = max(peaks)
+        figures["One-step jobs on 4 runners, a second"] = self.median(
+            lambda: self.jobs_a_second(60), self.heavy_repeats()
+        )
+        for steps in 30, 100:
+            seconds = statistics.median(self.tail(steps) for _ in range(self.heavy_repeats()))
+            figures[f"From the last line to the result after {steps} steps, round trips"] = 1000 * seconds / round_trip
+        self.stop()
+        return figures
+
     def measure(self) -> dict[str, float]:
         self.start(8 * self.scale)
+        heavy = self.heavy_repeats()
         figures = {
             "Memory (PSS) of 8 idle runners, MB": self.idle_memory(),
             "From a job's offer to its first step, ms": self.median(self.to_first_step),
             "From offer to completion, one step, ms": 1000 * self.median(lambda: self.duration([{"run": "true"}])),
             "Each further step on the host, ms": self.median(self.further_step),
-            "Each further step in a job container, ms": self.median(lambda: self.further_step(container=self.image), 3),
+            "Each further step in a job container, ms": self.median(
+                lambda: self.further_step(container=self.image), heavy
+            ),
         }
-        speeds, peaks = zip(*(self.big_log() for _ in range(min(3, self.repeats))))
+        speeds, peaks = zip(*(self.big_log() for _ in range(heavy)))
         figures["A 50 MB log with 50 secrets: peak memory, MB"] = max(peaks)
         figures["A 50 MB log with 50 secrets, MB a second"] = statistics.median(speeds)
-        figures["One-step jobs on 4 runners, a second"] = self.median(self.jobs_a_second, 3)
-        figures["From cancelling `sleep 300` to completion, ms"] = self.median(self.cancellation, 3)
+        figures["One-step jobs on 4 runners, a second"] = self.median(self.jobs_a_second, heavy)
+        figures["From cancelling `sleep 300` to completion, ms"] = self.median(self.cancellation, heavy)
         self.stop()
         return figures
 
 
 @contextlib.contextmanager
-def hub_and_engine() -> Iterator[tuple[Any, Any, str]]:
+def hub_and_engine(*hub_flags: Any) -> Iterator[tuple[Any, Any, str]]:
     """The driver of Harrier's commands, a hub, and the name of an image."""
     for engine in docker_rig.run_engine("docker", "dockerd"):
         # The engine's network is a private one, so the hub can have port 443, which the official runner needs.
@@ -193,7 +242,16 @@ def hub_and_engine() -> Iterator[tuple[Any, Any, str]]:
             harrier = support.Harrier(Path(folder))
             harrier.environment["DOCKER_HOST"] = engine.host
             try:
-                yield harrier, harrier.start_hub(listen="127.0.0.1:443"), engine.debian
+                hub = harrier.start_hub("--host-name", FAR_ADDRESS, *hub_flags, listen="127.0.0.1:443")
+                yield harrier, hub, engine.debian
             finally:
                 for process in reversed(harrier.started):
                     process.stop()
+
+
+def at_distance(rig: tuple[Any, Any, str], round_trip: float, megabits: float) -> tuple[Any, Any, str]:
+    """The same rig, for runners that reach the hub over such a link."""
+    harrier, hub, image = rig
+    subprocess.run(["ip", "address", "replace", f"{FAR_ADDRESS}/32", "dev", "lo"], check=True)
+    far = distance.Distance(harrier, hub, round_trip, megabits, f"{FAR_ADDRESS}:443")
+    return harrier, far, image

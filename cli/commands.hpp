@@ -72,7 +72,7 @@ std::unique_ptr<Command> make_drain_command();
 std::unique_ptr<Command> make_resume_command();
 std::unique_ptr<Command> make_reload_command();
 std::unique_ptr<Command> make_hub_command();
-std::unique_ptr<Command> make_worker_command();
+std::unique_ptr<Command> make_worker_command(bool is_spare);
 std::unique_ptr<Command> make_probe_command();
 
 }  // namespace harrier::cli

@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/reference.hpp"
+#include "link/worker_link.hpp"
 
 int main(int argc, char** argv) {
   using namespace harrier::cli;
@@ -28,7 +29,8 @@ int main(int argc, char** argv) {
   commands.push_back({"import", "Adopt the registration of an official runner", make_import_command()});
   commands.push_back(
       {"hub", "Serve runners as GitHub does, with no account and no network", make_hub_command(), false});
-  commands.push_back({"worker", "", make_worker_command()});
+  commands.push_back({"worker", "", make_worker_command(false)});
+  commands.push_back({std::string(harrier::link::spare_worker_command), "", make_worker_command(true)});
   commands.push_back({"self-test", "", make_self_test_command(), false});
   commands.push_back({"probe", "", make_probe_command()});
   // For `./dev reference`. It describes the commands, and is not one of them, so no mistyped name is taken for it.

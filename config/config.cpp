@@ -92,6 +92,7 @@ Pool read_pool(const Section& section, const Config& config) {
   pool.most_failures = section.integer("withdraw_after_failures", defaults.most_failures, 0, max_failures_in_a_row);
   pool.server = read_server_name(section, config);
   read_team_keys(section, pool);
+  pool.warm = read_warm_starts(section, pool.docker);
   read_on_demand(section, pool);
   const toml::source_region& where = section.table().source();
   if (pool.name.empty()) section.refuse(where, "this pool has no name; add name = \"...\"");
@@ -190,6 +191,7 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
                     jobs.duration("worker_silence", WorkerLimits().silence)};
   read_servers(top, config);
   read_team_keys(jobs, config.default_pool);
+  config.default_pool.warm = read_warm_starts(jobs, config.default_pool.docker);
   config.work_disk = top.section("disk").path("work_folder");
   top.section("history").allow_keys_of("history");
   config.history_limit = top.section("history").integer("jobs", config.history_limit, 0, max_history_limit);

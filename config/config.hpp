@@ -32,6 +32,16 @@ struct NamedCache {
   bool goes_whole = false;
 };
 
+/// What the host keeps so that a pool's later jobs start sooner. The limits are in bytes, and zero turns one off.
+struct WarmStarts {
+  std::uint64_t git_limit = 0;
+  std::uint64_t cache_limit = 0;
+  std::vector<std::string> images;
+  /// Zero means none here.
+  std::uint64_t image_limit = std::uint64_t{100} << 30;
+  Duration image_refresh = std::chrono::hours(6);
+};
+
 /// Of a pool whose runners are made for the jobs that wait.
 struct DemandSettings {
   /// Empty means HOST-POOL.
@@ -79,6 +89,7 @@ struct Pool {
   std::string server;
   link::JobPolicy policy;
   link::PoolGrants grants;
+  WarmStarts warm;
   bool wants_hardware_labels = true;
   /// These two are set once the host has been examined. Without its hardware, the labels are incomplete.
   std::vector<std::string> hardware_labels;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "config/section.hpp"
 #include "container/engine/engine_address.hpp"
@@ -61,6 +63,25 @@ container::Settings read_docker(const Section& docker, container::Settings inher
   if (!settings.enabled && (settings.required || !settings.default_image.empty()))
     docker.refuse("enabled", "'required' and 'default_image' need Docker; remove them, or set enabled = true");
   return settings;
+}
+
+WarmStarts read_warm_starts(const Section& pool, const container::Settings& docker) {
+  const Section warm = pool.section("warm");
+  warm.allow_keys_of("pool.warm");
+  const WarmStarts usual;
+  WarmStarts starts{.git_limit = warm.size("git", usual.git_limit),
+                    .cache_limit = warm.size("cache", usual.cache_limit),
+                    .images = warm.texts("images", fault_in_image),
+                    .image_limit = warm.size("image_limit", usual.image_limit),
+                    .image_refresh = warm.duration("image_refresh", usual.image_refresh)};
+  if (std::ranges::count(starts.images, "") != 0) warm.refuse("images", "an image has no name; remove it");
+  if (!starts.images.empty() && (!docker.enabled || docker.pull == container::PullPolicy::never))
+    warm.refuse("images", "'images' needs Docker, and a docker.pull other than \"never\"; change that, or remove it");
+  if (starts.image_refresh < std::chrono::seconds(1))
+    warm.refuse("image_refresh", "'image_refresh' must be a second at least; write image_refresh = \"6h\"");
+  if (!starts.images.empty() && pool.has("slurm"))
+    warm.refuse("images", "a Slurm pool's jobs run on other machines, where nothing pulls ahead; remove 'images'");
+  return starts;
 }
 
 }  // namespace harrier::config

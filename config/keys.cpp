@@ -121,6 +121,7 @@ Table pool_table() {
        {"isolation", "table", "as `[isolation]`", "Keys of [`[isolation]`](#isolation), for this pool alone."},
        {"docker", "table", "as `[docker]`", "Keys of [`[docker]`](#docker), for this pool alone."},
        {"cache", "list of tables", "none", "[Folders that last from job to job](#poolcache)."},
+       {"warm", "table", "none", "[What the host keeps for the next job](#poolwarm)."},
        {"allow", "table", "every job", "[Which jobs may run](#poolallow)."},
        {"max_time", "time", "none", "A job that runs longer is stopped and fails, whatever its workflow says."},
        {"hold_on_failure", "time", "none",
@@ -193,6 +194,19 @@ Table cache_table() {
             "Past its limit it is emptied instead. That is for a cache that breaks if it loses single files."}}};
 }
 
+Table warm_table() {
+  const WarmStarts usual;
+  return {"pool.warm",
+          "[Warm starts](warm-starts.md) spare a job what an earlier one has fetched. `[jobs.warm]` has the same keys.",
+          "[[pool]]\nname = \"gpu\"\nwarm = { git = \"20G\", cache = \"50G\", images = [\"ubuntu:24.04\"] }",
+          {{"git", "size", "off", "Mirrors repositories for `actions/checkout`, in this much of the disk."},
+           {"cache", "size", "off", "Keeps copies of the entries of `actions/cache`, in this much of the disk."},
+           {"images", "list of texts", "none", "Images to pull while the pool is idle."},
+           {"image_limit", "size", shown_size(usual.image_limit),
+            "With `images`: the most that the images which Harrier has pulled for the pool may take."},
+           {"image_refresh", "time", shown_time(usual.image_refresh), "How often each of `images` is pulled again."}}};
+}
+
 Table slurm_table() {
   return {"pool.slurm",
           "A [Slurm pool](fleets.md#slurm) submits one Slurm job for each job that waits. It cannot have `devices`, "
@@ -238,6 +252,7 @@ Table jobs_table() {
        devices_key("As in a [pool](#pool)."),
        {"select", "table", "any device", "As [in a pool](#poolselect)."},
        {"cache", "list of tables", "none", "As [in a pool](#poolcache)."},
+       {"warm", "table", "none", "As [in a pool](#poolwarm)."},
        {"allow", "table", "every job", "As [in a pool](#poolallow)."},
        {"max_time", "time", "none", "As in a [pool](#pool)."},
        {"hold_on_failure", "time", "none", "As in a [pool](#pool)."},
@@ -414,11 +429,11 @@ Table web_table() {
 }  // namespace
 
 const std::vector<Table>& all_tables() {
-  static const std::vector<Table> tables{top_table(),       github_table(),  server_table(),    pool_table(),
-                                         select_table(),    allow_table(),   mount_table(),     cache_table(),
-                                         slurm_table(),     jobs_table(),    node_table(),      docker_table(),
-                                         isolation_table(), device_table(),  discovery_table(), health_table(),
-                                         disk_table(),      metrics_table(), history_table(),   web_table()};
+  static const std::vector<Table> tables{
+      top_table(),     github_table(),    server_table(), pool_table(),      select_table(), allow_table(),
+      mount_table(),   cache_table(),     warm_table(),   slurm_table(),     jobs_table(),   node_table(),
+      docker_table(),  isolation_table(), device_table(), discovery_table(), health_table(), disk_table(),
+      metrics_table(), history_table(),   web_table()};
   return tables;
 }
 

@@ -57,6 +57,8 @@ class Section {
 
 /// `[docker]`, or a pool's `[pool.docker]` over what `[docker]` says.
 container::Settings read_docker(const Section& docker, container::Settings inherited);
+/// The `warm` of a pool or of `[jobs]`, whose Docker settings are `docker`.
+WarmStarts read_warm_starts(const Section& pool, const container::Settings& docker);
 /// `[isolation]`, or a pool's `[pool.isolation]` over what `[isolation]` says.
 executors::Confinement read_confinement(const Section& isolation, executors::Confinement inherited);
 /// `[[device]]`, `[discovery]` and `[health]`.

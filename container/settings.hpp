@@ -69,4 +69,12 @@ const std::vector<std::string>& pull_policy_names();
 /// Throws Error for any other word.
 PullPolicy parse_pull_policy(std::string_view word);
 
+/// An image that was asked for, by its id before and after any pull.
+struct ImageUse {
+  std::string name;
+  /// Empty if the engine had none of that name.
+  std::string earlier_id;
+  std::string id;
+};
+
 }  // namespace harrier::container

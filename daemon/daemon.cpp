@@ -90,6 +90,8 @@ Task<> Daemon::run() {
   tasks_.spawn(host_.run());
   tasks_.spawn(metrics.run());
   tasks_.spawn(host_.history.keep());
+  tasks_.spawn(host_.warm_copies.keep());
+  tasks_.spawn(host_.warm_images.keep());
   tasks_.spawn(record_outages());
   tasks_.spawn(serve_page_as_configured(&host_.state, &host_.settings, &page_address_));
   tasks_.spawn(serve_control_socket(std::move(control), std::bind_front(&Daemon::obey, this)));

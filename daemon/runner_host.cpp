@@ -32,12 +32,16 @@ RunnerHost::RunnerHost(const Loop& loop, const fs::path& state_dir, config::Conf
       history(&state, &settings),
       devices(loop, &state, &settings, reconsider_intake()),
       health(loop, &settings, reconsider_intake()),
+      warm_copies(&state, &settings),
+      warm_images(&state, &settings, &job_totals),
       loop_(loop),
       read_settings_(read_settings),
       isolation_(make_isolation_manager(&state, &settings, reconsider_intake())),
       docker_(make_docker_manager(&state, &settings, reconsider_intake())),
       disks_(make_disk_manager(&state, &settings, reconsider_intake())),
-      managers_{isolation_.get(), &history, docker_.get(), &devices, disks_.get(), &health},
+      spares_(loop, &settings),
+      managers_{isolation_.get(), &history,     docker_.get(), &devices, disks_.get(),
+                &warm_copies,     &warm_images, &spares_,      &health},
       intake(&state, &settings, {managers_.begin(), managers_.end()}) {}
 
 OnCapacityChange RunnerHost::reconsider_intake() {
@@ -61,8 +65,8 @@ Task<> RunnerHost::run() {
 
 MakeRunner RunnerHost::runner_maker() {
   return [this](StoredRunner stored, RunnerOptions options) {
-    auto launcher = std::make_unique<WorkerLauncher>(loop_, &state, &settings, &users, &health, managers_, &job_totals,
-                                                     &running_jobs, stored, options.jobs);
+    auto launcher = std::make_unique<WorkerLauncher>(loop_, &state, &settings, &users, &health, &spares_, managers_,
+                                                     &job_totals, &running_jobs, stored, options.jobs);
     return std::make_unique<Runner>(loop_, &connections, &intake, std::move(launcher), std::move(stored),
                                     std::move(options));
   };

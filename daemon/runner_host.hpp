@@ -6,6 +6,8 @@
 #include "daemon/resources/device_manager.hpp"
 #include "daemon/resources/runner_health.hpp"
 #include "daemon/runners/runner.hpp"
+#include "daemon/warm/warm_copies.hpp"
+#include "daemon/warm/warm_images.hpp"
 
 namespace harrier::daemon {
 
@@ -36,6 +38,8 @@ class RunnerHost {
   HistoryKeeper history;
   DeviceManager devices;
   RunnerHealth health;
+  WarmCopies warm_copies;
+  WarmImages warm_images;
 
  private:
   OnCapacityChange reconsider_intake();
@@ -45,6 +49,7 @@ class RunnerHost {
   std::unique_ptr<ResourceManager> isolation_;
   std::unique_ptr<ResourceManager> docker_;
   std::unique_ptr<ResourceManager> disks_;
+  SpareWorkers spares_;
   /// In the order in which they clean up after a job.
   std::vector<ResourceManager*> managers_;
 

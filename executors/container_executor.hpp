@@ -59,6 +59,8 @@ class ContainerExecutor : public Executor {
   /// Ends the job container and the services, however far start() got.
   virtual Task<> stop(Report report) = 0;
 
+  /// Whether steps in the job container reach the job engine's `cache_port`.
+  virtual bool relays_loopback() const { return false; }
   /// What stop() would show, for services that are to run on.
   virtual Task<> show_service_logs(Report /*report*/) { co_return; }
   /// Pulls or builds an action's image, unless this job already has.

@@ -2,6 +2,7 @@
 
 #include "container/engine/engine_host.hpp"
 #include "executors/sandbox.hpp"
+#include "link/warm_start.hpp"
 
 // What a worker may ask of its job's supervisor, which has the runner's rights. No request names a user, a program to
 // run with those rights, or a path of the host: the supervisor takes all of these from the assignment.
@@ -67,6 +68,7 @@ class Supervisor {
   virtual const Placement& placement() const = 0;
   virtual Fd open(File file) = 0;
   virtual ActionArchives& action_archives() = 0;
+  virtual WarmStore& warm_store(WarmStore::Kind kind) = 0;
   /// The server has the result, so the daemon need not fail the job.
   virtual void mark_reported() = 0;
   /// Instead of that: the server has the result, and the job's world stays until its worker ends.

@@ -16,6 +16,7 @@ HARRIER_JSON_RECORD(Settings, enabled, host, default_image, rewrites, pull, pull
                     allow_privileged, allow_host_mounts, step_access, nvidia, step_helper, mtu, node, hooks,
                     show_host_containers)
 HARRIER_JSON_RECORD(JobAccess, settings, labels, keeps_deployments)
+HARRIER_JSON_RECORD(ImageUse, name, earlier_id, id)
 }  // namespace harrier::container
 
 namespace harrier::executors {
@@ -36,10 +37,14 @@ HARRIER_JSON_RECORD(ImportedSetup, keeps_user, primary_group, groups, keeps_work
 HARRIER_JSON_RECORD(CacheFolder, path, container_path, variables, limit, goes_whole)
 HARRIER_JSON_RECORD(JobPolicy, repositories, events, refs, forks, max_time, hold_on_failure)
 HARRIER_JSON_RECORD(PoolGrants, variables, groups)
+HARRIER_JSON_RECORD(WarmFolder, path, limit)
+HARRIER_JSON_RECORD(WarmSettings, git, cache, min_free, keeps_images, images)
+HARRIER_JSON_RECORD(WarmCount, hits, misses, faults, saved_bytes)
+HARRIER_JSON_RECORD(WarmReport, git, cache, images, used_images)
 HARRIER_JSON_RECORD(Assignment, runner_name, runner_version, user_agent_suffix, github_url, ca_pem, work_folder,
                     spool_folder, action_store, job_record, ends_with_daemon, settings, caches, log_copy,
                     log_copy_limit, confinement, docker, environment, setup_info, tool_layers, imported, errand,
-                    repository, pool_name, server_name, policy, grants, notes_file)
+                    repository, pool_name, server_name, policy, grants, notes_file, is_server_distant, warm)
 
 // A line of settings, then the job message untouched.
 std::string encode_assignment(const Assignment& assignment) {
@@ -86,13 +91,20 @@ std::string encode_news(const WorkerNews& news) {
                     {"host_fault", news.host_fault},
                     {"conclusion", news.conclusion},
                     {"was_refused", news.was_refused},
-                    {"is_held", news.is_held}});
+                    {"is_held", news.is_held},
+                    {"warm", news.warm}});
 }
 
 WorkerNews decode_news(std::string_view line) {
   const Json fields = try_parse_json(line).value_or(Json());
-  return {json_bool(fields, "is_past_steps"), json_string(fields, "host_fault"), json_string(fields, "conclusion"),
-          json_bool(fields, "was_refused"), json_bool(fields, "is_held")};
+  WorkerNews news{json_bool(fields, "is_past_steps"), json_string(fields, "host_fault"),
+                  json_string(fields, "conclusion"), json_bool(fields, "was_refused"), json_bool(fields, "is_held")};
+  try {
+    json_object(fields, "warm").get_to(news.warm);
+  } catch (const Json::exception&) {
+    news.warm = {};
+  }
+  return news;
 }
 
 }  // namespace harrier::link

@@ -12,6 +12,7 @@
 #include "devices/leases/claim.hpp"
 #include "executors/confinement.hpp"
 #include "link/job_policy.hpp"
+#include "link/warm_start.hpp"
 
 // What the daemon and a worker tell each other. A worker may be older than the daemon that adopts it, so a field or
 // an order may be added, but never changed; either side ignores what it does not know.
@@ -21,6 +22,9 @@ inline constexpr int worker_link_version = 1;
 /// The worker's listening socket. Its assignment comes on standard input.
 inline constexpr int worker_socket_descriptor = 3;
 
+/// A spare worker is started with this command. Its first message has the private CA and a URL to connect to, and its
+/// second has the four descriptors that any other worker starts with.
+inline constexpr std::string_view spare_worker_command = "warmup";
 /// The home of a job user who has none.
 inline constexpr std::string_view home_in_work_folder = "_home";
 
@@ -103,7 +107,10 @@ struct Assignment {
   fs::path job_record;
   /// Whether the job is given up when the daemon goes away, as it takes the hub with it.
   bool ends_with_daemon = false;
+  /// Then connections are cheaper than waits, and the job is set up while its lock is first renewed.
+  bool is_server_distant = false;
   JobSettings settings;
+  WarmSettings warm;
   ImportedSetup imported;
   JobPolicy policy;
   PoolGrants grants;
@@ -137,7 +144,8 @@ struct WorkerOrder {
     start,
     cancel,
     check_lock,  ///< The server offered another job, so it may have given up this one.
-    /// In the legacy protocol the daemon keeps the lock, and tells how that goes.
+    /// In the legacy protocol the daemon keeps the lock, and tells how that goes. It also renews first at a distant
+    /// server, since it has a connection open.
     lock_held,
     lock_lost,
     ping,  ///< Asks for news.
@@ -171,6 +179,7 @@ struct WorkerNews {
   bool was_refused = false;
   /// It has failed and been reported, and its world stays for now.
   bool is_held = false;
+  WarmReport warm;
 };
 
 std::string encode_news(const WorkerNews& news);

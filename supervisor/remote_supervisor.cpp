@@ -42,6 +42,27 @@ class RemoteArchives final : public link::ActionArchives {
   const Channel& channel_;
 };
 
+class RemoteWarmStore final : public link::WarmStore {
+ public:
+  RemoteWarmStore(const Channel* channel, Kind kind) : channel_(*channel), kind_(word_of(kind)) {}
+
+  Fd open(const std::string& name) override { return file_in(channel_.ask({"warm", kind_, "open", name})); }
+  void remove(const std::string& name) override { channel_.ask({"warm", kind_, "remove", name}); }
+
+  std::pair<std::size_t, Fd> start_draft(std::uint64_t size) override {
+    Message answer = channel_.ask({"warm", kind_, "start_draft", word_of(size)});
+    return {std::stoul(answer.words.at(0)), std::move(answer.files.at(0))};
+  }
+
+  void end_draft(std::size_t number, const std::string& name) override {
+    channel_.ask({"warm", kind_, "end_draft", word_of(number), name});
+  }
+
+ private:
+  const Channel& channel_;
+  std::string kind_;
+};
+
 class RemoteStarter final : public executors::StepStarter {
  public:
   explicit RemoteStarter(const Channel* channel) : channel_(*channel) {}
@@ -120,6 +141,8 @@ class RemoteSupervisor final : public link::Supervisor {
       : channel_(*channel),
         placement_(std::move(placement)),
         archives_(channel),
+        git_mirror_(channel, link::WarmStore::Kind::git),
+        cache_copies_(channel, link::WarmStore::Kind::cache),
         engine_(channel, &placement_),
         starter_(channel),
         executor_(executors::make_host_executor(loop, &starter_)) {}
@@ -127,6 +150,9 @@ class RemoteSupervisor final : public link::Supervisor {
   const link::Placement& placement() const override { return placement_; }
   Fd open(File file) override { return file_in(channel_.ask({"open", word_of(file)})); }
   link::ActionArchives& action_archives() override { return archives_; }
+  link::WarmStore& warm_store(link::WarmStore::Kind kind) override {
+    return kind == link::WarmStore::Kind::git ? git_mirror_ : cache_copies_;
+  }
   void mark_reported() override { channel_.ask({"mark_reported"}); }
   void mark_held() override { channel_.ask({"mark_held"}); }
   void keep_notes(const std::string& notes) override { channel_.ask({"keep_notes", notes}); }
@@ -204,6 +230,8 @@ class RemoteSupervisor final : public link::Supervisor {
   const Channel& channel_;
   link::Placement placement_;
   RemoteArchives archives_;
+  RemoteWarmStore git_mirror_;
+  RemoteWarmStore cache_copies_;
   RemoteEngineHost engine_;
   RemoteStarter starter_;
   std::unique_ptr<executors::Executor> executor_;

@@ -33,6 +33,8 @@ SupervisedJob::SupervisedJob(const Loop& loop, const link::Assignment* assignmen
                                           container::engine_marker(assignment->spool_folder), &engine_tasks_)),
       archives_(assignment->action_store,
                 value_or_empty(assignment->environment, "ACTIONS_RUNNER_ACTION_ARCHIVE_CACHE")),
+      git_mirror_(assignment->warm.git, assignment->warm.min_free),
+      cache_copies_(assignment->warm.cache, assignment->warm.min_free),
       devices_(loop, assignment),
       sandbox_(executors::make_sandbox(loop, {.user = user_,
                                               .work_folder = assignment->work_folder,
@@ -80,6 +82,7 @@ Task<Message> SupervisedJob::answer(Request* request) {
 
 std::optional<Message> SupervisedJob::answer_at_once(const std::string& name, Request& request) {
   if (name == "open") return message_of({}, open(static_cast<link::Supervisor::File>(request.number<int>(0, 2))));
+  if (name == "warm") return answer_about_copies(request);
   if (name == "name_orphans") return message_of(sandbox_->name_orphans());
   if (name == "name_survivors") return message_of(sandbox_->name_survivors());
   if (name == "limit_hits") {
@@ -116,6 +119,25 @@ std::optional<Message> SupervisedJob::answer_at_once(const std::string& name, Re
     return std::nullopt;
   }
   return Message();
+}
+
+Message SupervisedJob::answer_about_copies(Request& request) {
+  WarmFiles& store = request.flag() ? cache_copies_ : git_mirror_;
+  const std::string verb = request.word();
+  if (verb == "open") return message_of({}, store.open(request.word()));
+  if (verb == "start_draft") {
+    auto [number, file] = store.start_draft(request.number<std::int64_t>(0));
+    return message_of({std::to_string(number)}, std::move(file));
+  }
+  if (verb == "end_draft") {
+    const auto number = request.number<std::size_t>();
+    store.end_draft(number, request.word());
+  } else if (verb == "remove") {
+    store.remove(request.word());
+  } else {
+    throw Error("the supervisor refuses the request '{}'", verb.substr(0, 100));
+  }
+  return {};
 }
 
 std::optional<Message> SupervisedJob::answer_about_engine(const std::string& name, Request& request) {

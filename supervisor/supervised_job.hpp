@@ -4,6 +4,7 @@
 #include "supervisor/job_files.hpp"
 #include "supervisor/request.hpp"
 #include "supervisor/stored_archives.hpp"
+#include "supervisor/warm_files.hpp"
 
 namespace harrier::supervisor {
 
@@ -30,6 +31,7 @@ class SupervisedJob {
   /// These give nothing for a request that is not theirs.
   std::optional<Message> answer_at_once(const std::string& name, Request& request);
   std::optional<Message> answer_about_engine(const std::string& name, Request& request);
+  Message answer_about_copies(Request& request);
   /// These take turns, so one that was cancelled has ended before the next begins.
   Task<Message> answer_in_turn(std::string name, Request* request);
 
@@ -48,6 +50,8 @@ class SupervisedJob {
   std::string build_cgroup_;
   std::unique_ptr<container::EngineHost> engine_;
   StoredArchives archives_;
+  WarmFiles git_mirror_;
+  WarmFiles cache_copies_;
   DeviceLease devices_;
   std::unique_ptr<executors::Sandbox> sandbox_;
   /// Null if the job cannot run.

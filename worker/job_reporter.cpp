@@ -19,9 +19,9 @@ class RunServiceReporter final : public JobReporter {
   void check_lock() override { lock_.check(); }
   Event& lock_held() override { return lock_.held; }
 
-  std::unique_ptr<protocol::Results> open_results() override {
+  std::unique_ptr<protocol::Results> open_results(bool is_distant) override {
     if (ticket_.results_url.empty()) throw Error("it names no service that takes its logs");
-    return protocol::make_results_client(connection_, ticket_);
+    return protocol::make_results_client(connection_, ticket_, is_distant);
   }
 
   LiveFeed::Post feed_fallback() override { return {}; }
@@ -54,7 +54,7 @@ class LegacyReporter final : public JobReporter {
   void check_lock() override {}
   Event& lock_held() override { return lock_held_; }
 
-  std::unique_ptr<protocol::Results> open_results() override {
+  std::unique_ptr<protocol::Results> open_results(bool /*is_distant*/) override {
     return protocol::make_timeline_client(&plan_, runner_name_);
   }
 

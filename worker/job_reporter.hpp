@@ -18,7 +18,7 @@ class JobReporter {
   virtual Event& lock_held() = 0;
 
   /// Where steps, logs and summaries go. It must not outlive this. Throws Error.
-  virtual std::unique_ptr<protocol::Results> open_results() = 0;
+  virtual std::unique_ptr<protocol::Results> open_results(bool is_distant) = 0;
   /// How the live feed goes without its socket; empty if there is no other way.
   virtual LiveFeed::Post feed_fallback() = 0;
   /// Throws ServiceError.

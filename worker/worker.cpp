@@ -36,11 +36,14 @@ std::string host_fault_in(const JobReport& report) {
 
 class Worker {
  public:
-  Worker(const Loop& loop, link::Assignment assignment, Fd daemon, supervisor::SupervisorProcess* process)
+  Worker(const Loop& loop, link::Assignment assignment, Fd daemon, supervisor::SupervisorProcess* process,
+         std::unique_ptr<HttpClient> http)
       : loop_(loop),
         assignment_(std::move(assignment)),
         process_(*process),
-        http_(make_http_client(loop, {.private_ca_pem = assignment_.ca_pem, .shares_connections = true})),
+        http_(http ? std::move(http)
+                   : make_http_client(loop, {.private_ca_pem = assignment_.ca_pem,
+                                             .shares_connections = !assignment_.is_server_distant})),
         supervisor_(process->give_up_privileges()),
         message_json_(parse_json(std::exchange(assignment_.job_message, {}), "the job message")),
         connection_{http_.get(), [this] { return assignment_.runner_version; }, assignment_.user_agent_suffix},
@@ -65,10 +68,11 @@ class Worker {
  private:
   Task<> work() {
     tasks_.spawn(keep_lock());
-    co_await race(reporter_->lock_held().wait(), unwanted_.wait());
+    signals_.lock_held = &reporter_->lock_held();
+    if (!assignment_.is_server_distant) co_await wait_for_lock();
     JobReport report;
     try {
-      if (reporter_->lock_held().is_set()) report = co_await run_and_upload();
+      if (!unwanted_.is_set()) report = co_await run_and_upload();
     } catch (const std::exception& error) {
       if (is_cancellation(std::current_exception())) throw;
       report.conclusion = Conclusion::failed;
@@ -76,6 +80,7 @@ class Worker {
           {.message = masker_.mask(fmt::format("The runner cannot run this job: {}", error.what())),
            .infrastructure = true});
     }
+    co_await wait_for_lock();
     if (!completing_) co_await tell_result(std::move(report));
     supervisor_->mark_reported();
     link_.say(link::encode_news(news_));
@@ -83,6 +88,8 @@ class Worker {
     process_.dismiss();
     co_await supervisor_ended_.wait();
   }
+
+  Task<> wait_for_lock() { co_await race(reporter_->lock_held().wait(), unwanted_.wait()); }
 
   Task<> tell_result(JobReport report) {
     if (unwanted_.is_set()) report.conclusion = Conclusion::abandoned;
@@ -126,7 +133,7 @@ class Worker {
     const JobInputs job(&assignment_, &placement, &message);
     if (job.is_debug_switch_on("ACTIONS_RUNNER_DEBUG")) set_default_log_level(LogLevel::debug);
 
-    const std::unique_ptr<protocol::Results> results = reporter_->open_results();
+    const std::unique_ptr<protocol::Results> results = reporter_->open_results(assignment_.is_server_distant);
     LiveFeed feed(http_.get(), value_or_empty(message.endpoint_data, "FeedStreamUrl"),
                   {{"Authorization", "Bearer " + message.ticket.token}, {"User-Agent", connection_.user_agent()}});
     feed.fall_back_on(reporter_->feed_fallback());
@@ -148,8 +155,9 @@ class Worker {
     senders.spawn(timeline.run());
     senders.spawn(copy.run());
     senders.spawn(notes_.follow(&timeline));
-    Task<JobReport> steps = run_job(&job, std::move(environment), supervisor_.get(), &actions, &timeline, &masker_,
-                                    &signals_, std::bind_front(&Worker::report_and_hold, this, &job, &timeline));
+    Task<JobReport> steps =
+        run_job(&job, std::move(environment), supervisor_.get(), &actions, &timeline, &masker_, &signals_,
+                {http_.get(), &news_.warm}, std::bind_front(&Worker::report_and_hold, this, &job, &timeline));
     Task<> running = senders.run(run_and_finish(std::move(steps), &job, &timeline, &report));
     co_await std::move(running);
     co_return report;
@@ -163,7 +171,7 @@ class Worker {
   /// Waits for the server to have it, and completes the report.
   Task<> finish_log(const JobInputs* job, Timeline* timeline, JobReport* report) {
     news_.is_past_steps = true;
-    if (!assignment_.settings.completed_hook.empty()) link_.say(link::encode_news(news_));
+    link_.say(link::encode_news(news_));
     if (job->is_debug_switch_on("ACTIONS_RUNNER_DEBUG")) {
       const std::string diagnostics =
           read_all(supervisor_->open(link::Supervisor::File::diagnostics).get(), "the worker's log");
@@ -255,7 +263,7 @@ class Worker {
 
 }  // namespace
 
-Task<int> run_worker() {
+Task<int> run_worker(std::unique_ptr<HttpClient> http) {
   keep_freed_memory();
   const Loop loop = co_await current_loop;
   link::Assignment assignment = link::decode_assignment(read_all(0, "the assignment", std::size_t{1} << 30));
@@ -266,8 +274,11 @@ Task<int> run_worker() {
   }
   // By then this process is in the job's systemd scope, where its supervisor must be too.
   Fd daemon = co_await await_first_order();
+  // A look-up of a name may still be under way, and no process can split while it has a thread.
+  while (http && has_other_threads()) co_await sleep_for(1ms);
   supervisor::SupervisorProcess supervisor(loop, assignment);
-  const auto worker = std::make_unique<Worker>(loop, std::move(assignment), std::move(daemon), &supervisor);
+  const auto worker =
+      std::make_unique<Worker>(loop, std::move(assignment), std::move(daemon), &supervisor, std::move(http));
   co_await worker->run();
   co_return 0;
 }

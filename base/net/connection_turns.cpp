@@ -5,7 +5,7 @@ namespace harrier {
 Task<ConnectionTurns::Turn> ConnectionTurns::take() {
   if (idle_ > 0) {
     --idle_;
-  } else if (handshake_ > Duration::zero()) {
+  } else if (std::exchange(has_begun_, true)) {
     const auto waiter = std::make_shared<Waiter>();
     line_.push_back(waiter);
     co_await waiter->served.wait_for(handshake_);

@@ -26,7 +26,9 @@ class ConnectionTurns {
   };
 
   int idle_ = 0;
-  Duration handshake_{};
+  bool has_begun_ = false;
+  /// A guess, until one has been timed.
+  Duration handshake_{25};
   std::list<std::weak_ptr<Waiter>> line_;
 };
 

@@ -17,6 +17,8 @@ namespace {
 constexpr std::size_t largest_reply = 256 << 20;
 constexpr long connect_timeout_seconds = 30;
 constexpr Duration longest_wait_for_connection{250};
+constexpr Duration longest_near_call{10};
+constexpr long upload_piece_size = 256 << 10;
 
 // Ubuntu 22.04's libcurl lacks the options that took the place of these.
 CURL_IGNORE_DEPRECATION(constexpr CURLoption allowed_protocols = CURLOPT_PROTOCOLS;
@@ -103,6 +105,15 @@ class Transfer final : public ByteStream {
     return std::chrono::ceil<Duration>(std::chrono::microseconds(microseconds));
   }
 
+  /// From when its connection was ready.
+  Duration call_time() const {
+    curl_off_t ready = 0;
+    curl_off_t ended = 0;
+    curl_easy_getinfo(easy_.get(), CURLINFO_PRETRANSFER_TIME_T, &ready);
+    curl_easy_getinfo(easy_.get(), CURLINFO_TOTAL_TIME_T, &ended);
+    return std::chrono::floor<Duration>(std::chrono::microseconds(ended - ready));
+  }
+
   int socket() const override {
     curl_socket_t active = CURL_SOCKET_BAD;
     curl_easy_getinfo(easy_.get(), CURLINFO_ACTIVESOCKET, &active);
@@ -148,7 +159,16 @@ class Transfer final : public ByteStream {
       add_header(value.empty() ? name + ':' : name + ": " + value);
     }
     set(CURLOPT_HTTPHEADER, headers_.get());
-    if (!request_.body.empty() || request_.method == "POST" || request_.method == "PUT" || request_.method == "PATCH") {
+    if (request_.long_body) {
+      set(CURLOPT_POST, 1L);
+      set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.long_body->size));
+      set(CURLOPT_UPLOAD_BUFFERSIZE, upload_piece_size);
+      set(CURLOPT_READFUNCTION, on_read);
+      set(CURLOPT_READDATA, this);
+      set(CURLOPT_SEEKFUNCTION, on_seek);
+      set(CURLOPT_SEEKDATA, this);
+    } else if (!request_.body.empty() || request_.method == "POST" || request_.method == "PUT" ||
+               request_.method == "PATCH") {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
       set(CURLOPT_POSTFIELDS, request_.body.data());
     }
@@ -236,10 +256,32 @@ class Transfer final : public ByteStream {
     }
   }
 
+  static std::size_t on_read(char* room, std::size_t, std::size_t size, void* self) {
+    auto& transfer = *static_cast<Transfer*>(self);
+    try {
+      const BodySource& source = transfer.request_.long_body.value();
+      const std::size_t wanted = std::min<std::uint64_t>(size, source.size - transfer.sent_);
+      if (source.read(transfer.sent_, wanted).copy(room, wanted) != wanted)
+        throw Error("the body of a request to {} is cut short", transfer.host_);
+      transfer.sent_ += wanted;
+      return wanted;
+    } catch (...) {
+      transfer.sink_failure_ = std::current_exception();
+      return CURL_READFUNC_ABORT;
+    }
+  }
+
+  /// libcurl starts again by itself when a kept connection turns out to be dead.
+  static int on_seek(void* self, curl_off_t offset, int) {
+    static_cast<Transfer*>(self)->sent_ = offset;
+    return CURL_SEEKFUNC_OK;
+  }
+
   Network* network_;
   std::string host_;
   std::string proxy_;
   HttpRequest request_;
+  std::uint64_t sent_ = 0;
   HttpResponse response_;
   std::exception_ptr sink_failure_;
   std::array<char, CURL_ERROR_SIZE> detail_{};
@@ -260,6 +302,8 @@ class CurlClient final : public HttpClient {
     ConnectionTurns::Turn turn;
     if (shares_connections_) turn = co_await turns_[transfer.host()].take();
     HttpResponse response = co_await transfer.exchange(std::move(request));
+    Duration& quickest = quickest_calls_.try_emplace(transfer.host(), Duration::max()).first->second;
+    quickest = std::min(quickest, transfer.call_time());
     // A slow handshake may have been one that lost a packet.
     if (const Duration took = transfer.handshake_time(); turn && took > Duration::zero())
       turn->note_handshake(std::min(took, longest_wait_for_connection));
@@ -279,10 +323,16 @@ class CurlClient final : public HttpClient {
     co_return co_await std::move(opening);
   }
 
+  bool is_distant(std::string_view url) const override {
+    const auto found = quickest_calls_.find(Url::parse(url).value_or(Url()).authority());
+    return found != quickest_calls_.end() && found->second > longest_near_call;
+  }
+
  private:
   Network network_;
   bool shares_connections_;
   std::map<std::string, ConnectionTurns> turns_;
+  std::map<std::string, Duration> quickest_calls_;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,6 +15,24 @@
 namespace harrier {
 
 using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
+
+/// Bytes that are read as they are sent, and so need not be in memory.
+struct BodySource {
+  static BodySource of(std::string bytes) {
+    const auto kept = std::make_shared<const std::string>(std::move(bytes));
+    return {kept->size(), [kept](std::uint64_t offset, std::size_t count) { return kept->substr(offset, count); }};
+  }
+
+  std::string whole() const { return read(0, size); }
+  BodySource part(std::uint64_t begin, std::uint64_t length) const {
+    return {length,
+            [all = read, begin](std::uint64_t offset, std::size_t count) { return all(begin + offset, count); }};
+  }
+
+  std::uint64_t size = 0;
+  /// It may be asked for the same bytes again, and may throw.
+  std::function<std::string(std::uint64_t offset, std::size_t count)> read;
+};
 
 struct HttpRequest {
   std::string method = "GET";
@@ -27,6 +47,8 @@ struct HttpRequest {
   bool follow_redirects = false;
   /// If set, gets the body of a 2xx reply piece by piece, instead of HttpResponse::body. It may throw.
   std::function<void(std::string_view)> on_body;
+  /// In place of `body`.
+  std::optional<BodySource> long_body;
 };
 
 struct HttpResponse {
@@ -65,6 +87,8 @@ class HttpClient {
   virtual Task<HttpResponse> send(HttpRequest request) = 0;
   /// `url` is ws:// or wss://. Throws NetworkError.
   virtual Task<std::unique_ptr<WebSocketSender>> open_websocket(std::string url, HttpHeaders headers) = 0;
+  /// Whether a round trip to that server costs more than a connection's cryptography, by the calls so far.
+  virtual bool is_distant(std::string_view /*url*/) const { return false; }
 };
 
 }  // namespace harrier

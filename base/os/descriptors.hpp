@@ -18,6 +18,10 @@ Fd pin_folder(const fs::path& folder);
 Fd pin_folder_without_links(const fs::path& folder);
 /// A path by which this process reaches what the descriptor has open.
 fs::path path_through(const Fd& fd);
+/// The same for a child, by the number that the descriptor has there.
+fs::path path_through_number(int number);
+/// Makes `number`, which is open, another descriptor of that file.
+void put_in_place_of(int number, const Fd& fd);
 /// As another process must spell it: a path that begins with a path_through() means nothing there.
 fs::path path_for_others(const fs::path& path);
 

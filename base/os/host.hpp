@@ -28,6 +28,9 @@ std::string take_environment_variable(const char* name);
 /// Overwrites `secret` in this process's arguments, which every user can read in /proc.
 void hide_from_command_line(std::string_view secret);
 
+/// Changes a word of this process's arguments, as `ps` shows them, to another of the same length.
+void rename_in_command_line(std::string_view word, std::string_view replacement);
+bool has_other_threads();
 /// Ignores SIGPIPE, lets children be waited for, and allows as many descriptors as the hard limit does.
 void prepare_process(std::span<char*> arguments);
 

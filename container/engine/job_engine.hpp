@@ -49,6 +49,9 @@ class JobEngine {
 
   /// Hears of what must not show in the job's log.
   std::function<void(std::string_view)> on_secret;
+  /// Both are for warm starts. The port is one of the host's loopback that the job container is to reach too.
+  std::function<void(ImageUse)> on_image_use;
+  std::uint16_t cache_port = 0;
   Passthrough passthrough;
   BuildLimits builds;
   /// Null unless the job has a network of its own.

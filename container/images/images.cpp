@@ -133,6 +133,9 @@ Task<> Images::provide(WantedImage image, Say say) {
     co_await pull(image, present && image.policy == PullPolicy::newer ? &details : nullptr, say);
   }
   state.done = true;
+  if (!options_.on_use) co_return;
+  const Json provided = co_await inspect(image.name);
+  options_.on_use({image.name, json_string(details, "Id"), json_string(provided, "Id")});
 }
 
 Task<Json> Images::inspect(std::string name) {

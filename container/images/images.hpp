@@ -29,6 +29,8 @@ struct ImageOptions {
   std::string platform;
   /// Null if builds have none. It must outlive the images.
   const BuildLimits* build_limits = nullptr;
+  /// If set, it hears of each image that has been provided.
+  std::function<void(ImageUse)> on_use;
 };
 
 struct WantedImage {

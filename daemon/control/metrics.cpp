@@ -78,6 +78,21 @@ void add_job_metrics(Families& out, const std::string& pool, const JobTotals& to
   histogram.bucket.push_back({count, std::numeric_limits<double>::infinity()});
 }
 
+void add_warm_metrics(Families& out, const std::string& pool, const JobTotals& totals) {
+  const auto count = [&](const char* name, const char* help, StringMap labels, std::uint64_t value) {
+    labels["pool"] = pool;
+    out.add(name, help, MetricType::Counter, labels).counter.value = static_cast<double>(value);
+  };
+  for (const auto& [kind, warm] : totals.warm) {
+    for (const auto& [result, value] : {std::pair("hit", warm.hits), {"miss", warm.misses}, {"fault", warm.faults}})
+      count("warm_starts_total", "Checkouts, cache entries and images that jobs asked for.",
+            {{"kind", kind}, {"result", result}}, value);
+    count("warm_saved_bytes_total", "What jobs did not have to fetch.", {{"kind", kind}}, warm.saved_bytes);
+  }
+  for (const auto& [result, value] : totals.image_work)
+    count("warm_images_total", "Pulls and removals of images between jobs.", {{"result", result}}, value);
+}
+
 void add_device_metrics(Families& out, const DeviceStatus& status) {
   using devices::DeviceState;
   const devices::Device& device = status.device;
@@ -136,7 +151,10 @@ std::string render_metrics(const DaemonHealth& health, const HostUsage& usage) {
   }
   std::map<std::string, JobTotals> totals = usage.job_totals;
   for (const RunnerStatus& runner : health.runners) totals.try_emplace(runner.pool);
-  for (const auto& [pool, each] : totals) add_job_metrics(out, pool, each);
+  for (const auto& [pool, each] : totals) {
+    add_job_metrics(out, pool, each);
+    add_warm_metrics(out, pool, each);
+  }
   for (const DeviceStatus& device : usage.devices) add_device_metrics(out, device);
   return out.text();
 }

@@ -23,6 +23,8 @@ class Job {
   /// Set once the server has the result of a job whose world stays, until `held_until`.
   Event held;
   WallTime held_until;
+  /// Set when the runner has renewed the job's lock, so that the worker need not wait for its own first renewal.
+  Event renewed;
 };
 
 /// Where one runner's jobs run.

@@ -12,19 +12,20 @@ namespace {
 /// The result must follow while the job's lock holds.
 constexpr Duration lost_log_limit = std::chrono::minutes(3);
 
-/// In the blocks that the worker made, so that the server passes over those that it has.
+/// Each of the worker's blocks ended where one of these does, so the server passes over those that it has.
 Task<> store_log_copy(protocol::Results* results, fs::path copy, std::string last_line) {
   const protocol::RetryPolicy policy{.patience = lost_log_limit};
   const Fd file = open_for_reading(copy);
   protocol::LogBlock block;
   std::uint64_t lines = 0;
-  for (std::uint64_t read = 0; !block.last; block.offset += block.bytes.size()) {
+  for (std::uint64_t read = 0; !block.last; block.offset += block.text.size) {
     const std::string piece = read_at(file.get(), read, protocol::log_block_size);
-    block.bytes = read == 0 ? std::string(utf8_bom) + piece : piece;
+    std::string text = read == 0 ? std::string(utf8_bom) + piece : piece;
     read += piece.size();
     block.last = piece.size() < protocol::log_block_size;
-    if (block.last) block.bytes += last_line;
-    lines += std::ranges::count(block.bytes, '\n');
+    if (block.last) text += last_line;
+    lines += std::ranges::count(text, '\n');
+    block.text = BodySource::of(std::move(text));
     Task<> storing = protocol::retry(policy, [&] { return results->store_log_block(&block); });
     co_await std::move(storing);
   }

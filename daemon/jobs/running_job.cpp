@@ -65,8 +65,9 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
   if (record().ticket.is_legacy) {
     lock_.emplace(std::bind_front(&protocol::Session::renew_request, session, record().ticket));
     locking.spawn(keep_lock());
-    locking.spawn(announce_lock());
   }
+  locking.spawn(announce_lock(lock_ ? &lock_->held : &renewed));
+  locking.spawn(follow_steps());
   std::optional<std::string> why_ended;
   Task<> waiting = locking.run(store_result(wait_or_end(connection), &why_ended));
   co_await std::move(waiting);
@@ -84,6 +85,8 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
   place_.result = result;
   place_.host_fault = news.host_fault;
   place_.was_refused = news.was_refused;
+  place_.warm = news.warm;
+  totals_[place_.pool.name].add_warm_starts(place_.pool.warm, news.warm);
   totals_[place_.pool.name].add(
       result, std::chrono::duration_cast<Duration>(reported_at_.value_or(WallClock::now()) - record().started_at));
   if (!lost) {
@@ -165,9 +168,14 @@ Task<> RunningJob::keep_lock() {
   worker_->send({.kind = link::WorkerOrder::Kind::lock_lost});
 }
 
-Task<> RunningJob::announce_lock() {
-  co_await lock_->held.wait();
+Task<> RunningJob::announce_lock(Event* is_held) {
+  co_await is_held->wait();
   worker_->send({.kind = link::WorkerOrder::Kind::lock_held});
+}
+
+Task<> RunningJob::follow_steps() {
+  co_await worker_->past_steps.wait();
+  for (ResourceManager* manager : managers_) manager->end_steps(place_);
 }
 
 Task<> RunningJob::finish_request(protocol::Session* session, std::string conclusion) {

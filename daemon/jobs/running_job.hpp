@@ -47,7 +47,8 @@ class RunningJob final : public Job {
   Task<> ask_if_wanted(protocol::Connection connection);
   Task<> follow_hold();
   Task<> keep_lock();
-  Task<> announce_lock();
+  Task<> announce_lock(Event* is_held);
+  Task<> follow_steps();
   Task<> finish_request(protocol::Session* session, std::string conclusion);
   Task<> release(bool lost);
   Task<> clean_up_after_loss();

@@ -6,7 +6,8 @@
 namespace harrier::daemon {
 
 std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const RunnerFolder& folder, JobRecord job,
-                                                  const link::Assignment& assignment, const StringMap& environment) {
+                                                  const link::Assignment& assignment, const StringMap& environment,
+                                                  SpareWorkers* spares) {
   const Fd listener = listen_locally(folder.worker_socket());
   Fd link = connect_locally(folder.worker_socket());
   const Fd input = open_memory_file(link::encode_assignment(assignment));
@@ -15,12 +16,14 @@ std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const Runner
   remove_tree(folder.hold_file());
   // Before there is a worker, so that the next daemon knows of it even if this one is killed right now.
   folder.save_job(job);
-  Process process = Process::spawn(loop, {.program = own_executable(),
-                                          .arguments = {"harrier", "worker", "--state-dir", folder.path()},
-                                          .environment = environment,
-                                          .descriptors = {input.get(), log.get(), log.get(), listener.get()},
-                                          .new_session = true});
-  job.worker_pid = process.pid();
+  const ProcessSpec spec{.program = own_executable(),
+                         .arguments = {"harrier", "worker", "--state-dir", folder.path()},
+                         .environment = environment,
+                         .descriptors = {input.get(), log.get(), log.get(), listener.get()},
+                         .new_session = true};
+  std::optional<Process> process = spares->take(assignment, spec.descriptors);
+  if (!process) process.emplace(Process::spawn(loop, spec));
+  job.worker_pid = process->pid();
   folder.save_job(job);
   return std::make_unique<WorkerHandle>(loop, std::move(job), std::move(link), std::move(process));
 }
@@ -64,6 +67,7 @@ Task<> WorkerHandle::wait_for_end() {
     } else {
       news_ = link::decode_news(*line);
       owes_answer_ = false;
+      if (news_.is_past_steps) past_steps.set();
       if (news_.is_held) held.set();
     }
   }

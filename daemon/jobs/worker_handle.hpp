@@ -7,6 +7,7 @@
 #include "base/os/local_socket.hpp"
 #include "base/os/process.hpp"
 #include "daemon/state/state_folder.hpp"
+#include "daemon/warm/spare_workers.hpp"
 #include "link/worker_link.hpp"
 
 namespace harrier::daemon {
@@ -17,7 +18,8 @@ class WorkerHandle {
   /// Records the job, and starts a worker for it. That waits for its first order, so it cannot end before its record
   /// exists.
   static std::unique_ptr<WorkerHandle> start(const Loop& loop, const RunnerFolder& folder, JobRecord job,
-                                             const link::Assignment& assignment, const StringMap& environment);
+                                             const link::Assignment& assignment, const StringMap& environment,
+                                             SpareWorkers* spares);
   /// The worker of a job that an earlier daemon recorded. If it is dead, the handle is one that has ended.
   static std::unique_ptr<WorkerHandle> adopt(const Loop& loop, const RunnerFolder& folder, JobRecord job);
 
@@ -41,6 +43,7 @@ class WorkerHandle {
   /// Known only for a worker that this process started.
   std::optional<int> exit_code() const { return exit_code_; }
 
+  Event past_steps;
   Event held;
 
  private:

@@ -26,13 +26,14 @@ Task<User> look_up_old_user(std::string name) {
 }  // namespace
 
 WorkerLauncher::WorkerLauncher(Loop loop, const StateFolder* state, const Settings* settings, JobUsers* users,
-                               RunnerHealth* health, std::vector<ResourceManager*> managers, TotalsByPool* totals,
-                               RunningJobs* running, StoredRunner runner, JobOptions options)
+                               RunnerHealth* health, SpareWorkers* spares, std::vector<ResourceManager*> managers,
+                               TotalsByPool* totals, RunningJobs* running, StoredRunner runner, JobOptions options)
     : loop_(std::move(loop)),
       state_(*state),
       settings_(*settings),
       users_(*users),
       health_(*health),
+      spares_(*spares),
       managers_(std::move(managers)),
       totals_(totals),
       running_(running),
@@ -149,9 +150,12 @@ std::unique_ptr<Job> WorkerLauncher::start(const protocol::Connection& connectio
   assignment.runner_version = connection.runner_version();
   assignment.user_agent_suffix = connection.user_agent_suffix;
   assignment.job_message = std::move(message);
+  assignment.is_server_distant = connection.http->is_distant(record.ticket.run_service_url);
+  if (assignment.is_server_distant && options_.is_lasting && options_.slot.empty() && !runner_.registration.ephemeral)
+    spares_.want_after(assignment, record.ticket.results_url);
   record.log_copy = assignment.log_copy;
-  std::unique_ptr<WorkerHandle> worker =
-      WorkerHandle::start(loop_, options_.folder, std::move(record), assignment, settings_.environment().for_harrier);
+  std::unique_ptr<WorkerHandle> worker = WorkerHandle::start(loop_, options_.folder, std::move(record), assignment,
+                                                             settings_.environment().for_harrier, &spares_);
   return follow(std::move(worker), std::move(job));
 }
 

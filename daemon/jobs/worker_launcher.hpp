@@ -13,8 +13,8 @@ class WorkerLauncher final : public JobLauncher {
  public:
   /// `managers` are in the order in which they clean up. The pointers must outlive it and its jobs.
   WorkerLauncher(Loop loop, const StateFolder* state, const Settings* settings, JobUsers* users, RunnerHealth* health,
-                 std::vector<ResourceManager*> managers, TotalsByPool* totals, RunningJobs* running,
-                 StoredRunner runner, JobOptions options);
+                 SpareWorkers* spares, std::vector<ResourceManager*> managers, TotalsByPool* totals,
+                 RunningJobs* running, StoredRunner runner, JobOptions options);
 
   std::unique_ptr<Job> adopt() override;
   Task<> prepare() override;
@@ -38,6 +38,7 @@ class WorkerLauncher final : public JobLauncher {
   const Settings& settings_;
   JobUsers& users_;
   RunnerHealth& health_;
+  SpareWorkers& spares_;
   std::vector<ResourceManager*> managers_;
   TotalsByPool* totals_;
   RunningJobs* running_;

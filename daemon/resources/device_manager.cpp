@@ -194,6 +194,12 @@ void DeviceManager::begin_job(const JobPlace& job) {
   refresh();
 }
 
+void DeviceManager::end_steps(const JobPlace& job) {
+  if (!promises_.has_job(job.folder.path())) return;
+  promises_.end_steps(job.folder.path());
+  refresh();
+}
+
 Task<> DeviceManager::end_job(JobPlace job, bool /*lost*/) {
   if (!promises_.end_job(job.folder.path()) || !inspector_) co_return;
   refresh();

@@ -28,6 +28,7 @@ class DeviceManager final : public ResourceManager {
   Capacity capacity_for(const config::Pool& pool) const override;
   void prepare_job(const JobPlace& job, link::Assignment& assignment) const override;
   void begin_job(const JobPlace& job) override;
+  void end_steps(const JobPlace& job) override;
   Task<> end_job(JobPlace job, bool lost) override;
 
   /// See DevicePromises.

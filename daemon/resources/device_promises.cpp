@@ -32,6 +32,11 @@ void DevicePromises::reserve(const std::string& owner, const devices::Request& r
   jobs_[owner] = {request};
 }
 
+void DevicePromises::end_steps(const std::string& owner) {
+  if (reservations_.contains(owner)) reservations_[owner].clear();
+  if (jobs_.contains(owner)) jobs_[owner].was_served = true;
+}
+
 bool DevicePromises::release(const std::string& owner) {
   if (reservations_.erase(owner) == 0) return false;
   end_job(owner);

@@ -22,6 +22,8 @@ class DevicePromises {
 
   /// Counts devices as taken from before `owner` has a job until release(), so that they come free all at once.
   void reserve(const std::string& owner, const devices::Request& request);
+  /// Keeps a reservation from holding on to devices that its job has given back.
+  void end_steps(const std::string& owner);
   /// Whether it had a reservation.
   bool release(const std::string& owner);
 

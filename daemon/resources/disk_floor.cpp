@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/os/disks.hpp"
-#include "base/text/text.hpp"
+#include "base/text/json.hpp"
 
 namespace harrier::daemon {
 
@@ -17,6 +17,23 @@ std::string find_shortage(const fs::path& path, std::uint64_t min_free) {
     return fmt::format("the disk of {} has fewer than {} free inodes; remove files there", path.string(),
                        fewest_inodes);
   return {};
+}
+
+std::string find_shortage(const std::vector<fs::path>& folders, std::uint64_t min_free) {
+  for (const fs::path& folder : folders) {
+    std::string shortage = is_folder(folder) ? find_shortage(folder, min_free) : "";
+    if (!shortage.empty()) return shortage;
+  }
+  return {};
+}
+
+Task<std::vector<fs::path>> find_data_folders(container::Engine* engine) {
+  const Json info = co_await engine->get("/info");
+  std::vector<fs::path> folders{json_string(info, "DockerRootDir")};
+  // The engine does not say where containerd keeps the images, so this is the usual place.
+  if (contains(dump_json(json_member(info, "DriverStatus")), "io.containerd.snapshotter"))
+    folders.emplace_back("/var/lib/containerd");
+  co_return folders;
 }
 
 }  // namespace harrier::daemon

@@ -117,9 +117,8 @@ class DiskManager final : public ResourceManager {
     log_bytes_ = log_bytes_.value_or(0) + left;
   }
 
-  Task<> trim_actions(std::uint64_t limit) const {
-    return run_blocking(
-        [this, limit](const std::stop_token& stop) { trim_store(state_.action_store(), limit, {}, stop); });
+  static Task<> trim(const fs::path& store, std::uint64_t limit) {
+    return run_blocking([store, limit](const std::stop_token& stop) { trim_store(store, limit, {}, stop); });
   }
 
   void remove_drafts() {
@@ -133,7 +132,12 @@ class DiskManager final : public ResourceManager {
     const Mutex::Turn turn = co_await tidying_.lock();
     remove_drafts();
     if (limits().logs != 0 && (!log_bytes_ || *log_bytes_ > limits().logs)) co_await trim_logs(limits().logs);
-    if (std::exchange(has_grown_, false)) co_await trim_actions(or_endless(limits().actions));
+    if (std::exchange(has_grown_, false)) co_await trim(state_.action_store(), or_endless(limits().actions));
+    for (const fs::path& pool : list_folder(state_.warm_copies())) {
+      for (const fs::path& store : list_folder(pool)) {
+        if (is_low(store)) co_await trim(store, 0);
+      }
+    }
     const std::vector<fs::path> work_folders = list_folder(state_.work_folders());
     for (const fs::path& folder : work_folders) {
       // Another process may run a just-in-time runner there.
@@ -151,7 +155,7 @@ class DiskManager final : public ResourceManager {
       on_change_();
     }
     if (is_low(state_.job_logs())) co_await trim_logs(0);
-    if (is_low(state_.action_store())) co_await trim_actions(0);
+    if (is_low(state_.action_store())) co_await trim(state_.action_store(), 0);
     std::vector<fs::path> copies;
     for (const fs::path& cache : named_caches())
       std::ranges::copy_if(list_folder(cache), std::back_inserter(copies), is_folder);

@@ -71,22 +71,10 @@ class DockerManager final : public ResourceManager {
   void look_at_disks() {
     StringMap found;
     for (const auto& [host, folders] : data_folders_) {
-      for (const fs::path& folder : folders) {
-        // The daemon may be in a container that lacks it.
-        const std::string shortage = is_folder(folder) ? find_shortage(folder, settings_.config().disks.min_free) : "";
-        if (!shortage.empty()) found[host] = shortage;
-      }
+      const std::string shortage = find_shortage(folders, settings_.config().disks.min_free);
+      if (!shortage.empty()) found[host] = shortage;
     }
     if (std::exchange(shortages_, found) != found) on_change_();
-  }
-
-  Task<> find_data_folder(container::Engine* engine, std::string host) {
-    const Json info = co_await engine->get("/info");
-    std::vector<fs::path>& folders = data_folders_[host];
-    folders.assign(1, json_string(info, "DockerRootDir"));
-    // The engine does not say where containerd keeps the images, so this is the usual place.
-    if (contains(dump_json(json_member(info, "DriverStatus")), "io.containerd.snapshotter"))
-      folders.emplace_back("/var/lib/containerd");
   }
 
   /// The worker of `ended` is gone, though it may not have lost its lock yet.
@@ -98,8 +86,10 @@ class DockerManager final : public ResourceManager {
       const container::EngineAddress address = container::find_engine(host, settings_.environment().for_harrier);
       container::Engine engine(address, &tunnels);
       co_await tunnels.run(engine.greet());
-      if (!address.socket.empty() && settings_.config().disks.min_free != 0 && !data_folders_.contains(host))
-        co_await find_data_folder(&engine, host);
+      if (!address.socket.empty() && settings_.config().disks.min_free != 0 && !data_folders_.contains(host)) {
+        std::vector<fs::path> folders = co_await find_data_folders(&engine);
+        data_folders_[host] = std::move(folders);
+      }
       if (!ended.empty() || !swept_.contains(host)) co_await tunnels.run(sweep(&engine, host, ended));
     } catch (const container::EngineDown& error) {
       trouble = error.what();

@@ -25,6 +25,7 @@ struct JobPlace {
   std::string result;
   std::string host_fault;
   bool was_refused = false;
+  link::WarmReport warm;
   /// Absent if no daemon saw it end.
   std::optional<WallTime> ended_at;
   /// Only for a job that belongs in the history.
@@ -50,17 +51,22 @@ class ResourceManager {
   virtual ~ResourceManager() = default;
 
   /// Runs beside the runners until it is cancelled.
-  virtual Task<> run() = 0;
+  virtual Task<> run() {
+    Event never;
+    co_await never.wait();
+  }
 
   virtual Capacity capacity_for(const config::Pool& /*pool*/) const { return {}; }
   /// For what holds of one standing runner alone.
   virtual Capacity capacity_of(std::string_view /*runner_name*/) const { return {}; }
 
   /// Fills in its part of the assignment. An Error fails the job.
-  virtual void prepare_job(const JobPlace& job, link::Assignment& assignment) const = 0;
+  virtual void prepare_job(const JobPlace& /*job*/, link::Assignment& /*assignment*/) const {}
   /// A worker has the job, or had it under an earlier daemon. end_job() follows.
   virtual void begin_job(const JobPlace& /*job*/) {}
 
+  /// The job has given back what it held, unless it is to be held itself. Its log may still be on the way.
+  virtual void end_steps(const JobPlace& /*job*/) {}
   /// The worker is gone; if it was `lost`, it may have given nothing back. Managers are called one after the other, and
   /// the runner takes no job until all are done, so each needs a deadline of its own.
   virtual Task<> end_job(JobPlace job, bool lost) = 0;

@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/text/json.hpp"
+#include "daemon/runners/distant_calls.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -233,12 +234,20 @@ Task<> Runner::handle(protocol::Message message) {
 Task<> Runner::take_offer() {
   Task<> taking = with_grace(acquire(std::exchange(offer_, std::nullopt).value()), take_grace);
   co_await std::move(taking);
+  if (job_ && !job_->record().ticket.is_legacy && connection_.http->is_distant(job_->record().ticket.run_service_url)) {
+    const bool is_renewed = co_await renew_at_once(connection_, job_->record().ticket);
+    if (is_renewed && job_) job_->renewed.set();
+  }
   // An offer that cannot be taken may come again at once.
   if (!job_ && hasty_polls_ > hasty_polls_allowed) co_await pause(1s);
 }
 
 Task<> Runner::acquire(protocol::JobOffer offer) {
   const std::shared_ptr<protocol::Session> calls = session_.calls();
+  // An ephemeral runner must hear whether its one job is gone.
+  if (!stored_.registration.ephemeral && has_distant_server(connection_, stored_.registration) &&
+      std::exchange(offer.should_acknowledge, false))
+    tasks_.spawn_isolated("an acknowledgement", acknowledge_aside(calls, offer.request_id));
   std::string message;
   try {
     message = co_await calls->acquire(std::move(offer));

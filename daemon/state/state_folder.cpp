@@ -20,6 +20,7 @@ namespace harrier::daemon {
 
 HARRIER_JSON_RECORD(JitRecord, name, slot, pool, id, slurm_job)
 HARRIER_JSON_RECORD(OldSetup, folder, user, primary_group, groups, work_folder, tool_cache)
+HARRIER_JSON_RECORD(PulledImage, engine, pool, name, id, size, used_at)
 HARRIER_JSON_RECORD(ScaleSetRecord, pool, url, id, session)
 
 namespace {
@@ -28,6 +29,7 @@ constexpr int format_version = 1;
 constexpr std::string_view registration_file = "registration.json";
 constexpr std::string_view drains_file = "drained.json";
 constexpr std::string_view id_file = "id.json";
+constexpr std::string_view images_file = "images.json";
 constexpr std::string_view pools_file = "pools.json";
 constexpr std::string_view releases_file = "releases.json";
 constexpr std::string_view jit_record_file = "runner.json";
@@ -256,6 +258,22 @@ fs::path StateFolder::job_logs(std::string_view runner_name) const {
 fs::path StateFolder::named_caches(std::string_view pool_name, std::string_view server_name) const {
   return named_caches() / ((pool_name.empty() ? "_default" : folder_name(pool_name)) +
                            (server_name.empty() ? "" : '+' + folder_name(server_name)));
+}
+
+fs::path StateFolder::warm_copies(std::string_view pool_name) const {
+  return warm_copies() / named_caches(pool_name).filename();
+}
+
+std::vector<PulledImage> StateFolder::load_pulled_images() const {
+  try {
+    return json_array(load(path_ / images_file).value_or(Json()), "images").get<std::vector<PulledImage>>();
+  } catch (const Json::exception&) {
+    throw DamagedFile(path_ / images_file, "");
+  }
+}
+
+void StateFolder::save_pulled_images(const std::vector<PulledImage>& images) const {
+  save(path_ / images_file, {{"images", images}}, Durability::process_crash);
 }
 
 fs::path StateFolder::dedication_file(std::string_view runner_name) const {

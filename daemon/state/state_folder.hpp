@@ -82,6 +82,18 @@ struct ScaleSetRecord {
   std::string session;
 };
 
+/// An image that the engine lacked until Harrier pulled it, and that Harrier may therefore remove.
+struct PulledImage {
+  /// As `docker.host`.
+  std::string engine;
+  std::string pool;
+  std::string name;
+  std::string id;
+  std::uint64_t size = 0;
+  /// In milliseconds since 1970.
+  std::int64_t used_at = 0;
+};
+
 /// One runner's private files. Loading a damaged one throws an Error that names it.
 class RunnerFolder {
  public:
@@ -139,6 +151,11 @@ class StateFolder {
   fs::path named_caches() const { return path_ / "caches"; }
   fs::path named_caches(std::string_view pool_name, std::string_view server_name = {}) const;
 
+  /// It has a folder for each pool, which has one for each kind of copy, which has one for each repository.
+  fs::path warm_copies() const { return path_ / "warm"; }
+  fs::path warm_copies(std::string_view pool_name) const;
+  std::vector<PulledImage> load_pulled_images() const;
+  void save_pulled_images(const std::vector<PulledImage>& images) const;
   /// Notes whose jobs a work folder is for. True if it was for another server's.
   bool rededicate_work_folder(std::string_view runner_name, const std::string& url) const;
   fs::path dedication_file(std::string_view runner_name) const;

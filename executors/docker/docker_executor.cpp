@@ -78,6 +78,8 @@ class DockerExecutor final : public ContainerExecutor {
     co_await engine().remove_network(std::exchange(network_, {}));
   }
 
+  bool relays_loopback() const override { return has_helper_; }
+
   Task<> show_service_logs(Report report) override {
     for (Member& member : members_) co_await show_log_once(&member, report.say);
   }
@@ -153,7 +155,8 @@ class DockerExecutor final : public ContainerExecutor {
                                                        .open_transcript = options_.open_transcript,
                                                        .proxies = std::move(proxies),
                                                        .platform = default_platform(job_engine_),
-                                                       .build_limits = &job_engine_.builds});
+                                                       .build_limits = &job_engine_.builds,
+                                                       .on_use = job_engine_.on_image_use});
   }
 
   /// Those of the steps' own configuration, else the operator's.
@@ -282,14 +285,17 @@ class DockerExecutor final : public ContainerExecutor {
     if (job_engine_.settings().step_helper) {
       const bool has_hosts_network = json_string(json_object(details, "HostConfig"), "NetworkMode") == "host";
       auto helper = std::make_unique<HelperExecutor>(loop_, options_.graces);
+      std::vector<int> ports{has_hosts_network ? 0 : options_.hub_port, job_engine_.cache_port};
+      std::erase(ports, 0);
       try {
-        co_await helper->start(&engine(), id, std::move(helper_socket_), has_hosts_network ? 0 : options_.hub_port);
+        co_await helper->start(&engine(), id, std::move(helper_socket_), std::move(ports));
       } catch (const Error& error) {
         complaint = error.what();
       }
       if (complaint.empty()) {
         const FileOwner user{helper->uid(), helper->gid()};
         steps_ = std::move(helper);
+        has_helper_ = true;
         co_await announce_user(user);
         co_return;
       }
@@ -373,6 +379,7 @@ class DockerExecutor final : public ContainerExecutor {
   std::unique_ptr<Executor> steps_;
   /// Of the job's container.
   bool is_privileged_ = false;
+  bool has_helper_ = false;
 };
 
 }  // namespace

@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::chrono::hours url_time{1};
 constexpr std::size_t piece_bytes = 256 << 10;
-/// As at Azure.
+/// As at Azure, which took less before the version of its API that is checked for.
+constexpr std::size_t max_old_appended_bytes = 4 << 20;
 constexpr std::size_t max_appended_bytes = 100 << 20;
 constexpr std::size_t max_blocks = 50'000;
 
@@ -24,6 +25,16 @@ Refusal azure_refusal(int status, const std::string& code, std::string_view mess
 
 Refusal too_large(std::uint64_t limit) {
   return azure_refusal(413, "RequestBodyTooLarge", fmt::format("Only {} more bytes fit here.", limit));
+}
+
+/// From the size and both ends, where archives keep their checksums: a file's times change when it is used.
+std::string etag_of(const fs::path& path) {
+  constexpr std::uint64_t end_bytes = 64 << 10;
+  const Fd file = open_for_reading(path);
+  const std::uint64_t size = fs::file_size(path);
+  const std::string ends =
+      read_at(file.get(), 0, end_bytes) + read_at(file.get(), size - std::min(size, end_bytes), end_bytes);
+  return fmt::format("\"{:x}-{}\"", size, hex_encode(sha256(ends)).substr(0, 32));
 }
 
 /// A request's body, on disk.
@@ -261,7 +272,9 @@ Task<> Blobs::put(Call* call) {
     reply.status = 200;
     reply.headers["x-ms-blob-sealed"] = "true";
   } else if (operation == "appendblock") {
-    const std::string block = co_await call->exchange->read_body(max_appended_bytes);
+    const std::string version = call->header("x-ms-version");
+    const bool is_old = !version.empty() && version < "2022-11-02";
+    const std::string block = co_await call->exchange->read_body(is_old ? max_old_appended_bytes : max_appended_bytes);
     append_block(*blob, *call, block, reply);
   } else if (operation.empty() || operation == "block") {
     // The blob changes only once the whole body is here, so a request that breaks off leaves nothing of itself.
@@ -273,6 +286,7 @@ Task<> Blobs::put(Call* call) {
   } else {
     throw azure_refusal(400, "InvalidQueryParameterValue", "comp names no operation that the hub has.");
   }
+  if (!blob->is_log && blob->type == Blob::Type::block) reply.headers["ETag"] = etag_of(blob->file);
   if (blob->on_change && blob->type != Blob::Type::absent) blob->on_change(*blob);
   co_await call->exchange->reply(std::move(reply));
 }
@@ -290,6 +304,9 @@ Task<> Blobs::get(Call* call) {
   head.headers["Content-Type"] = call->query("rsct");
   head.headers["Content-Disposition"] = "attachment; filename*=UTF-8''" + percent_encode(name);
   head.headers["Accept-Ranges"] = "bytes";
+  const std::string& etag = head.headers["ETag"] = etag_of(path);
+  if (const std::string wanted = call->header("If-Match"); !wanted.empty() && wanted != "*" && wanted != etag)
+    throw azure_refusal(412, "ConditionNotMet", "The blob has changed.");
   if (apply_range(call->header("Range"), offset, end)) {
     head.status = 206;
     head.headers["Content-Range"] = fmt::format("bytes {}-{}/{}", offset, end - 1, size);

@@ -11,6 +11,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::string_view receiver = "twirp/results.services.receiver.Receiver/";
+/// Azure takes 4 MiB in one append, and 100 MiB from this version of its API on.
+constexpr std::string_view large_append_version = "2022-11-02";
+constexpr std::size_t largest_old_append = 4 << 20;
+constexpr std::size_t largest_append = 16 * log_block_size;
+/// GitHub signs a URL for an hour.
+constexpr Duration signed_url_life = 30min;
 
 Json time_or_null(const std::optional<WallTime>& time) {
   return time ? Json(format_time(*time)) : Json();
@@ -48,37 +54,55 @@ struct Blob {
   std::string url;
   bool azure = false;
 
-  HttpRequest put(std::string_view operation, HttpHeaders azure_headers, std::string body) const {
-    HttpRequest request{.method = "PUT", .url = url, .body = std::move(body), .timeout = 10min, .stall_timeout = 30s};
+  HttpRequest put(std::string_view operation, HttpHeaders azure_headers, const BodySource& body) const {
+    constexpr std::uint64_t most_in_memory = 64 << 10;
+    const Duration limit = 10min * std::max<std::uint64_t>(1, body.size / log_block_size);
+    HttpRequest request{.method = "PUT", .url = url, .timeout = limit, .stall_timeout = 30s};
+    if (body.size > most_in_memory) {
+      request.long_body = body;
+    } else if (body.size != 0) {
+      request.body = body.whole();
+    }
     if (!operation.empty()) {
       const auto [path, query] = split_once(url, "?").value_or(std::pair<std::string_view, std::string_view>(url, ""));
       request.url = fmt::format("{}?comp={}{}{}", path, operation, query.empty() ? "" : "&", query);
     }
     if (azure) {
       request.headers = std::move(azure_headers);
-      // The first version of the API that can seal a blob; every later deployment takes it.
-      request.headers.emplace_back("x-ms-version", "2019-12-12");
+      // The older one is the first that can seal a blob; every later deployment takes it.
+      const bool is_large = !operation.empty() && body.size > largest_old_append;
+      request.headers.emplace_back("x-ms-version", is_large ? large_append_version : "2019-12-12");
       request.headers.emplace_back("Accept", "application/xml");
     }
-    if (!request.body.empty()) request.headers.emplace_back("Content-Type", "application/octet-stream");
+    if (body.size != 0) request.headers.emplace_back("Content-Type", "application/octet-stream");
     return request;
   }
 
-  HttpRequest create(std::string type, std::string content_type, std::string body) const {
+  HttpRequest create(std::string type, std::string content_type, const BodySource& body) const {
     return put("",
                {{"x-ms-blob-type", std::move(type)},
                 {"x-ms-blob-content-type", std::move(content_type)},
                 {"If-None-Match", "*"}},
-               std::move(body));
+               body);
+  }
+
+  /// With the position stated, a block whose reply was lost cannot be stored twice.
+  HttpRequest append(std::uint64_t offset, const BodySource& body) const {
+    return put("appendblock", {{"x-ms-blob-condition-appendpos", std::to_string(offset)}}, body);
   }
 };
 
 class ResultsClient final : public Results {
  public:
-  ResultsClient(const Connection& connection, JobTicket ticket)
+  ResultsClient(const Connection& connection, JobTicket ticket, bool is_distant)
       : service_(connection, fixed_credential("Bearer " + ticket.token)),
         storage_(connection, nullptr),
-        ticket_(std::move(ticket)) {}
+        ticket_(std::move(ticket)),
+        is_distant_(is_distant) {}
+
+  /// A log takes three calls in a row, so short steps leave many under way to a distant server.
+  int calls_at_once() const override { return is_distant_ ? 64 : Results::calls_at_once(); }
+  std::size_t largest_block() const override { return is_azure_ && !refuses_large_ ? largest_append : log_block_size; }
 
   Task<> update_steps(std::vector<StepReport> steps) override {
     Json body = {{"change_order", ++change_order_}, {"steps", Json::array()}};
@@ -88,27 +112,17 @@ class ResultsClient final : public Results {
         "update the steps");
   }
 
+  Task<> expect_log(std::string step_id) override { co_await blob_for(std::move(step_id)); }
+
   Task<> store_log_block(const LogBlock* block) override {
-    HttpRequest signing = request(
-        receiver, block->step_id.empty() ? "GetJobLogsSignedBlobURL" : "GetStepLogsSignedBlobURL", block->step_id, {});
-    Task<Json> asking = service_.call_json(std::move(signing), "store a log", {}, "logs_url");
-    const Json signed_url = co_await std::move(asking);
-    const Blob blob = blob_of(signed_url, "logs_url");
-    if (block->offset == 0) {
-      HttpRequest creation = block->last ? blob.create("BlockBlob", "text/plain", block->bytes)
-                                         : blob.create("AppendBlob", "text/plain", "");
-      co_await put_once(std::move(creation));
-      if (block->last) co_return;
-    }
-    if (!block->bytes.empty()) {
-      // With the position stated, a block whose reply was lost cannot be stored twice.
-      HttpRequest append =
-          blob.put("appendblock", {{"x-ms-blob-condition-appendpos", std::to_string(block->offset)}}, block->bytes);
-      co_await put_once(std::move(append));
-    }
-    if (block->last) {
-      HttpRequest seal = blob.put("seal", {}, "");
-      co_await put_once(std::move(seal));
+    Blob blob = co_await blob_for(block->step_id);
+    try {
+      co_await put_block(std::move(blob), block);
+    } catch (const ServiceError&) {
+      places_[block->step_id].blob.reset();
+      // A proxy may take less than Azure does, and may say so in any way.
+      refuses_large_ = refuses_large_ || block->text.size > largest_old_append;
+      throw;
     }
   }
 
@@ -127,7 +141,8 @@ class ResultsClient final : public Results {
       throw ServiceError(ServiceError::Kind::rejected,
                          fmt::format("the step summary has {} bytes, and the server takes {}", size, limit));
     }
-    HttpRequest creation = blob_of(signed_url, "summary_url").create("BlockBlob", "", std::move(markdown));
+    HttpRequest creation =
+        blob_of(signed_url, "summary_url").create("BlockBlob", "", BodySource::of(std::move(markdown)));
     co_await put_once(std::move(creation));
     HttpRequest finishing = request(receiver, "CreateStepSummaryMetadata", step_id,
                                     {{"size", size}, {"uploaded_at", format_time(WallClock::now())}});
@@ -138,11 +153,51 @@ class ResultsClient final : public Results {
     HttpRequest signing = request(receiver, "GetJobDiagLogsSignedBlobURL", "", {});
     Task<Json> asking = service_.call_json(std::move(signing), "store the diagnostic log", {}, "diag_logs_url");
     const Json signed_url = co_await std::move(asking);
-    HttpRequest creation = blob_of(signed_url, "diag_logs_url").create("BlockBlob", "", std::move(zip));
+    HttpRequest creation = blob_of(signed_url, "diag_logs_url").create("BlockBlob", "", BodySource::of(std::move(zip)));
     co_await put_once(std::move(creation));
   }
 
  private:
+  struct LogPlace {
+    Mutex signing;
+    std::optional<Blob> blob;
+    SteadyClock::time_point signed_at;
+  };
+
+  Task<Blob> blob_for(std::string step_id) {
+    LogPlace& place = places_[step_id];
+    const Mutex::Turn turn = co_await place.signing.lock();
+    if (!place.blob || elapsed_since(place.signed_at) > signed_url_life) {
+      HttpRequest signing =
+          request(receiver, step_id.empty() ? "GetJobLogsSignedBlobURL" : "GetStepLogsSignedBlobURL", step_id, {});
+      Task<Json> asking = service_.call_json(std::move(signing), "store a log", {}, "logs_url");
+      const Json reply = co_await std::move(asking);
+      place.blob = blob_of(reply, "logs_url");
+      place.signed_at = SteadyClock::now();
+      is_azure_ = place.blob->azure;
+    }
+    co_return place.blob.value();
+  }
+
+  Task<> put_block(Blob blob, const LogBlock* block) {
+    if (block->offset == 0) {
+      HttpRequest creation = block->last ? blob.create("BlockBlob", "text/plain", block->text)
+                                         : blob.create("AppendBlob", "text/plain", {});
+      co_await put_once(std::move(creation));
+      if (block->last) co_return;
+    }
+    const std::uint64_t size = block->text.size;
+    const std::uint64_t piece = refuses_large_ && size > largest_old_append ? log_block_size : size;
+    for (std::uint64_t at = 0; at < size; at += piece) {
+      HttpRequest append = blob.append(block->offset + at, block->text.part(at, std::min(piece, size - at)));
+      co_await put_once(std::move(append));
+    }
+    if (block->last) {
+      HttpRequest seal = blob.put("seal", {}, {});
+      co_await put_once(std::move(seal));
+    }
+  }
+
   static Blob blob_of(const Json& reply, std::string_view member) {
     return {json_string(reply, member), json_string(reply, "blob_storage_type") == "BLOB_STORAGE_TYPE_AZURE"};
   }
@@ -176,14 +231,18 @@ class ResultsClient final : public Results {
   ServiceClient service_;
   ServiceClient storage_;
   JobTicket ticket_;
+  bool is_distant_;
+  bool is_azure_ = false;
+  bool refuses_large_ = false;
+  std::map<std::string, LogPlace> places_;
   std::string correlation_id_ = make_uuid();
   std::int64_t change_order_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Results> make_results_client(const Connection& connection, const JobTicket& ticket) {
-  return std::make_unique<ResultsClient>(connection, ticket);
+std::unique_ptr<Results> make_results_client(const Connection& connection, const JobTicket& ticket, bool is_distant) {
+  return std::make_unique<ResultsClient>(connection, ticket, is_distant);
 }
 
 std::string feed_message(const std::string& step_id, std::uint64_t start_line, const std::vector<std::string>& lines) {

@@ -38,9 +38,10 @@ class TimelineClient final : public Results {
       if (id < 0) throw unusable_reply("create a log");
       logs_[record] = id;
     }
-    if (block->bytes.empty()) co_return;
+    if (block->text.size == 0) co_return;
     StringMap route{{"logId", std::to_string(logs_[record])}};
-    Task<HttpResponse> appending = plan_.call("POST", logs_resource, std::move(route), {}, "store a log", block->bytes);
+    Task<HttpResponse> appending =
+        plan_.call("POST", logs_resource, std::move(route), {}, "store a log", block->text.whole());
     co_await std::move(appending);
   }
 

@@ -49,9 +49,25 @@ class SessionBase : public Session {
   void resume(SessionHandle handle) override { handle_ = std::move(handle); }
   bool fall_back() override { return credential_->defer_migration(); }
 
+  Task<> acknowledge(std::string request_id) override {
+    if (broker_url_.empty()) co_return;
+    HttpRequest request =
+        request_to(broker_url_, "POST", "acknowledge", status_query(false), {{"runnerRequestId", request_id}});
+    request.timeout = 5s;
+    HttpResponse reply;
+    try {
+      reply = co_await broker_.send(std::move(request), "acknowledge a job");
+    } catch (const ServiceError& error) {
+      log_debug("{}: {}", registration_.name, error.what());
+    }
+    const std::string refusal = json_string(try_parse_json(reply.body).value_or(Json()), "errorKind");
+    if (registration_.ephemeral && refusal == "AcknowledgeJobNotFound")
+      throw ServiceError(ServiceError::Kind::runner_gone, "the one job of this ephemeral runner is gone");
+  }
+
   Task<std::string> acquire(JobOffer offer) override {
     if (!offer.message.empty()) co_return offer.message;
-    if (offer.should_acknowledge && !broker_url_.empty()) co_await acknowledge(offer.request_id);
+    if (offer.should_acknowledge) co_await acknowledge(offer.request_id);
     std::string message;
     Task<> acquiring = retry(acquire_policy, [&] { return fetch_job(&offer, &message); });
     co_await std::move(acquiring);
@@ -150,21 +166,6 @@ class SessionBase : public Session {
     if (const std::string id = json_string(claims, "orch_id", json_string(claims, "orchid")); !id.empty())
       request.headers.emplace_back("X-VSS-OrchestrationId", percent_encode(id));
     return request;
-  }
-
-  Task<> acknowledge(std::string request_id) {
-    HttpRequest request =
-        request_to(broker_url_, "POST", "acknowledge", status_query(false), {{"runnerRequestId", request_id}});
-    request.timeout = 5s;
-    HttpResponse reply;
-    try {
-      reply = co_await broker_.send(std::move(request), "acknowledge a job");
-    } catch (const ServiceError& error) {
-      log_debug("{}: {}", registration_.name, error.what());
-    }
-    const std::string refusal = json_string(try_parse_json(reply.body).value_or(Json()), "errorKind");
-    if (registration_.ephemeral && refusal == "AcknowledgeJobNotFound")
-      throw ServiceError(ServiceError::Kind::runner_gone, "the one job of this ephemeral runner is gone");
   }
 
   Task<> fetch_job(const JobOffer* offer, std::string* message) {

@@ -69,6 +69,8 @@ class Session {
   virtual void resume(SessionHandle handle) = 0;
   /// One long poll.
   virtual Task<std::optional<Message>> poll(bool busy) = 0;
+  /// A failure is none, except that the one job of an ephemeral runner is gone.
+  virtual Task<> acknowledge(std::string request_id) = 0;
   /// Acknowledges the offer if asked to, and takes the job. Returns the job message.
   virtual Task<std::string> acquire(JobOffer offer) = 0;
   /// For a job of the legacy protocol: one attempt, as JobLock::Renew.

@@ -25,7 +25,7 @@ def broken_folders(rig):
         "rm -rf app 2> /dev/null && mkfifo app || true",
         "rm -f _owner+*; mkfifo _owner+app",
         "rm -rf _home; touch _home",
-        "chmod -R 0 _tool _home; chmod 0 app",
+        "chmod 0 _tool _home app",
         "mkdir -p _temp/$(printf 'd/%.0s' $(seq 1500))",
     )
     return rig.submit(with_extras(rig, *(WORK + each for each in damage)))

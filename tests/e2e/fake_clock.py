@@ -63,11 +63,11 @@ class FakeClock:
 
 def pass_one_renewal(clock, proxy, jobs=1):
     """The clock waits for the runner, so that a busy machine does not cost the job its lock."""
-    before, start = proxy.calls["POST renewjob"], time.monotonic()
+    before, start = len(proxy.renewed), time.monotonic()
     clock.advance(61)
     # More, in case the runner set its timer after that.
     nudge_after = 0.02
-    while proxy.calls["POST renewjob"] < before + jobs or proxy.at_hub:
+    while len(set(proxy.renewed[before:])) < jobs or proxy.at_hub:
         waited = time.monotonic() - start
         assert waited < PATIENCE, "the lock is no longer renewed"
         if waited > nudge_after:

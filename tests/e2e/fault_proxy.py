@@ -70,6 +70,8 @@ class Handler(BaseHTTPRequestHandler):
         if len(self.call.body) < length:
             raise HangUp
         proxy.calls[self.call.kind] += 1
+        if self.call.kind == "POST renewjob":
+            proxy.renewed.append(json.loads(self.call.body)["jobId"])
         reply = proxy.fault(self.call, self.forward)
         self.wfile.write(reply.encode())
         self.close_connection = reply.is_cut_in_half
@@ -136,6 +138,7 @@ class FaultProxy:
         self.trust.maximum_version = ssl.TLSVersion.TLSv1_2
         self.fault = no_fault
         self.calls = collections.Counter()
+        self.renewed = []
         # The calls that the hub is working on, apart from polls.
         self.at_hub = set()
         self.ca_file, key_file = write_certificate(folder)

@@ -55,7 +55,11 @@ class OfficialRunner:
         self.harrier = harrier
         self.hub = hub
         self.root = harrier.scratch / folder
-        shutil.copytree(Path(os.environ["HARRIER_OFFICIAL_RUNNER"]), self.root, symlinks=True)
+        # By hard links, so that several copies share their pages in memory.
+        original = harrier.scratch / "official-original"
+        if not original.exists():
+            shutil.copytree(Path(os.environ["HARRIER_OFFICIAL_RUNNER"]), original, symlinks=True)
+        shutil.copytree(original, self.root, symlinks=True, copy_function=os.link)
         self.environment = {**harrier.environment, "SSL_CERT_FILE": str(hub.ca_file), "RUNNER_ALLOW_RUNASROOT": "1"}
 
     def config(self, *arguments):

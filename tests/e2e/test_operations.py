@@ -135,7 +135,7 @@ def test_workspaces_logs_and_caches_keep_to_their_limits(harrier, hub):
         assert run.wait() == 0
         outputs.append(run.output())
     assert [output.rpartition("found [")[2][0] for output in outputs] == ["0", "2", "0"]
-    assert "past its limit of 2 MiB, and was emptied" in outputs[1] and "\n9000\n" in outputs[2]
+    assert "past its limit of 2 MiB, and has lost its 1 least recently used" in outputs[1] and "\n9000\n" in outputs[2]
     assert harrier.call("logs").stdout.endswith("copy of this log ends here (disk.logs_limit).\n")
 
 

@@ -171,7 +171,7 @@ def test_secrets_users_sudo_and_the_watchdog(host):
         "echo '%harrier-job ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/jobs; chmod 440 /etc/sudoers.d/jobs; visudo -c"
     )
     commands = ["systemctl restart cron", "poweroff", "/usr/sbin/reboot -f", "shutdown -h now", "systemctl -i reboot"]
-    answers = host.run("".join(f"sudo -l -U harrier-job {command} || true\n" for command in commands))
+    answers = host.run("".join(f"sudo -l -U harrier-job {command} 2> /dev/null || true\n" for command in commands))
     assert answers == "/usr/bin/systemctl restart cron\n"
 
     pid = host.run("systemctl show -P MainPID harrier").strip()

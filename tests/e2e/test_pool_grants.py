@@ -36,8 +36,8 @@ def test_variables_and_mounts_reach_the_host_a_job_container_and_a_steps_own_doc
     harrier.environment["DATA_SETS"] = str(data / "model")
     host = OwnHost(harrier, harrier.start_hub(), settings, 1, prepare)
     script = "echo read=$(cat $HF_HOME/model /mnt/a/b.ini); touch /mnt/data/new || true; touch /tmp/out/$1"
-    own = "docker volume create -o type=none -o o=bind -o device=/mnt/data v; "
-    own += f"docker run --rm -v v:/c -v /mnt/data:/a:rw --mount type=bind,src=/mnt/data,dst=/b {docker.busybox}"
+    own = "docker volume create -o type=none -o o=bind -o device=/mnt/data set; "
+    own += f"docker run --rm -v set:/c -v /mnt/data:/a:rw --mount type=bind,src=/mnt/data,dst=/b {docker.busybox}"
     own += " sh -c 'touch /a/new /b/new /c/new; echo own=$(cat /a/model /b/model)'"
     output = host.run(
         f"set -- host; {script}; touch {data}/new || true; touch /mnt/data/below/new || echo below=closed; {own}"

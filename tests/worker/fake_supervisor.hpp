@@ -4,6 +4,7 @@
 
 #include "link/supervisor.hpp"
 #include "supervisor/stored_archives.hpp"
+#include "supervisor/warm_files.hpp"
 
 namespace harrier::worker {
 
@@ -34,6 +35,7 @@ class FakeSupervisor final : public link::Supervisor {
   const link::Placement& placement() const override { return placement_; }
   Fd open(File) override { return open_memory_file({}); }
   link::ActionArchives& action_archives() override { return archives_; }
+  link::WarmStore& warm_store(link::WarmStore::Kind) override { return copies_; }
   void mark_reported() override { call("mark_reported"); }
   void mark_held() override { call("mark_held"); }
   void keep_notes(const std::string&) override {}
@@ -80,6 +82,7 @@ class FakeSupervisor final : public link::Supervisor {
 
   link::Placement placement_;
   supervisor::StoredArchives archives_;
+  supervisor::WarmFiles copies_{{}, 0};
   std::unique_ptr<container::EngineHost> engine_;
 };
 

@@ -48,7 +48,8 @@ std::string JobRig::run(std::string_view steps, std::string_view settings) {
   ActionLoader actions(&job, &masker, &launch,
                        ActionStore(&launch, &supervisor.action_archives(), "server", "", false));
   testing::run_task(run_with_senders(
-      run_job(&job, assignment.environment, &supervisor, &actions, &timeline, &masker, &signals), &timeline));
+      run_job(&job, assignment.environment, &supervisor, &actions, &timeline, &masker, &signals, {&server, &warm}),
+      &timeline));
   report.steps = timeline.step_reports();
   return std::string(status_name(report.conclusion));
 }

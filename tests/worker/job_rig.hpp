@@ -13,7 +13,7 @@ namespace harrier::worker {
 struct FakeResults final : protocol::Results {
   Task<> update_steps(std::vector<protocol::StepReport>) override { co_return; }
   Task<> store_log_block(const protocol::LogBlock* block) override {
-    if (block->step_id.empty()) job_log += block->bytes;
+    if (block->step_id.empty()) job_log += block->text.whole();
     co_return;
   }
   Task<> finish_log(std::string, std::uint64_t) override { co_return; }
@@ -59,6 +59,7 @@ class JobRig : public ::testing::Test {
   FakeSupervisor supervisor{scratch.path()};
   FakeResults results;
   JobSignals signals;
+  link::WarmReport warm;
   /// Then the job's task itself is cancelled, as by a failure of the worker's.
   Duration worker_fails_after = std::chrono::days(1);
   protocol::JobReport report;

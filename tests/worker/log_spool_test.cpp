@@ -18,16 +18,31 @@ TEST(LogSpool, GivesBackWhatEveryLogHasTakenAndNothingElse) {
     ASSERT_TRUE(spool.append({text}));
     spool.keep_for(job, offset, text.size());
     if (number == 10) spool.keep_for(slow_step, offset, text.size());
-    std::string taken;
-    spool.take(job, 1 << 20, taken);
-    ASSERT_TRUE(taken == text) << number;
+    ASSERT_TRUE(spool.read(job, 0, 1 << 20) == text) << number;
+    spool.drop(job, text.size());
   }
   struct stat status{};
   ASSERT_EQ(::fstat(file.get(), &status), 0);
   EXPECT_LE(status.st_blocks * 512, 6 << 20);
-  std::string taken;
-  spool.take(slow_step, 1 << 20, taken);
-  EXPECT_TRUE(taken == std::string(100'003, 'k'));
+  EXPECT_TRUE(spool.read(slow_step, 0, 1 << 20) == std::string(100'003, 'k'));
+}
+
+TEST(LogSpool, ReadsAnyStretchOfALogThatLiesAmongOthersOnDiskAndInMemory) {
+  LogSpool spool(open_memory_file({}));
+  LogSpool::Backlog log;
+  std::string whole;
+  for (int number = 0; number < 50; ++number) {
+    const std::string text = std::string(20'011, static_cast<char>('a' + number % 26)) + std::to_string(number);
+    const std::uint64_t offset = spool.end();
+    ASSERT_TRUE(spool.append({text}));
+    if (number % 3 == 0) continue;
+    spool.keep_for(log, offset, text.size());
+    whole += text;
+  }
+  spool.drop(log, 30'000);
+  whole.erase(0, 30'000);
+  for (std::size_t begin = 0; begin < whole.size(); begin += 7919)
+    ASSERT_TRUE(spool.read(log, begin, 65'537) == whole.substr(begin, 65'537)) << begin;
 }
 
 }  // namespace

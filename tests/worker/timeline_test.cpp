@@ -23,7 +23,7 @@ struct FlakyResults final : protocol::Results {
 
   Task<> store_log_block(const protocol::LogBlock* block) override {
     std::string& log = logs[block->step_id];
-    if (log.size() == block->offset) log += block->bytes;
+    if (log.size() == block->offset) log += block->text.whole();
     if (refuses || fails())
       throw ServiceError(refuses ? ServiceError::Kind::rejected : ServiceError::Kind::transient, "no");
     co_await yield_now();

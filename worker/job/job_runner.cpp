@@ -20,8 +20,10 @@ namespace {
 class JobRunner {
  public:
   JobRunner(const Loop& loop, const JobInputs* job, StringMap runner_variables, link::Supervisor* supervisor,
-            ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals, ReportEarly report_early)
-      : job_(*job),
+            ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals, WarmParts warm,
+            ReportEarly report_early)
+      : loop_(loop),
+        job_(*job),
         supervisor_(*supervisor),
         host_(supervisor->executor()),
         actions_(*actions),
@@ -42,7 +44,8 @@ class JobRunner {
         scripts_(&job->folders, &contexts_, &environment_, &node_, &host_),
         containers_(loop, job, &contexts_, &environment_, &engine_, supervisor, &node_, &scripts_, masker),
         output_(masker),
-        processes_(&host_, &containers_, &scripts_, &node_, &output_,
+        warm_(loop, job, &contexts_, &environment_, supervisor, &engine_, warm),
+        processes_(&host_, &containers_, &scripts_, &node_, &output_, &warm_,
                    std::bind_front(&JobIsolation::explain_limits, &isolation_)),
         step_runner_(&contexts_, &environment_, signals, masker, actions, &processes_),
         steps_(loop, job, &contexts_, &environment_, signals, timeline, &containers_, &output_, &step_runner_),
@@ -51,7 +54,7 @@ class JobRunner {
   }
 
   Task<> run() {
-    StepLog* log = open_step(1, "Set up job", "setup_job");
+    StepLog* log = open_step(make_uuid(), 1, "Set up job", "setup_job");
     bool is_set_up = false;
     try {
       is_set_up = co_await race(set_up(log), signals_.wait_for_cancellation());
@@ -65,6 +68,7 @@ class JobRunner {
     if (!is_set_up) co_await take_all_back(log);
     log->complete(is_set_up ? Conclusion::succeeded : contexts_.status());
     if (is_set_up) {
+      timeline_.expect_step(closing_id_);
       shells_.open(log);
       if (!value_or_empty(job_.message.endpoint_data, "GenerateIdTokenUrl").empty())
         co_await timeline_.wait_for_first_update();
@@ -77,7 +81,7 @@ class JobRunner {
   Task<> clean_up() {
     // Only a failure of the worker's own leaves anything by now.
     if (!resources_.empty()) {
-      StepLog* log = open_step(steps_.closing_number(), "Complete job", "complete_job");
+      StepLog* log = open_step(make_uuid(), steps_.closing_number(), "Complete job", "complete_job");
       co_await take_all_back(log);
       log->complete(Conclusion::failed);
     }
@@ -98,12 +102,17 @@ class JobRunner {
     signals_.abort(signals_.intervention);
   }
 
+  Task<> serve_warm_starts() { return warm_.serve(); }
+
   protocol::JobReport report;
 
  private:
-  StepLog* open_step(int number, std::string name, std::string action) {
-    StepLog* log = timeline_.add_step(
-        {.id = make_uuid(), .number = number, .name = std::move(name), .type = "runner", .action = std::move(action)});
+  StepLog* open_step(std::string id, int number, std::string name, std::string action) {
+    StepLog* log = timeline_.add_step({.id = std::move(id),
+                                       .number = number,
+                                       .name = std::move(name),
+                                       .type = "runner",
+                                       .action = std::move(action)});
     log->start();
     return log;
   }
@@ -139,7 +148,11 @@ class JobRunner {
     contexts_.evaluate_env();
     containers_.evaluate(*log);
     contexts_.evaluate_defaults();
-    co_await steps_.prepare(&actions_, log);
+    TaskGroup fetches(loop_);
+    if (!containers_.uses_hooks()) fetches.spawn(warm_.checkout().prepare(log));
+    fetches.spawn(steps_.prepare(&actions_, log));
+    co_await fetches.join();
+    if (signals_.lock_held != nullptr) co_await signals_.lock_held->wait();
     conclude_setup(job_, *log);
   }
 
@@ -148,13 +161,19 @@ class JobRunner {
     co_await supervisor_.give_files_back();
     Task<> preparing = run_blocking([this](const std::stop_token&) { prepare_folders(job_, environment_); });
     co_await std::move(preparing);
-    std::vector<JobResource*> order{devices_.get(), caches_.get(), &isolation_,
-                                    &network_,      tools_.get(),  &engine_access_};
-    co_await resources_.provide(std::move(order), log);
+    warm_.listen(*log);
+    std::vector<JobResource*> order{devices_.get()};
+    co_await resources_.provide(order, log);
+    if (!environment_.lease().devices.empty()) warm_.note_lease();
+    order = {caches_.get(), &isolation_, &network_, tools_.get(), &engine_access_};
+    co_await resources_.provide(order, log);
   }
 
   Task<> remove_job_files() {
-    const std::function<void(std::stop_token)> remove = [this](const std::stop_token&) { job_.folders.clean_up(); };
+    const std::function<void(std::stop_token)> remove = [this](const std::stop_token&) {
+      warm_.checkout().clean_up();
+      job_.folders.clean_up();
+    };
     try {
       co_await run_blocking(remove);
       co_return;
@@ -166,12 +185,13 @@ class JobRunner {
   }
 
   Task<> complete() {
-    StepLog* log = open_step(steps_.closing_number(), "Complete job", "complete_job");
+    StepLog* log = open_step(closing_id_, steps_.closing_number(), "Complete job", "complete_job");
     const bool succeeded = evaluate_job_results(job_.message, contexts_.scope(), masker_, *log, report);
     if (!succeeded) contexts_.fail();
     if (!signals_.failure.empty() && signals_.failure != signals_.intervention)
       log->annotate({.message = signals_.failure, .infrastructure = true});
     tell_of_intervention(log);
+    if (const std::string account = warm_.account(); !account.empty()) log->write(account);
     const bool is_held = report_early_ && contexts_.is_to_be_held();
     const Duration hold = job_.assignment.policy.hold_on_failure;
     if (is_held) {
@@ -202,6 +222,7 @@ class JobRunner {
     co_await resources_.take_back(log);
   }
 
+  Loop loop_;
   const JobInputs& job_;
   link::Supervisor& supervisor_;
   executors::Executor& host_;
@@ -210,6 +231,7 @@ class JobRunner {
   const Masker& masker_;
   JobSignals& signals_;
   ReportEarly report_early_;
+  std::string closing_id_ = make_uuid();
 
   JobContexts contexts_;
   JobEnvironment environment_;
@@ -227,6 +249,7 @@ class JobRunner {
   HostScripts scripts_;
   JobContainers containers_;
   StepOutput output_;
+  WarmStarts warm_;
   StepProcesses processes_;
   StepRunner step_runner_;
   StepSequence steps_;
@@ -237,13 +260,14 @@ class JobRunner {
 
 Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, link::Supervisor* supervisor,
                                   ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals,
-                                  ReportEarly report_early) {
+                                  WarmParts warm, ReportEarly report_early) {
   const Loop loop = co_await current_loop;
-  JobRunner runner(loop, job, std::move(runner_variables), supervisor, actions, timeline, masker, signals,
+  JobRunner runner(loop, job, std::move(runner_variables), supervisor, actions, timeline, masker, signals, warm,
                    std::move(report_early));
-  TaskGroup timers(loop);
-  timers.spawn(runner.watch_time());
-  co_await finally(timers.run(runner.run()), runner.clean_up());
+  TaskGroup beside(loop);
+  beside.spawn(runner.watch_time());
+  beside.spawn(runner.serve_warm_starts());
+  co_await finally(beside.run(runner.run()), runner.clean_up());
   co_return std::move(runner.report);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "worker/actions/action_loader.hpp"
+#include "worker/warm/warm_starts.hpp"
 
 namespace harrier::worker {
 
@@ -11,6 +12,6 @@ using ReportEarly = std::function<Task<>(protocol::JobReport)>;
 /// The report lacks the steps, which the timeline has.
 Task<protocol::JobReport> run_job(const JobInputs* job, StringMap runner_variables, link::Supervisor* supervisor,
                                   ActionLoader* actions, Timeline* timeline, Masker* masker, JobSignals* signals,
-                                  ReportEarly report_early = {});
+                                  WarmParts warm, ReportEarly report_early = {});
 
 }  // namespace harrier::worker

@@ -18,6 +18,8 @@ struct JobSignals {
   /// What the operator, or a rule of theirs, has done to it: a sentence for the log and the history.
   std::string intervention;
   bool was_refused = false;
+  /// If set, no step starts before this is.
+  Event* lock_held = nullptr;
   /// Ends a hold.
   Event released;
   /// Takes a connection from `harrier shell`. Empty while there is no world to enter.

@@ -61,21 +61,32 @@ bool LogSpool::append(std::initializer_list<std::string_view> parts) {
   return true;
 }
 
-void LogSpool::take(Backlog& backlog, std::size_t limit, std::string& bytes) {
-  while (limit > 0 && !backlog.extents_.empty()) {
-    Backlog::Extent& extent = backlog.extents_.front();
-    std::size_t size = std::min<std::uint64_t>(extent.size, limit);
-    if (extent.offset < written_) {
-      size = std::min<std::uint64_t>(size, written_ - extent.offset);
-      std::string piece = read_at(file_.get(), extent.offset, size);
+std::string LogSpool::read(const Backlog& backlog, std::uint64_t begin, std::size_t size) const {
+  std::string bytes;
+  for (const Backlog::Extent& extent : backlog.extents_) {
+    if (bytes.size() == size) break;
+    const std::uint64_t skipped = std::min(begin, extent.size);
+    begin -= skipped;
+    const std::uint64_t first = extent.offset + skipped;
+    const std::uint64_t last = first + std::min<std::uint64_t>(extent.size - skipped, size - bytes.size());
+    const std::uint64_t in_memory = std::clamp(written_, first, last);
+    if (first < in_memory) {
+      std::string piece = read_at(file_.get(), first, in_memory - first);
       bytes = bytes.empty() ? std::move(piece) : std::move(bytes) + piece;
-    } else {
-      bytes.append(buffer_, extent.offset - written_, size);
     }
-    count(extent.offset, size, -1);
-    extent = {extent.offset + size, extent.size - size};
-    backlog.size_ -= size;
-    limit -= size;
+    if (in_memory < last) bytes.append(buffer_, in_memory - written_, last - in_memory);
+  }
+  return bytes;
+}
+
+void LogSpool::drop(Backlog& backlog, std::uint64_t size) {
+  backlog.size_ -= size;
+  while (size > 0) {
+    Backlog::Extent& extent = backlog.extents_.front();
+    const std::uint64_t share = std::min(extent.size, size);
+    count(extent.offset, share, -1);
+    extent = {extent.offset + share, extent.size - share};
+    size -= share;
     if (extent.size == 0) backlog.extents_.pop_front();
   }
   free_unwanted_parts();

@@ -36,8 +36,9 @@ class LogSpool {
   bool append(std::initializer_list<std::string_view> parts);
   /// Adds what was just appended to a backlog, and keeps it until that has been taken.
   void keep_for(Backlog& backlog, std::uint64_t offset, std::uint64_t size);
-  /// Moves up to `limit` bytes from the front of the backlog to the end of `bytes`.
-  void take(Backlog& backlog, std::size_t limit, std::string& bytes);
+  std::string read(const Backlog& backlog, std::uint64_t begin, std::size_t size) const;
+  /// Takes that many bytes from the front of the backlog.
+  void drop(Backlog& backlog, std::uint64_t size);
   /// Why text was last refused; empty if none was.
   const std::string& failure() const { return failure_; }
 

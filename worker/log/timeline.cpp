@@ -180,10 +180,15 @@ Task<> Timeline::send_updates() {
       for (StepLog* step : sent) note_change(*step);
       co_await sleep_for(*retry_wait);
     } else if (sent_all) {
-      co_await finishing_.wait_for(between_updates);
+      co_await with_timeout(wait_for_full_update(), between_updates);
     }
   }
   updates_finished_.set();
+}
+
+/// More would queue up behind each other, a round trip each.
+Task<> Timeline::wait_for_full_update() {
+  while (!finishing_.is_set() && changed_steps_.size() < most_steps_in_update) co_await step_changed_.wait();
 }
 
 Task<> Timeline::wait_for_first_update() {

@@ -69,6 +69,8 @@ class Timeline {
            protocol::RetryPolicy policy = {});
 
   StepLog* add_step(protocol::StepReport report);
+  /// For a step that is sure to be added, and to have a log.
+  void expect_step(const std::string& id) { uploader_.expect(uploader_.open_log(id)); }
   /// `copy` must outlive the last line.
   void copy_to(LogCopy* copy) { copy_ = copy; }
   /// For a server whose followers read the stored log where the feed has a gap.
@@ -98,6 +100,7 @@ class Timeline {
   void note_change(StepLog& step);
   const std::string& timestamp();
   Task<> send_updates();
+  Task<> wait_for_full_update();
 
   protocol::Results* results_;
   LiveFeed* feed_;

@@ -5,8 +5,12 @@
 namespace harrier::worker {
 namespace {
 
-/// Each log takes three calls in a row, so one lane would fall behind short steps on a distant server.
-constexpr int lane_count = 3;
+constexpr int calls_at_once_in_outage = 3;
+/// With this many logs behind, steps are quicker than the server, and those to come are asked about ahead.
+constexpr int logs_behind_quick_steps = 3;
+constexpr std::size_t logs_asked_ahead = 32;
+/// A block is as large as goes in this time, since all of it is sent again after a failure.
+constexpr Duration block_time = std::chrono::seconds(1);
 /// A refusal may be a signature that has just expired, and each attempt gets a new one.
 constexpr int refusals_tolerated = 2;
 
@@ -15,19 +19,38 @@ constexpr int refusals_tolerated = 2;
 Uploader::Uploader(protocol::Results* results, LogSpool* spool, protocol::RetryPolicy policy)
     : results_(results), spool_(spool), policy_(policy) {}
 
-Uploader::Log* Uploader::open_log(std::string step_id) {
-  return &logs_.emplace_back(Log{.step_id = std::move(step_id)});
+Uploader::Log* Uploader::open_log(const std::string& step_id) {
+  Log*& log = logs_by_id_[step_id];
+  if (log == nullptr) log = &logs_.emplace_back(Log{.step_id = step_id, .position = logs_.size()});
+  return log;
+}
+
+void Uploader::expect(Log* log) {
+  if (!std::exchange(log->is_expected, true)) enqueue([this, log] { return announce(log); });
+}
+
+Task<> Uploader::announce(Log* log) {
+  try {
+    if (!log->closed) co_await results_->expect_log(log->step_id);
+  } catch (const protocol::ServiceError& error) {
+    log_debug("{}", error.what());
+  }
 }
 
 void Uploader::extend(Log* log, std::uint64_t offset, std::uint64_t size, std::uint64_t lines) {
   spool_->keep_for(log->backlog, offset, size);
   log->lines += lines;
+  expect(log);
   enqueue_if_ready(log);
 }
 
 void Uploader::close(Log* log) {
   log->closed = true;
-  if (log->lines != 0) enqueue_if_ready(log);
+  if (log->lines == 0) return;
+  enqueue_if_ready(log);
+  if (++behind_ < logs_behind_quick_steps || is_failing_) return;
+  const std::size_t end = std::min(logs_.size(), log->position + 1 + logs_asked_ahead);
+  for (std::size_t next = log->position + 1; next < end; ++next) expect(&logs_[next]);
 }
 
 void Uploader::add_summary(std::string step_id, std::string markdown) {
@@ -56,38 +79,62 @@ void Uploader::enqueue_if_ready(Log* log) {
 Task<> Uploader::run() {
   const Loop loop = co_await current_loop;
   TaskGroup lanes(loop);
-  for (int lane = 0; lane < lane_count; ++lane) lanes.spawn(work_in_lane());
-  co_await lanes.join();
+  co_await lanes.run(start_work(&lanes));
 }
 
-Task<> Uploader::work_in_lane() {
+Task<> Uploader::start_work(TaskGroup* lanes) {
   for (;;) {
-    while (queue_.empty()) co_await queued_.wait();
-    const Work work = std::move(queue_.front());
-    queue_.pop_front();
-    try {
-      co_await work();
-    } catch (const Error& error) {
-      log_warning("{}", error.what());
-      failure_ = error.what();
+    const int most = is_failing_ ? calls_at_once_in_outage : results_->calls_at_once();
+    for (; !queue_.empty() && under_way_ < most; queue_.pop_front()) {
+      ++under_way_;
+      lanes->spawn(do_work(std::move(queue_.front())));
     }
-    --unfinished_;
-    progressed_.notify_all();
+    co_await queued_.wait();
   }
+}
+
+Task<> Uploader::do_work(Work work) {
+  try {
+    co_await work();
+  } catch (const Error& error) {
+    log_warning("{}", error.what());
+    failure_ = error.what();
+  }
+  --under_way_;
+  --unfinished_;
+  queued_.notify_all();
+  progressed_.notify_all();
+}
+
+protocol::LogBlock Uploader::next_block(const Log* log) const {
+  const std::uint64_t waiting = log->backlog.size();
+  std::uint64_t size = std::min<std::uint64_t>({waiting, log->block_size, results_->largest_block()});
+  const bool is_last = log->closed && size == waiting;
+  // The daemon must be able to go on with the log of a lost job, and knows no other places for that.
+  if (!is_last && size > protocol::log_block_size) size -= size % protocol::log_block_size;
+  const std::string_view mark = log->stored_bytes == 0 ? utf8_bom : "";
+  const auto read = [this, log, mark](std::uint64_t offset, std::size_t count) {
+    if (offset >= mark.size()) return spool_->read(log->backlog, offset - mark.size(), count);
+    const std::string head(mark.substr(offset, count));
+    return head + spool_->read(log->backlog, 0, count - head.size());
+  };
+  return {.step_id = log->step_id, .offset = log->stored_bytes, .text = {mark.size() + size, read}, .last = is_last};
 }
 
 Task<> Uploader::store_block(Log* log) {
   // The block is fixed before the first attempt: a retry must send the same bytes to the same place.
-  protocol::LogBlock block{.step_id = log->step_id, .offset = log->stored_bytes};
-  if (block.offset == 0) block.bytes = utf8_bom;
-  spool_->take(log->backlog, protocol::log_block_size, block.bytes);
-  block.last = log->closed && log->backlog.size() == 0;
+  const protocol::LogBlock block = next_block(log);
+  const SteadyClock::time_point began = SteadyClock::now();
   Task<> storing = persist([this, &block] { return results_->store_log_block(&block); });
   co_await std::move(storing);
-  log->stored_bytes += block.bytes.size();
+  spool_->drop(log->backlog, block.text.size - (block.offset == 0 ? utf8_bom.size() : 0));
+  log->stored_bytes += block.text.size;
+  const std::uint64_t in_time = block.text.size * block_time.count() / (elapsed_since(began).count() + 1);
+  log->block_size = std::max<std::uint64_t>(in_time, protocol::log_block_size);
   if (block.last) {
     Task<> finishing = persist([this, log] { return results_->finish_log(log->step_id, log->lines); });
     co_await std::move(finishing);
+    --behind_;
   } else {
     log->taken = false;
     enqueue_if_ready(log);
@@ -100,11 +147,13 @@ Task<> Uploader::persist(Work attempt) {
     Duration wait{};
     try {
       co_await attempt();
+      is_failing_ = false;
       co_return;
     } catch (const protocol::ServiceError& error) {
       if (!error.may_pass() && ++refusals > refusals_tolerated) throw;
       log_debug("{}", error.what());
       last_error_ = error.what();
+      is_failing_ = true;
       wait = backoff.next_wait(error.retry_after);
     }
     co_await sleep_for(wait);

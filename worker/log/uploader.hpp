@@ -2,7 +2,7 @@
 
 #include <deque>
 #include <functional>
-#include <list>
+#include <map>
 #include <string>
 
 #include "protocol/job/results_client.hpp"
@@ -24,12 +24,19 @@ class Uploader {
     bool urgent = false;
     /// Waiting or under way, or given up.
     bool taken = false;
+    bool is_expected = false;
+    std::size_t position = 0;
+    /// Grows while blocks go quickly.
+    std::uint64_t block_size = protocol::log_block_size;
   };
 
   /// Both must outlive it.
   Uploader(protocol::Results* results, LogSpool* spool, protocol::RetryPolicy policy);
 
-  Log* open_log(std::string step_id);
+  /// The same one for the same id.
+  Log* open_log(const std::string& step_id);
+  /// Asks now where it is to go.
+  void expect(Log* log);
   /// The log has this much more in the spool.
   void extend(Log* log, std::uint64_t offset, std::uint64_t size, std::uint64_t lines);
   void close(Log* log);
@@ -48,16 +55,24 @@ class Uploader {
 
   void enqueue(Work work);
   void enqueue_if_ready(Log* log);
-  Task<> work_in_lane();
+  Task<> start_work(TaskGroup* lanes);
+  Task<> do_work(Work work);
+  Task<> announce(Log* log);
+  protocol::LogBlock next_block(const Log* log) const;
   Task<> store_block(Log* log);
   Task<> persist(Work attempt);
 
   protocol::Results* results_;
   LogSpool* spool_;
   protocol::RetryPolicy policy_;
-  std::list<Log> logs_;
+  std::deque<Log> logs_;
+  std::map<std::string, Log*> logs_by_id_;
   std::deque<Work> queue_;
   std::size_t unfinished_ = 0;
+  int under_way_ = 0;
+  /// Logs that are closed and not yet stored.
+  int behind_ = 0;
+  bool is_failing_ = false;
   Notifier queued_;
   Notifier progressed_;
   std::string last_error_;

@@ -37,7 +37,7 @@ fs::path StepProcesses::announce_shell(const StepRun& run, const Shell& shell) c
 
 Task<int> StepProcesses::run_command(StepRun* run, StepCommand command) {
   const bool in_container = run->is_in_job_container();
-  executors::Executor& executor = in_container ? containers_.executor() : host_;
+  executors::Executor& executor = executor_of(*run);
   command.directory = run->paths.to_container(command.directory.string());
   if (in_container) command.added_paths = run->environment.added_paths();
   Task<int> running =
@@ -81,6 +81,7 @@ Task<bool> StepProcesses::run_script(StepRun* run) {
                       : run->is_in_job_container() ? Shell::parse("sh")
                                                    : scripts_.default_shell();
   if (run->parent == nullptr) run->log.describe("run", shell_setting.empty() ? "sh" : shell.program);
+  warm_.note_run_step();
   write_script_header(*run, script);
   const fs::path program = announce_shell(*run, shell);
   const fs::path file = job.folders.temp / (make_uuid() + shell.extension());
@@ -118,7 +119,11 @@ Task<bool> StepProcesses::run_node_action(StepRun* run) {
     command.arguments.emplace_back("--no-maglev");
   }
   command.arguments.push_back(run->paths.to_container(script.lexically_normal().string()));
+  if (!run->is_in_job_container() || containers_.executor().relays_loopback())
+    warm_.redirect_cache(*run, command.environment);
+  const bool is_seeded = co_await warm_.checkout().begin(run, &executor_of(*run));
   const int exit_code = co_await run_command(run, std::move(command));
+  if (is_seeded) co_await warm_.checkout().finish(run, &executor_of(*run));
   co_return exit_code == 0;
 }
 

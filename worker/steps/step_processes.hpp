@@ -5,6 +5,7 @@
 #include "worker/job/job_containers.hpp"
 #include "worker/steps/host_scripts.hpp"
 #include "worker/steps/step_output.hpp"
+#include "worker/warm/warm_starts.hpp"
 
 namespace harrier::worker {
 
@@ -15,12 +16,13 @@ class StepProcesses {
 
   /// All must outlive it.
   StepProcesses(executors::Executor* host, JobContainers* containers, HostScripts* scripts, NodeFinder* node,
-                StepOutput* output, OnProcessEnd on_process_end)
+                StepOutput* output, WarmStarts* warm, OnProcessEnd on_process_end)
       : host_(*host),
         containers_(*containers),
         scripts_(*scripts),
         node_(*node),
         output_(*output),
+        warm_(*warm),
         on_process_end_(std::move(on_process_end)) {}
 
   Task<bool> run_script(StepRun* run);
@@ -36,6 +38,9 @@ class StepProcesses {
   /// Logs the `shell:` line, and ends the header.
   fs::path announce_shell(const StepRun& run, const Shell& shell) const;
   int choose_node_for(const StepRun& run, const workflow::NodeAction& action);
+  executors::Executor& executor_of(const StepRun& run) const {
+    return run.is_in_job_container() ? containers_.executor() : host_;
+  }
   Task<int> run_command(StepRun* run, executors::StepCommand command);
   Task<bool> run_and_report_exit_code(StepRun* run, executors::StepCommand command);
 
@@ -44,6 +49,7 @@ class StepProcesses {
   HostScripts& scripts_;
   NodeFinder& node_;
   StepOutput& output_;
+  WarmStarts& warm_;
   OnProcessEnd on_process_end_;
   std::set<std::string, IgnoreCaseLess> actions_left_on_node20_;
   std::set<std::string, IgnoreCaseLess> actions_moved_to_node24_;

@@ -42,7 +42,15 @@ Fd pin_folder_without_links(const fs::path& folder) {
 }
 
 fs::path path_through(const Fd& fd) {
-  return fmt::format("/proc/self/fd/{}", fd.get());
+  return path_through_number(fd.get());
+}
+
+fs::path path_through_number(int number) {
+  return fmt::format("/proc/self/fd/{}", number);
+}
+
+void put_in_place_of(int number, const Fd& fd) {
+  if (::dup2(fd.get(), number) < 0) throw_errno("replace a descriptor");
 }
 
 fs::path path_for_others(const fs::path& path) {

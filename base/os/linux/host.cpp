@@ -92,6 +92,16 @@ void hide_from_command_line(std::string_view secret) {
   }
 }
 
+void rename_in_command_line(std::string_view word, std::string_view replacement) {
+  for (char* argument : own_arguments) {
+    if (argument == word) replacement.copy(argument, word.size());
+  }
+}
+
+bool has_other_threads() {
+  return list_folder("/proc/self/task").size() > 1;
+}
+
 void prepare_process(std::span<char*> arguments) {
   own_arguments = arguments;
   std::signal(SIGPIPE, SIG_IGN);

@@ -70,6 +70,23 @@ class SpawnOptions {
   std::vector<Fd> copies_;
 };
 
+/// After drop_privileges() the real user is nobody's, and a child would be refused whatever it tests with access().
+class AsEffectiveUser {
+ public:
+  AsEffectiveUser() { become(::geteuid()); }
+  AsEffectiveUser(const AsEffectiveUser&) = delete;
+  ~AsEffectiveUser() { become(real_user_); }
+
+ private:
+  static void become(uid_t user) {
+    const int earlier_error = errno;
+    if (::getuid() != user && ::setresuid(user, -1, -1) != 0) std::abort();
+    errno = earlier_error;
+  }
+
+  uid_t real_user_ = ::getuid();
+};
+
 /// A command's three streams, in memory.
 class Capture {
  public:
@@ -114,8 +131,11 @@ Process Process::spawn(const Loop& loop, const ProcessSpec& spec) {
   const CStringArray arguments(spec.arguments);
   const CStringArray environment(spec.environment);
   pid_t pid = 0;
-  errno = ::posix_spawnp(&pid, spec.program.c_str(), &options.actions, &options.attributes, arguments.get(),
-                         environment.get());
+  {
+    const AsEffectiveUser as_user;
+    errno = ::posix_spawnp(&pid, spec.program.c_str(), &options.actions, &options.attributes, arguments.get(),
+                           environment.get());
+  }
   if (errno != 0) throw_errno("start " + spec.program.string());
   return {loop, pid};
 }

@@ -50,19 +50,20 @@ void install_launcher(const fs::path& folder) {
   }
 }
 
-Task<> HelperExecutor::start(container::Engine* engine, std::string container_id, Fd listening, int hub_port) {
+Task<> HelperExecutor::start(container::Engine* engine, std::string container_id, Fd listening,
+                             std::vector<int> ports) {
   AsyncFd listener(loop_, std::move(listening));
-  StepCommand command{.program = helper_program,
-                      .arguments = {"serve", fmt::format("{}/socket", helper_mount), std::to_string(hub_port)}};
+  StepCommand command{.program = helper_program, .arguments = {"serve", fmt::format("{}/socket", helper_mount)}};
+  for (const int port : ports) command.arguments.push_back(std::to_string(port));
   Exec exec = co_await start_exec(engine, std::move(container_id), std::move(command));
   exec_ = std::move(exec.output);
   std::string complaint;
-  Task<bool> waiting = race(await_greeting(&listener, hub_port), read_complaint(exec_.get(), &complaint));
+  Task<bool> waiting = race(await_greeting(&listener), read_complaint(exec_.get(), &complaint));
   co_await with_timeout(std::move(waiting), greeting_limit);
   if (!helper_) throw Error(complaint.empty() ? "it does not answer" : std::string(trim(complaint)));
 }
 
-Task<> HelperExecutor::await_greeting(AsyncFd* listener, int hub_port) {
+Task<> HelperExecutor::await_greeting(AsyncFd* listener) {
   Fd accepted = co_await accept_connection(listener);
   AsyncFd helper(loop_, std::move(accepted));
   co_await helper.readable();
@@ -77,15 +78,17 @@ Task<> HelperExecutor::await_greeting(AsyncFd* listener, int hub_port) {
   for (const std::string_view entry : entries) {
     if (const auto pair = split_once(entry, "=")) environment_[std::string(pair->first)] = pair->second;
   }
-  if (files.size() > 1) relays_.spawn_isolated("the relay to the hub", relay_to_hub(std::move(files[1]), hub_port));
+  for (Fd& listening : std::span(files).subspan(1))
+    relays_.spawn_isolated("a relay to the host", relay_to_host(std::move(listening)));
   helper_ = std::move(helper);
 }
 
-Task<> HelperExecutor::relay_to_hub(Fd listening, int hub_port) {
+Task<> HelperExecutor::relay_to_host(Fd listening) {
+  const int port = own_endpoint(listening.get()).port;
   AsyncFd listener(loop_, std::move(listening));
   for (;;) {
     Fd accepted = co_await accept_connection(&listener);
-    relays_.spawn_isolated("the relay to the hub", relay_connection(std::move(accepted), hub_port));
+    relays_.spawn_isolated("a relay to the host", relay_connection(std::move(accepted), port));
   }
 }
 

@@ -14,10 +14,9 @@ class HelperExecutor final : public Executor {
  public:
   HelperExecutor(const Loop& loop, Graces graces) : loop_(loop), trees_(loop, graces), relays_(loop) {}
 
-  /// Starts the helper in a container that mounts its folder; `listening` is from install_helper(). With a `hub_port`,
-  /// that port of the container's loopback leads to the host's. Throws an Error that says why it cannot run there.
-  Task<> start(container::Engine* engine, std::string container_id, Fd listening, int hub_port);
-
+  /// Starts the helper in a container that mounts its folder; `listening` is from install_helper(). Those `ports` of
+  /// the container's loopback lead to the host's. Throws an Error that says why it cannot run there.
+  Task<> start(container::Engine* engine, std::string container_id, Fd listening, std::vector<int> ports);
   Task<int> run(StepCommand command, OutputSink* sink) override;
   Task<std::vector<std::string>> end_job() override;
 
@@ -26,8 +25,8 @@ class HelperExecutor final : public Executor {
   gid_t gid() const { return gid_; }
 
  private:
-  Task<> await_greeting(AsyncFd* listener, int hub_port);
-  Task<> relay_to_hub(Fd listening, int hub_port);
+  Task<> await_greeting(AsyncFd* listener);
+  Task<> relay_to_host(Fd listening);
 
   Loop loop_;
   std::optional<AsyncFd> helper_;

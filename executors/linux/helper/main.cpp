@@ -1,5 +1,5 @@
 // The step helper: a static program that stays in a job container, where it starts a keeper for each step.
-//   harrier-step serve SOCKET PORT
+//   harrier-step serve SOCKET [PORT...]
 //   harrier-step give-back FOLDER     gives all in FOLDER to the folder's owner
 // On the host it is one step's keeper. Its descriptors from 3 on are then the keeper's socket, the step's file, its v2
 // cgroup, and the `tasks` files of its v1 ones.
@@ -26,7 +26,7 @@
 namespace harrier::executors {
 namespace {
 
-/// The container's own loopback, which the worker relays to the hub.
+/// The container's own loopback, which the worker relays to the host's.
 int listen_on_loopback(int port) {
   const int listener = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
   const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
@@ -37,11 +37,14 @@ int listen_on_loopback(int port) {
   return -1;
 }
 
-bool greet(int worker, int port) {
-  const int files[]{::memfd_create("greeting", MFD_CLOEXEC), port != 0 ? listen_on_loopback(port) : -1};
+bool greet(int worker, std::span<char*> ports) {
+  std::vector<int> files{::memfd_create("greeting", MFD_CLOEXEC)};
+  for (const char* port : ports) {
+    if (const int listener = listen_on_loopback(std::atoi(port)); listener >= 0) files.push_back(listener);
+  }
   ::dprintf(files[0], "%u%c%u%c", ::getuid(), 0, ::getgid(), 0);
   for (char** variable = environ; *variable != nullptr; ++variable) ::dprintf(files[0], "%s%c", *variable, 0);
-  const bool sent = send_descriptors(worker, files, files[1] < 0 ? 1 : 2);
+  const bool sent = send_descriptors(worker, files.data(), static_cast<int>(files.size()));
   for (const int file : files) ::close(file);
   return sent;
 }
@@ -125,7 +128,7 @@ void start_step(const int (&files)[most_passed_descriptors]) {
   become_keeper(plan);
 }
 
-int serve(std::string_view path, int port) {
+int serve(std::string_view path, std::span<char*> ports) {
   // Its keepers are reaped by the kernel.
   std::signal(SIGCHLD, SIG_IGN);
   // The engine gives none, or the usual one, by its version.
@@ -133,7 +136,7 @@ int serve(std::string_view path, int port) {
   const int worker = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
-  if (::connect(worker, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 || !greet(worker, port)) {
+  if (::connect(worker, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 || !greet(worker, ports)) {
     std::perror("harrier-step cannot reach the worker");
     return 1;
   }
@@ -155,7 +158,7 @@ int give_back(const char* folder) {
 int main(int argc, char** argv) {
   if (argc > 0 && !std::string_view(argv[0]).ends_with("harrier-step")) return harrier::executors::launch(argv);
   const std::string_view command = argc > 1 ? argv[1] : "";
-  if (command == "serve" && argc == 4) return harrier::executors::serve(argv[2], std::atoi(argv[3]));
+  if (command == "serve" && argc >= 3) return harrier::executors::serve(argv[2], {argv + 3, argv + argc});
   if (command == "keep" && argc >= 5) harrier::executors::keep({argv + 2, argv + argc});
   if (command == "give-back" && argc == 3) return harrier::executors::give_back(argv[2]);
   std::fputs("harrier-step is for Harrier's own use\n", stderr);
