@@ -242,7 +242,9 @@ def hub_and_engine(*hub_flags: Any) -> Iterator[tuple[Any, Any, str]]:
             harrier = support.Harrier(Path(folder))
             harrier.environment["DOCKER_HOST"] = engine.host
             try:
-                hub = harrier.start_hub("--host-name", FAR_ADDRESS, *hub_flags, listen="127.0.0.1:443")
+                hub = harrier.start_hub(
+                    "--host-name", "127.0.0.1", "--host-name", FAR_ADDRESS, *hub_flags, listen="127.0.0.1:443"
+                )
                 yield harrier, hub, engine.debian
             finally:
                 for process in reversed(harrier.started):

@@ -1,5 +1,7 @@
 #include "protocol/service_client.hpp"
 
+#include "base/log.hpp"
+#include "base/net/url.hpp"
 #include "base/os/host.hpp"
 #include "base/text/json.hpp"
 #include "base/version.hpp"
@@ -36,6 +38,20 @@ HttpRequest json_request(std::string method, std::string url, const Json& body) 
     request.body = dump_json(body);
   }
   return request;
+}
+
+Task<> open_connection(HttpClient* http, std::string url) {
+  // libcurl keeps a connection only after a request. This one has no token, and any answer will do.
+  HttpRequest request{.method = "HEAD",
+                      .url = resolve_url(url, "/"),
+                      .timeout = std::chrono::seconds(10),
+                      .needs_new_connection = true};
+  request.headers.emplace_back("User-Agent", fmt::format("Harrier/{}", harrier_version()));
+  try {
+    co_await http->send(std::move(request));
+  } catch (const Error& error) {
+    log_debug("{}", error.what());
+  }
 }
 
 ServiceClient::ServiceClient(Connection connection, std::shared_ptr<Credential> credential)

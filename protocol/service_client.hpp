@@ -37,6 +37,9 @@ std::shared_ptr<Credential> fixed_credential(std::string authorization);
 /// A request with a JSON body, or with none if `body` is null, that asks for a JSON reply.
 HttpRequest json_request(std::string method, std::string url, const Json& body);
 
+/// Leaves one more connection to that URL's server open for later calls, if it can.
+Task<> open_connection(HttpClient* http, std::string url);
+
 /// Calls a service under one credential. Every failure is a ServiceError, whose text starts "cannot `attempt`".
 class ServiceClient {
  public:

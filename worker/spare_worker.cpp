@@ -5,26 +5,15 @@
 #include "base/os/host.hpp"
 #include "base/os/messages.hpp"
 #include "base/os/sockets.hpp"
-#include "base/version.hpp"
 #include "link/worker_link.hpp"
+#include "protocol/service_client.hpp"
 #include "worker/worker.hpp"
 
 namespace harrier::worker {
 namespace {
 
-/// A job begins with an update of its steps and with the logs of itself, its set-up, its first step and its end.
+/// A job begins with a renewal, an update of its steps, and the logs of itself, its set-up, its first step and its end.
 constexpr int spare_connections = 6;
-
-/// libcurl keeps a connection only after a request. This one has no token, and any answer will do.
-Task<> open_connection(HttpClient* http, std::string origin) {
-  HttpRequest request{.method = "HEAD", .url = std::move(origin), .timeout = std::chrono::seconds(10)};
-  request.headers.emplace_back("User-Agent", fmt::format("Harrier/{}", harrier_version()));
-  try {
-    co_await http->send(std::move(request));
-  } catch (const Error&) {
-    // The job opens its own.
-  }
-}
 
 /// Null if the daemon has gone.
 Task<std::unique_ptr<HttpClient>> wait_for_job(Message* job) {
@@ -35,7 +24,7 @@ Task<std::unique_ptr<HttpClient>> wait_for_job(Message* job) {
   std::unique_ptr<HttpClient> http = make_http_client(loop, {.private_ca_pem = server->words.at(0)});
   TaskGroup connecting(loop);
   for (int count = 0; count < spare_connections; ++count)
-    connecting.spawn(open_connection(http.get(), server->words.at(1)));
+    connecting.spawn(protocol::open_connection(http.get(), server->words.at(1)));
   std::optional<std::optional<Message>> received;
   co_await connecting.run(store_result(receive_message(&daemon), &received));
   if (!received || !*received) co_return nullptr;

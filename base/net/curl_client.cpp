@@ -172,6 +172,7 @@ class Transfer final : public ByteStream {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
       set(CURLOPT_POSTFIELDS, request_.body.data());
     }
+    if (request_.needs_new_connection) set(CURLOPT_FRESH_CONNECT, 1L);
     if (request_.method == "HEAD") set(CURLOPT_NOBODY, 1L);
     if (request_.method != "GET") set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
     set(CURLOPT_TIMEOUT_MS, static_cast<long>(request_.timeout.count()));

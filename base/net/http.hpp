@@ -47,6 +47,8 @@ struct HttpRequest {
   bool follow_redirects = false;
   /// If set, gets the body of a 2xx reply piece by piece, instead of HttpResponse::body. It may throw.
   std::function<void(std::string_view)> on_body;
+  /// It leaves the connections that are open to other requests.
+  bool needs_new_connection = false;
   /// In place of `body`.
   std::optional<BodySource> long_body;
 };

@@ -25,6 +25,8 @@ class Job {
   WallTime held_until;
   /// Set when the runner has renewed the job's lock, so that the worker need not wait for its own first renewal.
   Event renewed;
+  /// All that is left is to store its log and report it.
+  Event past_steps;
 };
 
 /// Where one runner's jobs run.

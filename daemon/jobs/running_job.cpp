@@ -175,6 +175,7 @@ Task<> RunningJob::announce_lock(Event* is_held) {
 
 Task<> RunningJob::follow_steps() {
   co_await worker_->past_steps.wait();
+  past_steps.set();
   for (ResourceManager* manager : managers_) manager->end_steps(place_);
 }
 

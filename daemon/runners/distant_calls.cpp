@@ -5,9 +5,14 @@
 
 namespace harrier::daemon {
 
-bool has_distant_server(const protocol::Connection& connection, const protocol::Registration& registration) {
-  return connection.http->is_distant(registration.broker_url.empty() ? registration.pipelines_url
-                                                                     : registration.broker_url);
+std::string distant_server_of(const protocol::Connection& connection, const protocol::Registration& registration) {
+  const std::string& url = registration.broker_url.empty() ? registration.pipelines_url : registration.broker_url;
+  return connection.http->is_distant(url) ? url : "";
+}
+
+Task<> prepare_next_poll(Event* past_steps, HttpClient* http, std::string url, TaskGroup* tasks) {
+  co_await past_steps->wait();
+  tasks->spawn(protocol::open_connection(http, std::move(url)));
 }
 
 Task<> acknowledge_aside(std::shared_ptr<protocol::Session> session, std::string request_id) {

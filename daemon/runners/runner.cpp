@@ -245,7 +245,7 @@ Task<> Runner::take_offer() {
 Task<> Runner::acquire(protocol::JobOffer offer) {
   const std::shared_ptr<protocol::Session> calls = session_.calls();
   // An ephemeral runner must hear whether its one job is gone.
-  if (!stored_.registration.ephemeral && has_distant_server(connection_, stored_.registration) &&
+  if (!stored_.registration.ephemeral && !distant_server_of(connection_, stored_.registration).empty() &&
       std::exchange(offer.should_acknowledge, false))
     tasks_.spawn_isolated("an acknowledgement", acknowledge_aside(calls, offer.request_id));
   std::string message;
@@ -332,6 +332,9 @@ Task<> Runner::see_job_out() {
   const Loop loop = co_await current_loop;
   TaskGroup holding(loop);
   holding.spawn(follow_hold());
+  if (std::string url = distant_server_of(connection_, stored_.registration);
+      !url.empty() && !stored_.registration.ephemeral)
+    holding.spawn(prepare_next_poll(&job_->past_steps, connection_.http, std::move(url), &tasks_));
   Task<> seeing = holding.run(job_->see_out(connection_, calls.get()));
   co_await std::move(seeing);
   job_.reset();

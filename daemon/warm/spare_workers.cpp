@@ -16,8 +16,7 @@ constexpr Duration spare_life = std::chrono::seconds(45);
 }  // namespace
 
 void SpareWorkers::want_after(const link::Assignment& assignment, const std::string& results_url) {
-  if (const std::optional<Url> url = Url::parse(results_url))
-    wishes_[assignment.spool_folder] = {assignment.ca_pem, url->origin()};
+  if (Url::parse(results_url)) wishes_[assignment.spool_folder] = {assignment.ca_pem, results_url};
 }
 
 void SpareWorkers::end_steps(const JobPlace& job) {
@@ -33,7 +32,7 @@ void SpareWorkers::end_steps(const JobPlace& job) {
         .descriptors = {other_end.get(), -1, -1, -1},
         .new_session = true};
     Process process = Process::spawn(loop_, spec);
-    send_message(own_end.get(), {{wish.mapped().ca_pem, wish.mapped().origin}});
+    send_message(own_end.get(), {{wish.mapped().ca_pem, wish.mapped().url}});
     spares_.emplace(job.folder.path(), Spare{std::move(process), std::move(own_end), wish.mapped().ca_pem, environment,
                                              SteadyClock::now()});
     started_.notify_all();

@@ -24,7 +24,7 @@ class SpareWorkers final : public ResourceManager {
  private:
   struct Wish {
     std::string ca_pem;
-    std::string origin;
+    std::string url;
   };
 
   struct Spare {

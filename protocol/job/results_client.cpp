@@ -14,7 +14,7 @@ constexpr std::string_view receiver = "twirp/results.services.receiver.Receiver/
 /// Azure takes 4 MiB in one append, and 100 MiB from this version of its API on.
 constexpr std::string_view large_append_version = "2022-11-02";
 constexpr std::size_t largest_old_append = 4 << 20;
-constexpr std::size_t largest_append = 16 * log_block_size;
+constexpr std::size_t largest_append = 48 * log_block_size;
 /// GitHub signs a URL for an hour.
 constexpr Duration signed_url_life = 30min;
 

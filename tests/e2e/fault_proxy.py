@@ -78,6 +78,10 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
+    def do_HEAD(self):
+        """It only opens a connection."""
+        self.wfile.write(Reply(404).encode())
+
     def forward(self):
         at_hub = self.server.owner.at_hub
         if self.call.method != "GET":

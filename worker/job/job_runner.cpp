@@ -68,7 +68,6 @@ class JobRunner {
     if (!is_set_up) co_await take_all_back(log);
     log->complete(is_set_up ? Conclusion::succeeded : contexts_.status());
     if (is_set_up) {
-      timeline_.expect_step(closing_id_);
       shells_.open(log);
       if (!value_or_empty(job_.message.endpoint_data, "GenerateIdTokenUrl").empty())
         co_await timeline_.wait_for_first_update();
@@ -152,6 +151,7 @@ class JobRunner {
     if (!containers_.uses_hooks()) fetches.spawn(warm_.checkout().prepare(log));
     fetches.spawn(steps_.prepare(&actions_, log));
     co_await fetches.join();
+    timeline_.expect_step(closing_id_);
     if (signals_.lock_held != nullptr) co_await signals_.lock_held->wait();
     conclude_setup(job_, *log);
   }

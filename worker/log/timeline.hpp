@@ -69,7 +69,7 @@ class Timeline {
            protocol::RetryPolicy policy = {});
 
   StepLog* add_step(protocol::StepReport report);
-  /// For a step that is sure to be added, and to have a log.
+  /// Asks now where the log of a step is to go, which may be yet to be added.
   void expect_step(const std::string& id) { uploader_.expect(uploader_.open_log(id)); }
   /// `copy` must outlive the last line.
   void copy_to(LogCopy* copy) { copy_ = copy; }

@@ -10,7 +10,7 @@ constexpr int calls_at_once_in_outage = 3;
 constexpr int logs_behind_quick_steps = 3;
 constexpr std::size_t logs_asked_ahead = 32;
 /// A block is as large as goes in this time, since all of it is sent again after a failure.
-constexpr Duration block_time = std::chrono::seconds(1);
+constexpr Duration block_time = std::chrono::seconds(5);
 /// A refusal may be a signature that has just expired, and each attempt gets a new one.
 constexpr int refusals_tolerated = 2;
 

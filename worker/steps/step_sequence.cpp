@@ -62,6 +62,7 @@ Task<> StepSequence::prepare(ActionLoader* actions, StepLog* setup_log) {
   setup_log->write("Prepare all required actions");
   co_await actions->load_remote(std::move(nodes), setup_log);
   list_steps();
+  if (!entries_.empty()) timeline_.expect_step(entries_.front().log->report().id);
 }
 
 StepLog* StepSequence::add_log(protocol::StepReport report) {
