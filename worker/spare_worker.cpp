@@ -42,6 +42,8 @@ Task<int> run_spare_worker() {
     put_in_place_of(number, job.files.at(number));
   job = {};
   rename_in_command_line(link::spare_worker_command, "worker");
+  // The look-up of a name may be stuck, and no supervisor can split off beside a thread.
+  if (has_other_threads()) restart_program();
   const int exit_code = co_await run_worker(std::move(http));
   co_return exit_code;
 }

@@ -274,8 +274,6 @@ Task<int> run_worker(std::unique_ptr<HttpClient> http) {
   }
   // By then this process is in the job's systemd scope, where its supervisor must be too.
   Fd daemon = co_await await_first_order();
-  // A look-up of a name may still be under way, and no process can split while it has a thread.
-  while (http && has_other_threads()) co_await sleep_for(1ms);
   supervisor::SupervisorProcess supervisor(loop, assignment);
   const auto worker =
       std::make_unique<Worker>(loop, std::move(assignment), std::move(daemon), &supervisor, std::move(http));

@@ -11,6 +11,8 @@ namespace harrier {
 std::size_t read_some(int fd, std::span<char> buffer);
 void rewind_file(int fd);
 std::uint64_t size_of_file(int fd);
+/// No other file of its disk has this one now, and it survives a renaming.
+std::uint64_t number_of_file(int fd);
 
 /// Keeps a folder in reach, whatever is mounted over it later. No descriptor if it cannot be reached now.
 Fd pin_folder(const fs::path& folder);

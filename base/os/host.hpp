@@ -31,6 +31,8 @@ void hide_from_command_line(std::string_view secret);
 /// Changes a word of this process's arguments, as `ps` shows them, to another of the same length.
 void rename_in_command_line(std::string_view word, std::string_view replacement);
 bool has_other_threads();
+/// Begins this program anew in this process, with the same arguments.
+[[noreturn]] void restart_program();
 /// Ignores SIGPIPE, lets children be waited for, and allows as many descriptors as the hard limit does.
 void prepare_process(std::span<char*> arguments);
 

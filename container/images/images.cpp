@@ -122,6 +122,10 @@ Task<> Images::provide(WantedImage image, Say say) {
   const Json details = co_await inspect(image.name);
   const bool present =
       details.is_object() && (image.platform.empty() || contains(image.platform, json_string(details, "Architecture")));
+  // The engine may have the image under no name, or another.
+  Json earlier_images;
+  if (options_.on_use && (!present || image.policy == PullPolicy::always))
+    earlier_images = co_await engine_->get("/images/json");
   // What a digest names cannot change.
   const bool is_pinned = image.policy == PullPolicy::newer && contains(image.name, "@");
   if (present && (is_pinned || image.policy == PullPolicy::missing || image.policy == PullPolicy::never)) {
@@ -135,7 +139,10 @@ Task<> Images::provide(WantedImage image, Say say) {
   state.done = true;
   if (!options_.on_use) co_return;
   const Json provided = co_await inspect(image.name);
-  options_.on_use({image.name, json_string(details, "Id"), json_string(provided, "Id")});
+  const std::string id = json_string(provided, "Id");
+  const auto is_it = [&id](const Json& each) { return json_string(each, "Id") == id; };
+  const bool was_here = std::any_of(earlier_images.begin(), earlier_images.end(), is_it);
+  options_.on_use({image.name, was_here ? id : json_string(details, "Id"), id});
 }
 
 Task<Json> Images::inspect(std::string name) {

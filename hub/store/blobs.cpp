@@ -2,6 +2,7 @@
 
 #include "base/crypto/crypto.hpp"
 #include "base/net/url.hpp"
+#include "base/os/descriptors.hpp"
 #include "base/text/encoding.hpp"
 
 namespace harrier::hub {
@@ -27,14 +28,15 @@ Refusal too_large(std::uint64_t limit) {
   return azure_refusal(413, "RequestBodyTooLarge", fmt::format("Only {} more bytes fit here.", limit));
 }
 
-/// From the size and both ends, where archives keep their checksums: a file's times change when it is used.
+/// A file's times change when it is used, and its number may once have been another's. So this also has both ends,
+/// where archives keep their checksums.
 std::string etag_of(const fs::path& path) {
   constexpr std::uint64_t end_bytes = 64 << 10;
   const Fd file = open_for_reading(path);
   const std::uint64_t size = fs::file_size(path);
   const std::string ends =
       read_at(file.get(), 0, end_bytes) + read_at(file.get(), size - std::min(size, end_bytes), end_bytes);
-  return fmt::format("\"{:x}-{}\"", size, hex_encode(sha256(ends)).substr(0, 32));
+  return fmt::format("\"{:x}-{:x}-{}\"", number_of_file(file.get()), size, hex_encode(sha256(ends)).substr(0, 32));
 }
 
 /// A request's body, on disk.

@@ -23,6 +23,11 @@ TEST(TeamKeys, WhatCanNeverWorkIsAnErrorWithItsLine) {
                  {"mount = [{ source = '/usr' }, { source = '/etc', path = '/usr/' }]", "two mounts"},
                  {"groups = ['no-such-group']", "there is no group"},
                  {"env = { 'A=B' = 'x' }", "a variable's name"},
+                 {"warm = { git = true }", "takes a size with its unit"},
+                 {"warm = { caches = '1G' }", "the nearest known key is 'cache'"},
+                 {"warm = { images = [''] }", "has no name"},
+                 {"warm = { images = ['a'], image_refresh = '1ms' }", "a second at least"},
+                 {"warm = { images = ['a'] }\ndocker = { enabled = false }", "needs Docker"},
                  {"env = { A = 1 }", "takes text"}}) {
     const std::string text = "[[pool]]\nname = 'p'\n" + line;
     const std::string error = testing::error_of([&text] { parse_config(text, "h.toml"); });

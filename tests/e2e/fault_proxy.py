@@ -25,6 +25,8 @@ class Reply:
     body: object = b""
     headers: dict = field(default_factory=dict)
     is_cut_in_half: bool = False
+    # What the hub has stated.
+    length: int = 0
 
     def encode(self):
         body = self.body if isinstance(self.body, bytes) else json.dumps(self.body).encode()
@@ -79,8 +81,10 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
     def do_HEAD(self):
-        """It only opens a connection."""
-        self.wfile.write(Reply(404).encode())
+        """No fault meets these, which only open a connection or describe a blob."""
+        self.call = Call(self.command, self.path, dict(self.headers), b"", self.connection)
+        reply = self.ask_hub() if self.path != "/" else Reply(404)
+        self.wfile.write(reply.encode().replace(b"Length: 0", b"Length: %d" % reply.length, 1))
 
     def forward(self):
         at_hub = self.server.owner.at_hub
@@ -105,7 +109,7 @@ class Handler(BaseHTTPRequestHandler):
         answer = self.upstream.getresponse()
         dropped = ("content-length", "transfer-encoding", "connection")
         headers = {name: value for name, value in answer.getheaders() if name.lower() not in dropped}
-        return Reply(answer.status, answer.read(), headers)
+        return Reply(answer.status, answer.read(), headers, length=int(answer.getheader("Content-Length", 0)))
 
     def wait_for_reply(self):
         if self.upstream.sock not in select.select([self.upstream.sock, self.connection], [], [])[0]:

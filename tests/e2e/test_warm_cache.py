@@ -1,7 +1,9 @@
 """The host's copies of cache entries, with GitHub's own @actions/cache. The server still decides what a job gets."""
 
 import shutil
+import time
 
+from fault_proxy import FaultProxy, HangUp
 from host_rig import OwnHost, said
 from support import needs_root, wait_for
 from warm_rig import FIXTURES, WarmHost, damage
@@ -124,3 +126,27 @@ def test_a_full_disk_costs_the_copy_and_not_the_entry(harrier):
     project = warm.project()
     assert save(project) == restore(project)
     assert warm.counts("cache") == (0, 1, 2)
+
+
+def test_a_restore_outlasts_a_lull_and_a_broken_connection(harrier, request):
+    troubles = ["broken", "lull"]
+
+    def trouble_the_second_piece(call, forward):
+        trouble = call.headers.get("Range", "").startswith("bytes=41") and troubles and troubles.pop()
+        if trouble == "lull":
+            time.sleep(7)
+        if trouble:
+            raise HangUp
+        return forward()
+
+    def through_proxy(hub):
+        proxy = FaultProxy(hub, harrier.scratch)
+        proxy.fault, proxy.folder = trouble_the_second_piece, hub.folder
+        request.addfinalizer(proxy.close)
+        return proxy
+
+    warm = WarmHost(harrier, COPIES, link=through_proxy)
+    project = warm.project()
+    saved = save(project)
+    warm.copies("cache/*/*")[0].unlink()
+    assert restore(project) == saved and not troubles

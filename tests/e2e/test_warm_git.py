@@ -55,7 +55,7 @@ def test_it_serves_a_job_container_of_any_user_and_a_path_with_any_letters(docke
     warm = WarmHost(harrier, MIRROR)
     project = warm.project()
     project.commit("weights", MEGABYTE)
-    steps = checkout(path="a b/$(c)'"), {"run": DESCRIBE, "working-directory": "a b/$(c)'"}
+    steps = checkout(path="a b/$(c)'"), {"run": "git status" + DESCRIBE, "working-directory": "a b/$(c)'"}
     outputs = [project.run(*steps, container={"image": docker.debian, "options": options}) for _ in range(2)]
     assert "1 MiB of git objects" in saved(outputs[1]) and "harrier" not in said(outputs[1], "state")
     assert warm.counts("git") == (1, 1, 0)

@@ -48,7 +48,12 @@ def test_a_listed_image_is_pulled_while_the_pool_is_idle_and_kept_fresh(docker, 
 def test_the_least_recently_used_of_harriers_own_images_go_and_no_others(docker, harrier):
     listed, older, newer, operators = (push(docker, f"warm-{name}", 5) for name in ("listed", "older", "newer", "own"))
     docker.pull(operators)
-    settings = f'warm = {{ images = {json.dumps([listed, operators])}, image_limit = "17M" }}'
+    # The operator has this one by its digest alone.
+    pinned = docker.pull(push(docker, "warm-pinned"))
+    (digest,) = docker.api("GET", f"/images/{pinned}/json")["RepoDigests"]
+    docker.api("DELETE", f"/images/{pinned}")
+    docker.pull(digest)
+    settings = f'warm = {{ images = {json.dumps([pinned, listed, operators])}, image_limit = "17M" }}'
     warm = WarmHost(harrier, settings)
     wait_for(lambda: id_of(docker, listed), "the pull")
     project = warm.project()
@@ -64,4 +69,4 @@ def test_the_least_recently_used_of_harriers_own_images_go_and_no_others(docker,
     pool = f'[[pool]]\nname = "p"\nlabels = ["x"]\n{settings}\n[disk]\nmin_free = "1000T"'
     harrier.start("serve", "--config", harrier.config(pool, warm.link))
     wait_for(lambda: not id_of(docker, listed) and not id_of(docker, newer), "the removal on a low disk")
-    assert id_of(docker, operators) and id_of(docker, "warm-tagged:latest") == kept
+    assert id_of(docker, pinned) and id_of(docker, operators) and id_of(docker, "warm-tagged:latest") == kept

@@ -38,10 +38,10 @@ def make_actions(scratch):
 
 
 class WarmHost:
-    def __init__(self, harrier, settings, runners=1, prepare="", tables=""):
+    def __init__(self, harrier, settings, runners=1, prepare="", tables="", link=None):
         self.harrier = harrier
         self.hub = harrier.start_hub("--actions", make_actions(harrier.scratch))
-        self.link = Distance(harrier, self.hub, 20)
+        self.link = link(self.hub) if link else Distance(harrier, self.hub, 20)
         tables = f'{JOB_USERS}[metrics]\nlisten = "127.0.0.1:0"\n{tables}'
         prepare = f"mount --bind {FIXTURES} {harrier.scratch}/toolkit\n{prepare}"
         self.host = OwnHost(harrier, self.link, f"{settings}\n{tables}", runners, prepare)
@@ -90,7 +90,11 @@ class Project:
         harrier = self.warm.harrier
         harrier.files += 1
         steps = [{"run": step} if isinstance(step, str) else step for step in steps]
-        job = {"runs-on": "x", "steps": [*steps, {"run": "find . -mindepth 1 -maxdepth 1 -exec rm -rf {} +", "if": "always()"}], **job}
+        job = {
+            "runs-on": "x",
+            "steps": [*steps, {"run": "find . -mindepth 1 -maxdepth 1 -exec rm -rf {} +", "if": "always()"}],
+            **job,
+        }
         (self.folder / f"{harrier.files}.yml").write_text(json.dumps({"on": "push", "jobs": {"build": job}}))
         return harrier.start("run", f"{harrier.files}.yml", *self.warm.hub.run_flags, cwd=self.folder)
 

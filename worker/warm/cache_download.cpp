@@ -9,7 +9,9 @@ using namespace std::chrono_literals;
 
 /// As many as actions/cache itself asks Azure for.
 constexpr std::size_t pieces_at_once = 8;
-constexpr int attempts_for_piece = 4;
+constexpr int attempts_for_piece = 6;
+/// The action gives up after five seconds of silence. So these bytes are held back, to be sent one a second in a lull.
+constexpr std::size_t reserve_size = 1024;
 
 class BlobSender {
  public:
@@ -18,16 +20,21 @@ class BlobSender {
       : blob_(std::move(blob)), exchange_(*exchange), http_(*http), store_(*store), count_(*count), fetches_(loop) {}
 
   Task<> run() {
-    Reply head{.headers = {{"Content-Type", "application/octet-stream"}}};
-    co_await exchange_.begin_reply(std::move(head), blob_.size);
-    if (exchange_.request().method == "HEAD") co_return;
+    if (exchange_.request().method == "HEAD") {
+      co_await pass("");
+      co_return;
+    }
     Fd copy;
     keep_going_after([&] { copy = store_.open(blob_.copy_name()); });
     if (copy) co_await send_copy(&copy);
     ++(sent_ == blob_.size ? count_.hits : count_.misses);
-    if (sent_ == blob_.size) co_return;
-    keep_going_after([&] { start_copy(copy); });
-    co_await fetches_.run(send_rest());
+    if (sent_ != blob_.size) {
+      keep_going_after([&] { start_copy(copy); });
+      co_await fetches_.run(send_rest());
+      if (writer_) keep_going_after([&] { writer_->keep(blob_); });
+    }
+    // Only now, since the job may end once it has these.
+    co_await exchange_.write(reserve_);
   }
 
  private:
@@ -54,7 +61,7 @@ class BlobSender {
     while (sent_ < blob_.size) {
       const std::optional<std::string> piece = read_copied_piece(*copy, blob_.size, sent_ / cache_piece_size);
       if (!piece) co_return;
-      co_await exchange_.write(*piece);
+      co_await pass(*piece);
       sent_ += piece->size();
       count_.saved_bytes += piece->size();
     }
@@ -80,22 +87,37 @@ class BlobSender {
     }
   }
 
-  /// As it comes: the action gives up after five seconds of silence.
+  Task<> pass(std::string_view bytes) {
+    if (!written_at_) {
+      Reply head{.headers = {{"Content-Type", "application/octet-stream"}}};
+      co_await exchange_.begin_reply(std::move(head), blob_.size);
+      written_at_ = SteadyClock::now();
+    }
+    reserve_ += bytes;
+    if (reserve_.size() > reserve_size) co_await write_from_reserve(reserve_.size() - reserve_size);
+  }
+
+  Task<> write_from_reserve(std::size_t count) {
+    const std::string_view bytes(reserve_.data(), count);
+    co_await exchange_.write(bytes);
+    reserve_.erase(0, count);
+    written_at_ = SteadyClock::now();
+  }
+
   Task<> pass_on(const Piece* piece) {
-    const std::size_t held_back = piece->size - 1;
-    for (std::size_t passed = 0; !piece->has_ended || passed < std::min(piece->bytes.size(), held_back);) {
-      const std::string_view fresh = std::string_view(piece->bytes).substr(0, held_back).substr(passed);
+    for (std::size_t passed = 0; !piece->has_ended || passed < piece->bytes.size();) {
+      const std::string_view fresh = std::string_view(piece->bytes).substr(passed);
       passed += fresh.size();
-      Task<> next = fresh.empty() ? progressed_.wait() : exchange_.write(fresh);
-      co_await std::move(next);
+      if (fresh.empty()) {
+        co_await progressed_.wait_for(1s);
+      } else {
+        co_await pass(fresh);
+      }
+      if (written_at_ && elapsed_since(*written_at_) >= 1s && reserve_.size() > 1) co_await write_from_reserve(1);
     }
     if (!piece->failure.empty()) throw Error("cannot fetch a cache entry: {}", piece->failure);
     sent_ += piece->size;
     if (writer_) keep_going_after([&] { writer_->add(piece->bytes); });
-    // Before the last byte, after which the job may end.
-    if (writer_ && sent_ == blob_.size) keep_going_after([&] { writer_->keep(blob_); });
-    const std::string_view last = std::string_view(piece->bytes).substr(held_back);
-    co_await exchange_.write(last);
   }
 
   Task<> fetch(Piece* piece) {
@@ -142,6 +164,9 @@ class BlobSender {
   link::WarmStore& store_;
   link::WarmCount& count_;
   std::uint64_t sent_ = 0;
+  std::string reserve_;
+  /// Absent until the reply has begun.
+  std::optional<SteadyClock::time_point> written_at_;
   std::optional<CacheCopyWriter> writer_;
   std::deque<Piece> pieces_;
   Notifier progressed_;
@@ -156,7 +181,7 @@ Task<std::optional<CacheBlob>> describe_blob(HttpClient* http, std::string url) 
     HttpRequest request{.method = "HEAD", .url = url, .timeout = 20s, .on_body = [](std::string_view) {}};
     const HttpResponse reply = co_await http->send(std::move(request));
     const std::int64_t size = parse_integer(reply.header("Content-Length")).value_or(0);
-    if (reply.ok() && size > 0 && iequals(reply.header("Accept-Ranges"), "bytes"))
+    if (reply.ok() && size > 0 && !reply.header("ETag").empty() && iequals(reply.header("Accept-Ranges"), "bytes"))
       blob = CacheBlob{std::move(url), reply.header("ETag"), static_cast<std::uint64_t>(size)};
   } catch (const Error& error) {
     log_debug("{}", error.what());

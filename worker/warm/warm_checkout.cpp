@@ -12,7 +12,11 @@ namespace harrier::worker {
 namespace {
 
 constexpr Duration longest_fetch = std::chrono::hours(1);
-constexpr std::string_view placing_script = R"sh(mkdir -p "$2" && test -z "$(ls -A "$2")" && mv "$1" "$2/.git")sh";
+/// Git refuses a repository of another user's, also to root.
+constexpr std::string_view placing_script = R"sh(
+mkdir -p "$2" && test -z "$(ls -A "$2")" || exit
+test -O "$1" || chown -R "$(id -u):$(id -g)" "$1" || exit
+mv "$1" "$2/.git")sh";
 
 bool is_sha1(std::string_view text) {
   return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
@@ -44,12 +48,13 @@ std::optional<WarmCheckout::Wish> WarmCheckout::wish_of(const workflow::Value& i
   if (iequals(input("lfs"), "true") || (!repository.empty() && repository != github["repository"].string()))
     return std::nullopt;
   const std::string ref = input("ref");
-  const bool is_events = ref.empty() || ref == github["ref"].string() || ref == github["ref_name"].string() ||
-                         ref == github["head_ref"].string();
+  const bool is_events = ref.empty() || ref == github["ref"].string() || ref == github["ref_name"].string();
   const std::string depth = input("fetch-depth");
   Wish wish{is_events ? github["sha"].string() : ref, depth == "0",
             (job_.folders.workspace / input("path") / "").lexically_normal().parent_path()};
   if (!is_sha1(wish.commit) || !is_within(wish.folder, job_.folders.workspace)) return std::nullopt;
+  // Only with a depth does git ask the server for a commit that it has.
+  if (wish.has_history && wish.commit != github["sha"].string()) return std::nullopt;
   return wish;
 }
 

@@ -29,6 +29,12 @@ std::uint64_t size_of_file(int fd) {
   return status.st_size;
 }
 
+std::uint64_t number_of_file(int fd) {
+  struct stat status{};
+  if (::fstat(fd, &status) != 0) throw_errno("examine a file");
+  return status.st_ino;
+}
+
 Fd pin_folder(const fs::path& folder) {
   return Fd(::open(folder.c_str(), O_PATH | O_CLOEXEC));
 }

@@ -102,6 +102,12 @@ bool has_other_threads() {
   return list_folder("/proc/self/task").size() > 1;
 }
 
+void restart_program() {
+  // The array goes on to a null pointer, as main() got it.
+  ::execv(own_executable().c_str(), own_arguments.data());
+  throw_errno("start this program again");
+}
+
 void prepare_process(std::span<char*> arguments) {
   own_arguments = arguments;
   std::signal(SIGPIPE, SIG_IGN);
