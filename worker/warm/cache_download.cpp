@@ -57,13 +57,18 @@ class BlobSender {
     }
   }
 
+  /// Each piece is read and checked while the one before it is sent.
   Task<> send_copy(const Fd* copy) {
-    while (sent_ < blob_.size) {
-      const std::optional<std::string> piece = read_copied_piece(*copy, blob_.size, sent_ / cache_piece_size);
-      if (!piece) co_return;
-      co_await pass(*piece);
-      sent_ += piece->size();
-      count_.saved_bytes += piece->size();
+    for (std::optional<std::string> next = ""; next && sent_ < blob_.size;) {
+      const std::string piece = *std::exchange(next, std::nullopt);
+      sent_ += piece.size();
+      count_.saved_bytes += piece.size();
+      const auto read = [&](const std::stop_token&) {
+        next = read_copied_piece(*copy, blob_.size, sent_ / cache_piece_size);
+      };
+      if (sent_ < blob_.size) fetches_.spawn(run_blocking(read));
+      if (!piece.empty()) fetches_.spawn(pass(piece));
+      co_await fetches_.join();
     }
   }
 
@@ -92,6 +97,12 @@ class BlobSender {
       Reply head{.headers = {{"Content-Type", "application/octet-stream"}}};
       co_await exchange_.begin_reply(std::move(head), blob_.size);
       written_at_ = SteadyClock::now();
+    }
+    if (bytes.size() > reserve_size) {
+      co_await write_from_reserve(reserve_.size());
+      const std::string_view most = bytes.substr(0, bytes.size() - reserve_size);
+      co_await exchange_.write(most);
+      bytes.remove_prefix(most.size());
     }
     reserve_ += bytes;
     if (reserve_.size() > reserve_size) co_await write_from_reserve(reserve_.size() - reserve_size);

@@ -16,6 +16,13 @@ constexpr std::size_t most_packs = 16;
 /// Of a mirror without history: the latest commits, as of so many branches.
 constexpr std::size_t most_tips = 16;
 constexpr int first_pack_descriptor = 3;
+/// Without a ref, git would not tell the server what it has.
+constexpr std::string_view seed_ref = "refs/harrier-seed";
+/// And without this one it would warn of a commit that is left behind.
+constexpr std::string_view empty_ref = "refs/harrier-empty";
+constexpr std::string_view empty_commit =
+    "tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904\n"
+    "author Harrier <> 0 +0000\ncommitter Harrier <> 0 +0000\n\nAn empty workspace\n";
 constexpr std::array pack_extensions{".pack", ".idx"};
 
 /// Jobs that fetch at once each write one, and the last stands. Any is whole, since it names its own packs.
@@ -175,7 +182,12 @@ class SeedMaker {
     words = {"remote", "add", "origin", order_.url};
     co_await git(seed_, words);
     write_file(seed_ / "packed-refs", refs);
-    write_file(seed_ / "HEAD", order_.commit + '\n');
+    words = {"hash-object", "-w", "-t", "commit", "--stdin"};
+    const std::string empty = co_await git(seed_, words, std::string(empty_commit));
+    write_file(seed_ / "HEAD", empty);
+    write_file(seed_ / empty_ref, empty);
+    outcome_.scaffolding = {std::string(seed_ref), std::string(empty_ref), "ORIG_HEAD", "logs/HEAD",
+                            fmt::format("objects/{}/{}", empty.substr(0, 2), trim(empty).substr(2))};
     write_file(seed_ / seed_ref, order_.commit + '\n');
     if (!order_.has_history) write_file(seed_ / "shallow", order_.commit + '\n');
   }

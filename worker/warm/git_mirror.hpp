@@ -24,15 +24,14 @@ struct SeedOrder {
 
 struct SeedOutcome {
   std::uint64_t saved_bytes = 0;
+  /// The paths in the seed that an ordinary checkout would not leave.
+  std::vector<std::string> scaffolding;
   /// What went wrong with the mirror. The seed is sound all the same.
   std::vector<std::string> troubles;
 };
 
-/// The only ref of a seed that a checkout would not make. Without one, git would not tell the server what it has.
-inline constexpr std::string_view seed_ref = "refs/harrier-seed";
-
-/// Fetches what the mirror lacks, and makes a repository whose HEAD is the commit and which has no files checked out.
-/// Throws Error.
+/// Fetches what the mirror lacks, and makes a repository that has the commit. Its HEAD is an empty commit, since the
+/// action resets to HEAD before it fetches. Throws Error.
 Task<SeedOutcome> make_seed(link::WarmStore* mirror, SeedOrder order);
 
 }  // namespace harrier::worker

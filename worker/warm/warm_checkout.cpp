@@ -6,7 +6,6 @@
 #include "base/os/host.hpp"
 #include "base/os/process.hpp"
 #include "protocol/job/launch_client.hpp"
-#include "worker/warm/git_mirror.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -48,7 +47,8 @@ std::optional<WarmCheckout::Wish> WarmCheckout::wish_of(const workflow::Value& i
   if (iequals(input("lfs"), "true") || (!repository.empty() && repository != github["repository"].string()))
     return std::nullopt;
   const std::string ref = input("ref");
-  const bool is_events = ref.empty() || ref == github["ref"].string() || ref == github["ref_name"].string();
+  const bool is_events = ref.empty() || ref == github["ref"].string() || ref == github["ref_name"].string() ||
+                         ref == github["head_ref"].string();
   const std::string depth = input("fetch-depth");
   Wish wish{is_events ? github["sha"].string() : ref, depth == "0",
             (job_.folders.workspace / input("path") / "").lexically_normal().parent_path()};
@@ -123,7 +123,7 @@ Task<> WarmCheckout::prepare(StepLog* log) {
     Task<std::optional<SeedOutcome>> making = with_timeout(make_seed(&mirror_, std::move(order)), longest_fetch);
     const std::optional<SeedOutcome> outcome = co_await std::move(making);
     if (!outcome) throw Error("the fetch took more than {}", format_duration(longest_fetch));
-    saved_bytes_ = outcome->saved_bytes;
+    seed_ = *outcome;
     count_.faults += outcome->troubles.size();
     for (const std::string& trouble : outcome->troubles) log->write("The git mirror: " + trouble);
   } catch (const Error& error) {
@@ -157,14 +157,14 @@ Task<bool> WarmCheckout::begin(const StepRun* run, executors::Executor* executor
     co_return false;
   bool is_placed = wish_of(run->inputs) == wish_;
   if (is_placed) is_placed = co_await run_script(run, executor, std::string(placing_script));
-  const bool is_hit = is_placed && saved_bytes_ != 0;
+  const bool is_hit = is_placed && seed_.saved_bytes != 0;
   ++(is_hit ? count_.hits : count_.misses);
-  if (is_hit) count_.saved_bytes += saved_bytes_;
+  if (is_hit) count_.saved_bytes += seed_.saved_bytes;
   co_return is_placed;
 }
 
 Task<> WarmCheckout::finish(const StepRun* run, executors::Executor* executor) {
-  std::string script = fmt::format(R"(rm -f "$2/.git/{}")", seed_ref);
+  std::string script = R"(cd "$2/.git" && rm -f )" + join(seed_.scaffolding, " ");
   co_await run_script(run, executor, std::move(script));
 }
 

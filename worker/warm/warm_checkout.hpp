@@ -2,6 +2,7 @@
 
 #include "executors/executor.hpp"
 #include "worker/steps/step_run.hpp"
+#include "worker/warm/git_mirror.hpp"
 
 namespace harrier::worker {
 
@@ -44,7 +45,7 @@ class WarmCheckout {
   /// The step that the seed is for; empty if there is no seed.
   std::string step_id_;
   Wish wish_;
-  std::uint64_t saved_bytes_ = 0;
+  SeedOutcome seed_;
 };
 
 }  // namespace harrier::worker

@@ -73,7 +73,7 @@ Task<> AsyncFd::write(std::string bytes) {
 }
 
 Task<> relay(AsyncFd* from, AsyncFd* to) {
-  std::string piece(64 << 10, '\0');
+  std::string piece(256 << 10, '\0');
   try {
     for (;;) {
       const std::size_t size = co_await from->read(piece);
