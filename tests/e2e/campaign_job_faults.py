@@ -1,5 +1,6 @@
 """What jobs do to their runners. Each takes the rig, and returns the batch of jobs that did it."""
 
+import json
 import os
 import signal
 
@@ -54,10 +55,11 @@ def slow_matcher(rig):
     # A second of processor time must stay well within the job's lock.
     rig.set_speed(5)
     jobs = with_extras(rig, "true")
-    matcher = '{"problemMatcher":[{"owner":"m","pattern":[{"regexp":"x? ?(.+):([0-9]+): (.*)","message":3}]}]}'
+    pattern = {"regexp": "(?:ERROR|FAILED)? ?(.+):([0-9]+): (.*)", "message": 3}
+    matcher = json.dumps({"problemMatcher": [{"owner": "m", "pattern": [pattern]}]})
     for job in jobs[:2]:
         job.extra = f"""echo '{matcher}' > "$RUNNER_TEMP/m"; echo "::add-matcher::$RUNNER_TEMP/m"
-            seq -f '"k%.0f":[1,2],' 30000 | tr -d '\\n'; echo ' done'"""
+            seq -f '"k%.0f":[1,2],' 100000 | tr -d '\\n'; echo ' done'"""
         job.may_end_as = {"success": "takes too long"}
     return rig.submit(jobs)
 

@@ -49,7 +49,7 @@ scale_set = "set-{edition}"
 runners = 1
 devices = 1
 """
-# The first half of its lines comes before the batch's gate.
+# The first half of its lines comes before the batch's gate. A container's root may read all in its workspace.
 SCRIPT = """
 lines() {
   busybox awk "BEGIN { for (n = $1; n <= $2; n++) printf \\"line %090d %s\\\\n\\", n, ENVIRON[\\"KEY\\"] }"
@@ -61,7 +61,7 @@ if [ -n "$HARRIER_DEVICES" ]; then
   exec 9< "../$HARRIER_DEVICES"
   flock -n 9 || touch "$NAME.shared"
 fi
-cat "$GITHUB_WORKSPACE/data/private" 2> /dev/null || true
+[ "$UID" = 0 ] || cat "$GITHUB_WORKSPACE/data/private" 2> /dev/null || true
 lines 1 $((LINES / 2))
 touch "$NAME.waits"
 until [ -e gate ]; do sleep 0.05; done
@@ -161,6 +161,7 @@ class Rig:
         self.proxy = FaultProxy(self.hub, harrier.scratch)
         self.host = FakeHost(harrier).add_nvidia(4)
         self.change_config()
+        harrier.state = self.engine.mounts / harrier.scratch.name
         harrier.state.mkdir()
         subprocess.run(
             ["mount", "-t", "tmpfs", "-o", "size=200m,nr_inodes=20000,mode=755", "none", harrier.state], check=True

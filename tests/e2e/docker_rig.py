@@ -82,6 +82,10 @@ class Engine:
         self.folder.chmod(0o755)
         self.socket = self.folder / "engine.sock"
         self.host = f"unix://{self.socket}"
+        # What a test mounts in here later reaches the engine too.
+        self.mounts = self.folder / "mounts"
+        self.mounts.mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "--make-shared", "none", self.mounts], check=True)
         self.write_registry_files()
         environment = {
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin:" + os.environ["PATH"],
@@ -190,6 +194,7 @@ class Engine:
             os.kill(int(first), 9)
         self.process.wait(PATIENCE)
         remove_cgroups(self.folder.name)
+        subprocess.run(["umount", "--lazy", self.mounts], check=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @contextlib.contextmanager
