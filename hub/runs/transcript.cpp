@@ -169,6 +169,8 @@ void Transcript::show_log(Step& step) {
 
 void Transcript::show_log_line(Step& step, std::string_view line) {
   ++step.lines_read;
+  // A runner on Windows stores CRLF, and feeds the line without it.
+  if (line.ends_with('\r')) line.remove_suffix(1);
   const std::string_view text = without_timestamp(line);
   const bool was_shown = !step.ahead.empty() && (feed_ == Feed::exact || step.ahead.front() == hash_of(text) ||
                                                  step.ahead.front() == hash_of(line));

@@ -138,6 +138,14 @@ TEST(Transcript, MakesUpForTheEmptyLinesThatTheOfficialRunnerLeavesOut) {
   EXPECT_EQ(runner.shown, "a\nb\n\nc\n");
 }
 
+TEST(Transcript, ShowsALogWithCrLfOnce) {
+  Reporter runner(Feed::with_holes);
+  runner.update(1, State::running);
+  runner.feed(1, 1, {"a", "b"});
+  runner.store_whole(1, {"a\r", "b\r", "c\r"});
+  EXPECT_EQ(runner.shown, "a\nb\nc\n");
+}
+
 TEST(Transcript, DistrustsAFullMessageOfTheOfficialRunner) {
   Lines all;
   for (int number = 1; number <= 150; ++number) all.push_back(std::to_string(number));
