@@ -10,9 +10,6 @@ namespace {
 
 constexpr std::chrono::hours url_time{1};
 constexpr std::size_t piece_bytes = 256 << 10;
-/// As at Azure, which took less before the version of its API that is checked for.
-constexpr std::size_t max_old_appended_bytes = 4 << 20;
-constexpr std::size_t max_appended_bytes = 100 << 20;
 constexpr std::size_t max_blocks = 50'000;
 
 Refusal azure_refusal(int status, const std::string& code, std::string_view message) {
@@ -106,16 +103,19 @@ void seal(Blob& blob) {
   blob.output.close();
 }
 
-void append_block(Blob& blob, const Call& call, std::string_view block, Reply& reply) {
+/// As at Azure, which took less before this version of its API.
+std::uint64_t largest_append(const Call& call) {
+  const std::string version = call.header("x-ms-version");
+  return !version.empty() && version < "2022-11-02" ? 4 << 20 : 100 << 20;
+}
+
+void append_block(Blob& blob, const Call& call, const Upload& block, Reply& reply) {
   check_appendable(blob, call);
   if (blob.sealed) throw azure_refusal(409, "BlobIsSealed", "The blob is sealed, and cannot be changed.");
-  if (block.empty()) throw azure_refusal(400, "InvalidHeaderValue", "A block cannot be empty.");
-  if (blob.length + block.size() > blob.limit) throw too_large(blob.limit - blob.length);
+  if (block.length == 0) throw azure_refusal(400, "InvalidHeaderValue", "A block cannot be empty.");
+  if (blob.length + block.length > blob.limit) throw too_large(blob.limit - blob.length);
   reply.headers["x-ms-blob-append-offset"] = std::to_string(blob.length);
-  const std::string_view text = blob.is_log ? strip_bom(block) : block;
-  write_at(blob.output.get(), blob.file_size, text);
-  blob.file_size += text.size();
-  blob.length += block.size();
+  append_upload(blob, block);
   if (call.query("seal") == "true") seal(blob);
 }
 
@@ -273,17 +273,14 @@ Task<> Blobs::put(Call* call) {
     seal(*blob);
     reply.status = 200;
     reply.headers["x-ms-blob-sealed"] = "true";
-  } else if (operation == "appendblock") {
-    const std::string version = call->header("x-ms-version");
-    const bool is_old = !version.empty() && version < "2022-11-02";
-    const std::string block = co_await call->exchange->read_body(is_old ? max_old_appended_bytes : max_appended_bytes);
-    append_block(*blob, *call, block, reply);
-  } else if (operation.empty() || operation == "block") {
+  } else if (operation.empty() || operation == "block" || operation == "appendblock") {
     // The blob changes only once the whole body is here, so a request that breaks off leaves nothing of itself.
     Upload upload{.file = storage_.temporary()};
     const Fd file = open_for_writing(upload.file.path());
-    upload.length = co_await receive_body(call->exchange, file.get(), 0, blob->limit);
+    const std::uint64_t limit = operation == "appendblock" ? largest_append(*call) : blob->limit;
+    upload.length = co_await receive_body(call->exchange, file.get(), 0, limit);
     if (operation.empty()) put_blob(*blob, *call, upload);
+    if (operation == "appendblock") append_block(*blob, *call, upload, reply);
     if (operation == "block") stage_block(*blob, *call, std::move(upload));
   } else {
     throw azure_refusal(400, "InvalidQueryParameterValue", "comp names no operation that the hub has.");

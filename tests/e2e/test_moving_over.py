@@ -157,7 +157,8 @@ def test_root_follows_no_link_in_the_place_of_the_work_folder(harrier, hub):
     assert list(work.glob("_temp/job/*.sh"))
     os.kill(old.host.worker_pid(), signal.SIGKILL)
     assert job.wait() == 1
-    wait_for(lambda: not (work / "_temp").exists(), "the lost job's scripts to go")
+    harrier.wait_for_states("idle")
+    assert not (work / "_temp").exists()
 
     shutil.rmtree(work)
     work.symlink_to(old.home)
