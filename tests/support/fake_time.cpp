@@ -15,9 +15,9 @@ namespace {
 
 using std::chrono::nanoseconds;
 
-bool is_faked = false;
+std::atomic<bool> is_faked = false;
 nanoseconds jumped_in_test{};
-std::atomic<std::int64_t> clock_offset = 0;
+std::atomic<std::int64_t> fake_nanoseconds = 0;
 /// The event loop has one timer of the kernel's.
 int loop_timer = -1;
 harrier::SteadyClock::time_point loop_timer_due;
@@ -33,7 +33,7 @@ int wait_for_events(int set, epoll_event* events, int most, int milliseconds) {
 
 void jump_to_timer() {
   const nanoseconds step = std::max(nanoseconds(), nanoseconds(loop_timer_due - harrier::SteadyClock::now()));
-  clock_offset += step.count();
+  fake_nanoseconds += step.count();
   if ((jumped_in_test += step) > std::chrono::years(10)) {
     std::fputs("the test waits for ever\n", stderr);
     std::abort();
@@ -45,9 +45,9 @@ void jump_to_timer() {
 }  // namespace
 
 int clock_gettime(clockid_t clock, timespec* now) noexcept {
-  if (::syscall(SYS_clock_gettime, clock, now) != 0) return -1;
-  if (clock != CLOCK_MONOTONIC) return 0;
-  const std::int64_t total = now->tv_sec * std::nano::den + now->tv_nsec + clock_offset;
+  if (!is_faked || clock != CLOCK_MONOTONIC) return static_cast<int>(::syscall(SYS_clock_gettime, clock, now));
+  // No two readings are the same, so timers of one length keep their order.
+  const std::int64_t total = fake_nanoseconds += 1000;
   *now = {total / std::nano::den, total % std::nano::den};
   return 0;
 }
@@ -66,9 +66,11 @@ int epoll_wait(int set, epoll_event* events, int most, int milliseconds) {
     // First, since a thread tells the loop of its end before it is gone.
     const bool is_alone = has_one_thread();
     if (const int ready = wait_for_events(set, events, most, is_alone ? 0 : 1); ready != 0) return ready;
-    if (!is_alone) continue;
-    jump_to_timer();
-    break;
+    if (is_alone) {
+      jump_to_timer();
+      break;
+    }
+    fake_nanoseconds += nanoseconds(std::chrono::milliseconds(1)).count();
   }
   return wait_for_events(set, events, most, milliseconds);
 }
@@ -76,14 +78,13 @@ int epoll_wait(int set, epoll_event* events, int most, int milliseconds) {
 namespace harrier::testing {
 
 FakeTime::FakeTime() {
+  fake_nanoseconds = nanoseconds(start_.time_since_epoch()).count();
   is_faked = true;
   jumped_in_test = {};
 }
 
 FakeTime::~FakeTime() {
   is_faked = false;
-  // So that the test is reported with the time that it really took.
-  clock_offset = 0;
 }
 
 }  // namespace harrier::testing
