@@ -14,6 +14,7 @@ DESCRIBE = """
 git() { command git -c safe.directory='*' "$@"; }
 git fsck --full --no-dangling; test -z "$(git status --porcelain)"; test ! -e .git/objects/info/alternates
 echo "state=$(git for-each-ref; git symbolic-ref HEAD; git rev-list HEAD; cat .git/shallow; git ls-files)" | xargs
+echo "settings=$(git config --local --name-only --list | sort | xargs)"
 echo "objects=$(git cat-file --batch-all-objects --batch-check='%(objectname)' | xargs)"
 """
 
@@ -42,9 +43,8 @@ def test_a_later_checkout_fetches_only_what_is_new_and_ends_as_an_ordinary_one(h
     # Its folder is not empty, so this one goes the ordinary way.
     ordinary = project.run("touch .keep", checkout(fetch_depth=depth), "rm -f .keep", DESCRIBE)
     assert "Initializing" in ordinary
-    assert [said(output, name) for name in ("state", "objects")] == [
-        said(ordinary, name) for name in ("state", "objects")
-    ]
+    for name in "state", "settings", "objects":
+        assert said(output, name) == said(ordinary, name)
     assert warm.counts("git") == (1, 2, 0)
     assert 4 * MEGABYTE <= warm.metrics("warm_saved_bytes_total")["git"] < 5 * MEGABYTE
     assert not list(harrier.state.glob("work/*/*/.harrier-*"))

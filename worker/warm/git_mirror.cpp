@@ -15,6 +15,7 @@ constexpr int mirror_version = 1;
 constexpr std::size_t most_packs = 16;
 /// Of a mirror without history: the latest commits, as of so many branches.
 constexpr std::size_t most_tips = 16;
+constexpr int checkout_workers = 4;
 constexpr int first_pack_descriptor = 3;
 /// Without a ref, git would not tell the server what it has.
 constexpr std::string_view seed_ref = "refs/harrier-seed";
@@ -117,7 +118,7 @@ class SeedMaker {
   }
 
   /// Returns what it has printed.
-  Task<std::string> git(const fs::path& repository, std::vector<std::string> arguments, std::string input = {}) {
+  Task<std::string> git(fs::path repository, std::vector<std::string> arguments, std::string input = {}) {
     const Loop loop = co_await current_loop;
     const Fd in = open_memory_file(input);
     const Fd out = open_memory_file({});
@@ -180,6 +181,9 @@ class SeedMaker {
     std::vector<std::string> words{"init", "--quiet"};
     co_await git(seed_, words);
     words = {"remote", "add", "origin", order_.url};
+    co_await git(seed_, words);
+    // Writing the files is all that is left for the action, and git would do it on one core.
+    words = {"config", "checkout.workers", std::to_string(checkout_workers)};
     co_await git(seed_, words);
     write_file(seed_ / "packed-refs", refs);
     words = {"hash-object", "-w", "-t", "commit", "--stdin"};

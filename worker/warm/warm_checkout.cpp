@@ -164,7 +164,8 @@ Task<bool> WarmCheckout::begin(const StepRun* run, executors::Executor* executor
 }
 
 Task<> WarmCheckout::finish(const StepRun* run, executors::Executor* executor) {
-  std::string script = R"(cd "$2/.git" && rm -f )" + join(seed_.scaffolding, " ");
+  std::string script = R"(cd "$2/.git" && rm -f )" + join(seed_.scaffolding, " ") +
+                       " && git config --file config --remove-section checkout";
   co_await run_script(run, executor, std::move(script));
 }
 
