@@ -44,6 +44,8 @@ ephemeral = true
 [[pool]]
 name = "on-demand"
 labels = ["on-demand"]
+# With the label `gpu` it could take the job that is meant for another seat.
+hardware_labels = false
 on_demand = true
 scale_set = "set-{edition}"
 runners = 1
