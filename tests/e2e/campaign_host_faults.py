@@ -66,11 +66,14 @@ def killed_engine(rig):
     if rig.random.random() < 0.5:
         batch.open_gate()
     rig.pause(3)
-    for pid in processes_with("cmdline", f"dockerd\0--config-file\0{rig.engine.folder}"):
+    killed = []
+    for pid in processes_with("cmdline", f"--config-file\0{rig.engine.folder}"):
         # One may be a child that has not yet become another program.
         with contextlib.suppress(OSError):
             if Path(f"/proc/{pid}/comm").read_text() == "dockerd\n":
                 os.kill(pid, signal.SIGKILL)
+                killed.append(pid)
+    assert killed, "the engine's process was not found"
     batch.open_gate()
     rig.wait_for(batch.is_over, "the jobs")
     rig.engine.wait_until_ready()
