@@ -17,7 +17,9 @@ class Team:
         through_proxy = proxy.config(hub.folder / "token") if proxy else ""
         self.config = (gpus or harrier).config(through_proxy + pool, None if proxy else hub)
         self.serve()
-        wait_for(lambda: len(hub.runners()) >= runners or "on_demand" in settings, "the runners")
+        # Those of further pools too: they register in any order, and the hub fails a job that no runner can match.
+        expected = runners + settings.count("[[pool]]")
+        wait_for(lambda: len(hub.runners()) >= expected or "on_demand" in settings, "the runners")
 
     def serve(self):
         self.daemon = self.harrier.start("serve", "--config", self.config, env=self.env)
