@@ -22,9 +22,16 @@ std::atomic<std::int64_t> fake_nanoseconds = 0;
 int loop_timer = -1;
 harrier::SteadyClock::time_point loop_timer_due;
 
+#ifdef __SANITIZE_THREAD__
+/// It starts with the program's second thread, and stays.
+constexpr nlink_t sanitizer_threads = 1;
+#else
+constexpr nlink_t sanitizer_threads = 0;
+#endif
+
 bool has_one_thread() {
   struct stat tasks{};
-  return ::stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink <= 3;
+  return ::stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink <= 3 + sanitizer_threads;
 }
 
 int wait_for_events(int set, epoll_event* events, int most, int milliseconds) {
