@@ -1,6 +1,7 @@
 #include "daemon/runners/runner_admin.hpp"
 
 #include "base/log.hpp"
+#include "base/os/host.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/unicode.hpp"
 #include "daemon/service/systemd.hpp"

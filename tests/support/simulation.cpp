@@ -4,6 +4,8 @@
 
 #include <boost/asio/steady_timer.hpp>
 
+#include "base/error.hpp"
+
 namespace harrier::testing {
 namespace {
 

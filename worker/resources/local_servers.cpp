@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/os/ports.hpp"
 #include "base/os/process.hpp"

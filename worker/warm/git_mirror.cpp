@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/error.hpp"
 #include "base/os/descriptors.hpp"
 #include "base/os/process.hpp"
 #include "base/text/json.hpp"

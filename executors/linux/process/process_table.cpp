@@ -4,6 +4,8 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/os/files.hpp"
+#include "base/text/text.hpp"
 
 namespace harrier::executors {
 
