@@ -133,7 +133,9 @@ def test_the_common_paths_hide_no_home_of_a_user_named_runner(harrier, hub):
     old = OldHost(harrier, hub, "old")
     old.move_over(
         f"mkdir work; echo mine > work/notes; {install_tool(old.home / 'old/_work/_tool')}",
-        "mount -t tmpfs -o mode=755 none /home; cp -a . /home/runner; usermod --home /home/runner ci",
+        # `usermod` would refuse while another test's user, who may have the same number, has a process.
+        "mount -t tmpfs -o mode=755 none /home; cp -a . /home/runner\n"
+        f"sed -i 's|:{old.home}:|:/home/runner:|' /etc/passwd",
         "[isolation]\nsame_paths = true",
     )
     output = old.run('echo "had=$HOME $(cat ~/work/notes) $RUNNER_TOOL_CACHE"; $RUNNER_TOOL_CACHE/Tool/1.0/x64/tool')
