@@ -350,8 +350,9 @@ Task<> Runner::follow_hold() {
 
 Task<> Runner::follow_intake() {
   for (;;) {
-    co_await intake_.changed.wait();
+    // First, since the intake may have changed before this task began.
     reconsider_place();
+    co_await intake_.changed.wait();
   }
 }
 

@@ -1,3 +1,5 @@
+#include <boost/asio/post.hpp>
+
 #include "base/text/json.hpp"
 #include "tests/daemon/fake_host.hpp"
 
@@ -24,6 +26,22 @@ class RunnerLife : public ::testing::Test, public FakeHost {
     return listening(std::move(options));
   }
 };
+
+TEST(RunnerStart, ItHearsOfCapacityThatComesInAnyTurnOfTheLoop) {
+  for (int turns = 0; turns < 20; ++turns) {
+    FakeHost host;
+    host.set_capacity({0, "not checked yet", Capacity::Cause::in_use});
+    int left = turns;
+    std::function<void()> take_turn = [&] {
+      if (left-- == 0) return host.set_capacity({});
+      boost::asio::post(host.simulation.loop(), take_turn);
+    };
+    boost::asio::post(host.simulation.loop(), take_turn);
+    const Runner& runner = host.serve(host.stored());
+    host.pass(3s);
+    EXPECT_EQ(runner.phase(), RunnerPhase::polling) << turns;
+  }
+}
 
 TEST_F(RunnerLife, ItOpensPollsTakesAJobAndPollsAgain) {
   const Runner& runner = serve(stored());
