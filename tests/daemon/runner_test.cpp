@@ -1,5 +1,3 @@
-#include <boost/asio/post.hpp>
-
 #include "base/text/json.hpp"
 #include "tests/daemon/fake_host.hpp"
 
@@ -27,16 +25,18 @@ class RunnerLife : public ::testing::Test, public FakeHost {
   }
 };
 
+Task<> give_capacity_as_the_runner_starts(FakeHost* host, int turns_later) {
+  // As long as the launcher takes to prepare.
+  co_await sleep_for(FakeServer::distance);
+  for (int turn = 0; turn < turns_later; ++turn) co_await yield_now();
+  host->set_capacity({});
+}
+
 TEST(RunnerStart, ItHearsOfCapacityThatComesInAnyTurnOfTheLoop) {
-  for (int turns = 0; turns < 20; ++turns) {
+  for (int turns = 0; turns < 40; ++turns) {
     FakeHost host;
     host.set_capacity({0, "not checked yet", Capacity::Cause::in_use});
-    int left = turns;
-    std::function<void()> take_turn = [&] {
-      if (left-- == 0) return host.set_capacity({});
-      boost::asio::post(host.simulation.loop(), take_turn);
-    };
-    boost::asio::post(host.simulation.loop(), take_turn);
+    host.simulation.start(give_capacity_as_the_runner_starts(&host, turns));
     const Runner& runner = host.serve(host.stored());
     host.pass(3s);
     EXPECT_EQ(runner.phase(), RunnerPhase::polling) << turns;
