@@ -6,6 +6,8 @@
 #   guest          A Debian 13 that boots under systemd-nspawn (needs root)
 #   docker-host    A Debian 12 that does so too, with Docker and none of Harrier's needs (needs root)
 #   machine        A Debian 13 for QEMU, with a kernel, Docker and a login stack (needs root)
+#   mingw          MinGW's headers and libraries, and the libraries that are headers alone
+#   wine           A Debian 13 with Wine and the MSI tools (needs root)
 #   build-image    A job's container, with a compiler, git and Python, and no Node (needs root)
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
@@ -93,6 +95,15 @@ dbus libpam-systemd sudo openssh-server procps iproute2 ca-certificates git curl
 apparmor busybox-static slirp4netns libarchive13t64 libcurl4t64 libsqlite3-0 libyaml-0-2"
 }
 
+mingw() {
+  extract_root mingw trixie amd64 "g++-mingw-w64-ucrt64 libboost1.83-dev libcli11-dev libfmt-dev libspdlog-dev \
+libtomlplusplus-dev nlohmann-json3-dev"
+}
+
+wine() {
+  make_root wine trixie --variant=essential --arch=amd64 --include="wine wine64 libgnutls30t64 ca-certificates wixl msitools"
+}
+
 # Its C library is older than the host's, as in the images that wheels are built in.
 build_image() {
   make_root build-image bullseye --variant=minbase --include="ca-certificates curl g++ git make python3"
@@ -106,5 +117,7 @@ case ${1:-} in
   sysroot) sysroot "${2:-}" ;;
   node) node "${2:-}" ;;
   guest) guest ;;
-  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image | docker-host | machine | build-image" >&2 && exit 2 ;;
+  mingw) mingw ;;
+  wine) wine ;;
+  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image | docker-host | machine | build-image | mingw | wine" >&2 && exit 2 ;;
 esac
