@@ -71,8 +71,7 @@ def template():
                 # Or a crash would wait for a click.
                 wine.set_registry(r"HKEY_CURRENT_USER\Software\Wine\WineDbg", ShowCrashDialog="dword:00000000")
                 wine.set_registry(r"HKEY_CURRENT_USER\Software\Wine\Drivers", Graphics='"null"')
-                # The first use of the store of roots drops whatever the host does not trust, so it must precede trust().
-                wine.run("python", "-c", "import ssl; ssl.enum_certificates('ROOT')")
+                (wine.prefix / "roots.pem").touch()
                 wine.stop()
                 link_builtins(wine.prefix, root)
                 # It names the folder of the server's socket, which each copy makes for itself.
@@ -192,6 +191,9 @@ class Wine:
 
     def trust(self, ca_file):
         """Puts a CA into the machine's store of roots."""
+        # Wine drops from the store what this file lacks, but does not read it while another program has used the store.
+        with (self.prefix / "roots.pem").open("a") as roots:
+            roots.write(Path(ca_file).read_text())
         der = ssl.PEM_cert_to_DER_cert(Path(ca_file).read_text())
         # A stored certificate is a list of properties, of which number 32 is the certificate itself.
         blob = struct.pack("<III", 32, 1, len(der)) + der
