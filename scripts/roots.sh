@@ -13,17 +13,6 @@ set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
-debian_source() {
-  local source=${HARRIER_DEBIAN_SOURCE:-}
-  # shellcheck disable=SC2016  # These are apt's placeholders.
-  [[ -n $source ]] || source=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
-  if [[ -z $source ]]; then
-    echo "apt lists no Debian source; run 'apt-get update', or set HARRIER_DEBIAN_SOURCE to a Debian mirror's URL" >&2
-    return 1
-  fi
-  echo "$source"
-}
-
 # An absolute link would lead the linker to the host's libraries.
 make_links_relative() {
   local link

@@ -23,6 +23,17 @@ install_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+debian_source() {
+  local source=${HARRIER_DEBIAN_SOURCE:-}
+  # shellcheck disable=SC2016  # These are apt's placeholders.
+  [[ -n $source ]] || source=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+  if [[ -z $source ]]; then
+    echo "apt lists no Debian source; run 'apt-get update', or set HARRIER_DEBIAN_SOURCE to a Debian mirror's URL" >&2
+    return 1
+  fi
+  echo "$source"
+}
+
 install_build_packages() {
   # Debian 12's default Boost is too old.
   local boost=libboost-dev

@@ -1,0 +1,28 @@
+# The targets of Dependencies.cmake, from the folder that scripts/windows/sdk.sh makes.
+function(harrier_imported name)
+  cmake_parse_arguments(PARSE_ARGV 1 its "" "" "FILES;LINKS;DEFINES")
+  list(TRANSFORM its_FILES PREPEND ${HARRIER_WINDOWS_SDK}/lib/)
+  add_library(${name} INTERFACE IMPORTED)
+  target_include_directories(${name} INTERFACE ${HARRIER_WINDOWS_SDK}/include)
+  target_link_libraries(${name} INTERFACE ${its_FILES} ${its_LINKS})
+  target_compile_definitions(${name} INTERFACE ${its_DEFINES})
+endfunction()
+
+harrier_imported(Boost::headers LINKS ws2_32 mswsock bcrypt)
+harrier_imported(CLI11::CLI11)
+harrier_imported(CURL::libcurl FILES libcurl.a z.lib LINKS ws2_32 iphlpapi bcrypt crypt32 secur32 DEFINES CURL_STATICLIB)
+harrier_imported(fmt::fmt FILES libfmt.a)
+harrier_imported(nlohmann_json::nlohmann_json)
+harrier_imported(OpenSSL::SSL FILES libssl.lib libcrypto.lib)
+harrier_imported(spdlog::spdlog FILES libspdlog.a LINKS fmt::fmt DEFINES SPDLOG_COMPILED_LIB)
+harrier_imported(Threads::Threads)
+harrier_imported(tomlplusplus::tomlplusplus)
+harrier_imported(PkgConfig::archive FILES libarchive.a z.lib LINKS bcrypt DEFINES LIBARCHIVE_STATIC)
+harrier_imported(PkgConfig::pcre2 FILES pcre2-8.lib)
+harrier_imported(PkgConfig::prometheus FILES libprometheus.a)
+harrier_imported(PkgConfig::sqlite FILES sqlite3.lib)
+harrier_imported(PkgConfig::utf8proc FILES libutf8proc.a DEFINES UTF8PROC_STATIC)
+harrier_imported(PkgConfig::yaml FILES yaml.lib)
+
+# CMake's own rule hands the C++ compiler's options to windres, which refuses them.
+set(CMAKE_RC_COMPILE_OBJECT "<CMAKE_RC_COMPILER> --target=pe-x86-64 -O coff <DEFINES> <SOURCE> <OBJECT>")
