@@ -8,6 +8,7 @@
 #   machine        A Debian 13 for QEMU, with a kernel, Docker and a login stack (needs root)
 #   mingw          MinGW's headers and libraries, and the libraries that are headers alone
 #   wine           A Debian 13 with Wine and the MSI tools (needs root)
+#   msi-tools      Debian 13's wixl and osslsigncode, with all that they load
 #   build-image    A job's container, with a compiler, git and Python, and no Node (needs root)
 set -euo pipefail
 # shellcheck source=scripts/setup.sh
@@ -93,6 +94,10 @@ wine() {
   make_root wine trixie --variant=essential --arch=amd64 --include="wine wine64 libgnutls30t64 ca-certificates wixl msitools"
 }
 
+msi_tools() {
+  extract_root msi-tools trixie "$(dpkg --print-architecture)" "osslsigncode wixl"
+}
+
 # Its C library is older than the host's, as in the images that wheels are built in.
 build_image() {
   make_root build-image bullseye --variant=minbase --include="ca-certificates curl g++ git make python3"
@@ -108,5 +113,6 @@ case ${1:-} in
   guest) guest ;;
   mingw) mingw ;;
   wine) wine ;;
-  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image | docker-host | machine | build-image | mingw | wine" >&2 && exit 2 ;;
+  msi-tools) msi_tools ;;
+  *) echo "usage: $0 sysroot ARCH | node ARCH | guest | image | docker-host | machine | build-image | mingw | wine | msi-tools" >&2 && exit 2 ;;
 esac

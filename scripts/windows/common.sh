@@ -75,3 +75,12 @@ copy_dlls() {
     copy_dlls "$file" "$2" "$3"
   done
 }
+
+# usage: msi_tool PROGRAM ARGUMENT...
+# Runs Debian 13's program with its own loader, which needs no root. Debian 12's wixl cannot add to PATH.
+msi_tool() {
+  local root folder
+  root=$("$repository/scripts/roots.sh" msi-tools) || return
+  folder=$root/usr/lib/$(uname -m)-linux-gnu
+  env GCONV_PATH="$folder/gconv" "$folder"/ld-linux-*.so.* --library-path "$folder" "$root/usr/bin/$1" "${@:2}"
+}
