@@ -3,7 +3,8 @@
 # Runs a command (wine, wineserver, wixl...) in the root that holds Wine, and needs root. There /tmp, /var/tmp, the
 # checkout, the cache, the current folder and WINEPREFIX are the host's. So are the network and the process ids, which
 # lets separate calls share a prefix's wineserver. The command takes this process's place, so signals reach it.
-# If the prefix has a file roots.pem, Windows programs trust the CAs in that, in place of Debian's.
+# If the prefix has a file roots.pem, Windows programs trust the CAs in that, in place of Debian's. Likewise a file
+# hosts there takes the place of the host's.
 set -euo pipefail
 here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 
@@ -44,7 +45,9 @@ for each in "$caches" /dev /proc /sys /tmp /var/tmp "${here%/scripts/windows}" "
   share "$each"
 done
 [[ -e $root/etc/hosts ]] || touch "$root/etc/hosts"
-mount --bind /etc/hosts "$root/etc/hosts"
+hosts=$WINEPREFIX/hosts
+[[ -f $hosts ]] || hosts=/etc/hosts
+mount --bind "$hosts" "$root/etc/hosts"
 # Wine keeps the prefix's store of roots equal to this file.
 [[ ! -f $WINEPREFIX/roots.pem ]] || mount --bind "$WINEPREFIX/roots.pem" "$root/etc/ssl/certs/ca-certificates.crt"
 exec chroot "$root" env --chdir="$folder" "$@"

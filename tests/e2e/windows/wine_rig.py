@@ -20,6 +20,9 @@ SYSTEM_ENVIRONMENT = r"HKEY_LOCAL_MACHINE\System\CurrentControlSet\Control\Sessi
 SYSTEM_ROOTS = r"HKEY_LOCAL_MACHINE\Software\Microsoft\SystemCertificates\Root\Certificates"
 # Without the folder of Wine's powershell.exe, which does nothing and exits 0, and so would pass any step.
 SYSTEM_PATH = [r"C:\windows\system32", r"C:\windows", r"C:\windows\system32\wbem"]
+# A name of 127.0.0.1. Wine's own TLS does not match an address against a certificate, and the hub gives jobs an address
+# in place of localhost.
+HUB_NAME = "hub.test"
 
 
 @functools.cache
@@ -101,6 +104,7 @@ class Wine:
             self.prefix.mkdir()
         else:
             subprocess.run(["cp", "-a", template(), self.prefix], check=True)
+            (self.prefix / "hosts").write_text(f"127.0.0.1 localhost hub.localhost {HUB_NAME} {os.uname().nodename}\n")
 
     def __enter__(self):
         return self
