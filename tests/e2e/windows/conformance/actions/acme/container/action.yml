@@ -1,0 +1,5 @@
+name: container
+description: Needs Linux.
+runs:
+  using: docker
+  image: Dockerfile

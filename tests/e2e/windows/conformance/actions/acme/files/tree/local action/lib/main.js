@@ -1,0 +1,1 @@
+console.log(`main ${process.argv[1]} in ${process.cwd()}`);

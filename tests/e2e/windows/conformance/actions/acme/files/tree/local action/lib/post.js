@@ -1,0 +1,1 @@
+console.log(`post ${process.argv[1]}`);

@@ -1,0 +1,11 @@
+"""The tests of harrier.exe, under Wine. They are collected if they are named, or if HARRIER_WINDOWS_BINARY is set."""
+
+import os
+
+from wine_rig import wine  # noqa: F401
+
+collect_ignore_glob = [] if os.environ.get("HARRIER_WINDOWS_BINARY") else ["test_*.py"]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "short: the part of the Windows tests that CI has time for")

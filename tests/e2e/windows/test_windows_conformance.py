@@ -1,0 +1,30 @@
+"""harrier.exe, under Wine, ends each conformance case as the official runner did."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from conformance_rig import RUNNER_NAME, cases, open_bench
+from support import ROOT
+
+PROGRAM = Path(os.environ.get("HARRIER_WINDOWS_BINARY") or ROOT / "build/windows-quick/harrier.exe").resolve()
+
+
+@pytest.fixture(scope="module")
+def bench():
+    if not PROGRAM.exists():
+        pytest.skip(f"needs {PROGRAM}")
+    with open_bench() as bench:
+        # Wine sees the current folder wherever it is, and so the files beside the program.
+        wine, folder = bench.wine, PROGRAM.parent
+        state = ["--state-dir", wine.drive_c / "harrier"]
+        flags = ["--url", f"{bench.url}/acme", "--pat", bench.hub.token, "--name", RUNNER_NAME]
+        wine.run(PROGRAM, "register", *flags, "--ca-file", bench.hub.ca_file, *state, cwd=folder)
+        bench.wait_for_runner(wine.start(PROGRAM, "serve", *state, cwd=folder))
+        yield bench
+
+
+@pytest.mark.parametrize("case", cases())
+def test_harrier_ends_as_the_official_runner(bench, case):
+    case.check(bench.run(case))
