@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/os/descriptors.hpp"
 #include "base/os/utf8_locale.hpp"
 #include "base/text/text.hpp"
 
@@ -22,6 +23,28 @@ void check(la_ssize_t status, const Archive& source, std::string_view entry = {}
               reason != nullptr ? reason : "it is damaged");
 }
 
+/// Reads an open file for libarchive, whose own way takes only the C library's descriptors.
+class Source {
+ public:
+  explicit Source(int fd) : fd_(fd) {}
+  void feed(const Archive& reader) { check(archive_read_open(reader.get(), this, nullptr, read, nullptr), reader); }
+
+ private:
+  static la_ssize_t read(archive* reader, void* self, const void** piece) {
+    auto& source = *static_cast<Source*>(self);
+    *piece = source.block_.data();
+    try {
+      return static_cast<la_ssize_t>(read_some(source.fd_, source.block_));
+    } catch (const Error& error) {
+      archive_set_error(reader, EIO, "%s", error.what());
+      return ARCHIVE_FATAL;
+    }
+  }
+
+  int fd_;
+  std::string block_ = std::string(1 << 16, '\0');
+};
+
 /// Turns entries' names into paths under the destination.
 class Placement {
  public:
@@ -33,6 +56,8 @@ class Placement {
     if (name.starts_with('/') || std::count(parts.begin(), parts.end(), "..") != 0) {
       throw Error("the archive entry '{}' would leave its folder", name);
     }
+    if (!std::ranges::all_of(parts, [](std::string_view part) { return is_plain_name(part); }))
+      throw Error("the archive entry '{}' has a name that {} does not allow", name, platform().name);
     if (parts.empty()) return destination_;
     if (top_.empty()) top_ = parts[0];
     if (top_ != parts[0]) throw Error("the archive must have one top folder, but has '{}' and '{}'", top_, parts[0]);
@@ -123,18 +148,21 @@ void replace_links(const fs::path& folder) {
   }
 }
 
-void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop_token& stop) {
+void unpack_archive(int archive_fd, const fs::path& destination, const std::stop_token& stop) {
   // libarchive converts names to the locale's character set, and the "C" locale has only ASCII.
   const Utf8Locale locale;
   make_directories(destination);
   Placement placement(destination);
+  Source source(archive_fd);
   const Archive reader(archive_read_new(), archive_read_free);
   const Archive writer(archive_write_disk_new(), archive_write_free);
   archive_read_support_filter_gzip(reader.get());
   archive_read_support_format_tar(reader.get());
+  // That knows no links, and makes each a file that holds its target, as the official runner does on Windows.
+  archive_read_support_format_zip_streamable(reader.get());
   archive_write_disk_set_options(writer.get(), ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_PERM |
                                                    ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT);
-  check(archive_read_open_fd(reader.get(), archive_fd, 1 << 16), reader);
+  source.feed(reader);
 
   std::uint64_t bytes = 0;
   std::uint64_t entries = 0;
@@ -151,11 +179,11 @@ void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop
       continue;
     }
     if (const char* target = archive_entry_hardlink(entry)) {
-      archive_entry_copy_hardlink(entry, placement.place(target).c_str());
+      archive_entry_copy_hardlink(entry, placement.place(target).string().c_str());
     } else if (type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK) {
       throw Error("the archive entry '{}' is neither a file, a folder nor a link", name);
     }
-    archive_entry_copy_pathname(entry, path.c_str());
+    archive_entry_copy_pathname(entry, path.string().c_str());
     archive_entry_set_perm(entry, type == AE_IFDIR || (archive_entry_perm(entry) & 0100) != 0 ? 0755 : 0644);
     check(archive_write_header(writer.get(), entry), writer, name);
     bytes += copy_data(reader, writer, name, max_unpacked_bytes - bytes);
@@ -167,11 +195,12 @@ void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop
 
 std::optional<std::string> extract_file(int archive_fd, std::string_view path, int output_fd) {
   const Utf8Locale locale;
+  Source source(archive_fd);
   const Archive reader(archive_read_new(), archive_read_free);
   archive_read_support_filter_gzip(reader.get());
   archive_read_support_filter_xz(reader.get());
   archive_read_support_format_tar(reader.get());
-  check(archive_read_open_fd(reader.get(), archive_fd, 1 << 16), reader);
+  source.feed(reader);
   archive_entry* entry = nullptr;
   for (int status = 0; (status = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
     check(status, reader);
@@ -181,27 +210,36 @@ std::optional<std::string> extract_file(int archive_fd, std::string_view path, i
     if (!parts || parts->second != path || archive_entry_filetype(entry) != AE_IFREG) continue;
     if (std::cmp_greater(archive_entry_size(entry), max_unpacked_bytes))
       throw Error("the archive unpacks to more than the limit of {} bytes", max_unpacked_bytes);
-    check(archive_read_data_into_fd(reader.get(), output_fd), reader, name);
+    std::string block(1 << 20, '\0');
+    for (la_ssize_t size = 0; (size = archive_read_data(reader.get(), block.data(), block.size())) != 0;) {
+      check(size < 0 ? ARCHIVE_FATAL : ARCHIVE_OK, reader, name);
+      write_all(output_fd, std::string_view(block).substr(0, size));
+    }
     return std::string(parts->first);
   }
   return std::nullopt;
 }
 
 std::string zip_one_file(const std::string& name, std::string_view content) {
-  const Fd file = open_memory_file({});
+  std::string bytes;
+  const auto append = [](archive*, void* to, const void* piece, std::size_t size) {
+    static_cast<std::string*>(to)->append(static_cast<const char*>(piece), size);
+    return static_cast<la_ssize_t>(size);
+  };
   const Archive writer(archive_write_new(), archive_write_free);
   const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(), archive_entry_free);
   archive_entry_copy_pathname(entry.get(), name.c_str());
   archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
   archive_entry_set_size(entry.get(), std::ssize(content));
   archive_write_set_format_zip(writer.get());
-  if (archive_write_open_fd(writer.get(), file.get()) != ARCHIVE_OK ||
+  archive_write_set_bytes_in_last_block(writer.get(), 1);
+  if (archive_write_open(writer.get(), &bytes, nullptr, append, nullptr) != ARCHIVE_OK ||
       archive_write_header(writer.get(), entry.get()) != ARCHIVE_OK ||
       archive_write_data(writer.get(), content.data(), content.size()) < 0 ||
       archive_write_close(writer.get()) != ARCHIVE_OK) {
     throw Error("cannot zip {}", name);
   }
-  return read_at(file.get(), 0, archive_filter_bytes(writer.get(), -1));
+  return bytes;
 }
 
 }  // namespace harrier

@@ -10,9 +10,9 @@ namespace harrier {
 inline constexpr std::uint64_t max_unpacked_bytes = std::uint64_t{8} << 30;
 inline constexpr std::uint64_t max_archive_entries = 1'000'000;
 
-/// Unpacks a tar file, gzipped or not, that has exactly one top folder, with that folder's content going into
-/// `destination`. An entry that would land outside it, or that is a device, is an Error.
-void unpack_tarball(int archive_fd, const fs::path& destination, const std::stop_token& stop);
+/// Unpacks a zip file, or a tar file, gzipped or not, that has exactly one top folder, with that folder's content going
+/// into `destination`. An entry that would land outside it, or that is a device, is an Error.
+void unpack_archive(int archive_fd, const fs::path& destination, const std::stop_token& stop);
 
 /// Writes to `output_fd` the file at `path` below the top folder of a tar file, which may be packed with gzip or xz.
 /// Returns that folder's name; nothing if there is no such file.

@@ -59,6 +59,7 @@ void write_log(LogLevel level, std::string_view text) {
   constexpr std::array priorities{"<7>", "<6>", "<4>", "<3>"};
   const std::string line =
       (goes_to_journal() ? priorities.at(static_cast<std::size_t>(level)) : "") + without_control_characters(text);
+  if (write_to_event_log(level, line)) return;
   logger.log(static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level)), line);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/os/host.hpp"
+#include "base/os/terminal.hpp"
 #include "base/version.hpp"
 #include "daemon/state/state_folder.hpp"
 
@@ -48,7 +49,7 @@ class Cli11Arguments final : public Arguments {
 };
 
 int complain(std::string_view message, int exit_code) {
-  fmt::print(stderr, "harrier: {}\n", message);
+  if (!write_to_event_log(LogLevel::error, message)) fmt::print(stderr, "harrier: {}\n", message);
   return exit_code;
 }
 
@@ -72,13 +73,13 @@ std::string describe_extras(const CLI::App& app) {
 }  // namespace
 
 bool misses_the_service(const fs::path& state_dir) {
-  const daemon::StateFolder service(daemon::StateFolder::path_of_service);
+  const daemon::StateFolder service(service_state_folder());
   std::error_code unknown;
-  return !is_root() && !environment_variable("HOME").empty() && state_dir == daemon::StateFolder::default_path() &&
+  return !is_root() && !users_state_folder().empty() && state_dir == daemon::StateFolder::default_path() &&
          (fs::exists(service.daemon_lock(), unknown) || unknown == std::errc::permission_denied);
 }
 
-int run_command_line(std::vector<CommandEntry> commands, int argc, char** argv) {
+int run_command_line(std::vector<CommandEntry> commands, std::span<char*> words) {
   CLI::App app("A self-hosted GitHub Actions runner for GPU, TPU and riscv64 hosts.", "harrier");
   app.set_version_flag("--version", fmt::format("harrier {}", harrier_version()));
   app.require_subcommand(0, 1);
@@ -91,13 +92,15 @@ int run_command_line(std::vector<CommandEntry> commands, int argc, char** argv) 
     arguments.option("--state-dir", "DIR", &state_dir, "Where Harrier keeps its state");
   }
   try {
-    app.parse(argc, argv);
-    prepare_process({argv, argv + argc});
+    app.parse(static_cast<int>(words.size()), words.data());
+    prepare_process(words);
     for (CommandEntry& entry : commands) {
       if (!app.got_subcommand(entry.name)) continue;
       const fs::path folder = state_dir.empty() ? daemon::StateFolder::default_path() : fs::absolute(state_dir);
       if (entry.is_for_service && state_dir.empty() && misses_the_service(folder))
-        complain(fmt::format("without sudo this cannot see the service, and uses {}", folder.string()), 0);
+        complain(fmt::format("without {} this cannot see the service, and uses {}",
+                             platform().has_linux_kernel ? "sudo" : "an administrator's rights", folder.string()),
+                 0);
       return run_loop(entry.command->run(folder));
     }
     fmt::print(stderr, "{}", app.help());

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "base/async/async.hpp"
 #include "base/os/files.hpp"
 
@@ -48,7 +49,7 @@ struct CommandEntry {
 bool misses_the_service(const fs::path& state_dir);
 
 /// Parses the command line and runs the command that it names.
-int run_command_line(std::vector<CommandEntry> commands, int argc, char** argv);
+int run_command_line(std::vector<CommandEntry> commands, std::span<char*> words);
 
 std::unique_ptr<Command> make_run_command();
 /// `run`, for the jobs of `doctor`.

@@ -2,9 +2,13 @@
 
 #include "cli/commands.hpp"
 #include "cli/reference.hpp"
+#include "daemon/service/service_manager.hpp"
+#include "executors/host.hpp"
 #include "link/worker_link.hpp"
 
-int main(int argc, char** argv) {
+namespace {
+
+int run_command(std::span<char*> words) {
   using namespace harrier::cli;
   std::vector<CommandEntry> commands;
   commands.push_back({"run", "Run a workflow here, or on a standing hub", make_run_command(), false});
@@ -34,9 +38,17 @@ int main(int argc, char** argv) {
   commands.push_back({"self-test", "", make_self_test_command(), false});
   commands.push_back({"probe", "", make_probe_command()});
   // For `./dev reference`. It describes the commands, and is not one of them, so no mistyped name is taken for it.
-  if (argc == 2 && std::string_view(argv[1]) == "reference") {
+  if (words.size() == 2 && std::string_view(words[1]) == "reference") {
     fmt::print("{}", reference_page(commands));
     return 0;
   }
-  return run_command_line(std::move(commands), argc, argv);
+  return run_command_line(std::move(commands), words);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::span<char*> words = harrier::program_arguments(argc, argv);
+  if (const std::optional<int> exit_code = harrier::executors::run_as_helper(words)) return *exit_code;
+  return harrier::daemon::service::run(words, run_command);
 }

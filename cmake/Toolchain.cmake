@@ -12,7 +12,7 @@ endif()
 
 add_compile_options(-Wall -Wextra $<$<CXX_COMPILER_ID:GNU>:-Wshadow=local> -Wnon-virtual-dtor)
 # Only with the compiler that the code is kept clean for: another one's new warning must not stop a user's build.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+if((CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13) OR HARRIER_WINDOWS_SDK)
   add_compile_options(-Werror)
 endif()
 # Clang finds these inside libstdc++ 12.
@@ -22,6 +22,13 @@ add_compile_options(-Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises these falsely: in std::string's operator+ (bug 105329) and in Asio's frame allocator (bug 109224).
   add_compile_options(-Wno-restrict -Wno-mismatched-new-delete)
+endif()
+
+if(WIN32)
+  # Without completion ports Asio waits for a socket to be ready, as on Linux, and can hand one back to libcurl.
+  add_compile_definitions(BOOST_ASIO_DISABLE_IOCP)
+  # That version is Windows Server 2019.
+  add_compile_definitions(NOGDI NOMINMAX NTDDI_VERSION=0x0A000006 WIN32_LEAN_AND_MEAN)
 endif()
 
 find_program(HARRIER_CCACHE ccache)

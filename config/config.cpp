@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/net/certificate_files.hpp"
 #include "base/net/http_server.hpp"
-#include "base/net/trust_store.hpp"
 #include "base/text/regex.hpp"
 #include "base/text/unicode.hpp"
 #include "config/section.hpp"
@@ -170,7 +170,10 @@ Config parse_config(std::string_view bytes, const fs::path& file) {
     refuse_deep_keys(text, top);
     table = toml::parse(text);
   } catch (const toml::parse_error& error) {
-    top.refuse(error.source(), fmt::format("this is not valid TOML ({})", error.description()));
+    const bool is_backslash =
+        contains(error.description(), "escape sequence") || contains(error.description(), "unicode scalar");
+    top.refuse(error.source(), fmt::format("this is not valid TOML ({}){}{}", error.description(),
+                                           is_backslash ? "; " : "", is_backslash ? backslash_advice : ""));
   }
   top.allow_keys_of("");
   const Section jobs = top.section("jobs");

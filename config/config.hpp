@@ -12,7 +12,6 @@
 
 namespace harrier::config {
 
-inline constexpr std::string_view default_config_file = "/etc/harrier/harrier.toml";
 inline constexpr std::size_t max_config_bytes = 1 << 20;
 inline constexpr int max_runners_in_pool = 1000;
 inline constexpr int max_runners = 10'000;

@@ -59,10 +59,11 @@ devices::HostSettings read_hardware(const Section& top) {
   const Section discovery = top.section("discovery");
   discovery.allow_keys_of("discovery");
   const std::string library = discovery.text("nvml_library");
-  devices::HostSettings settings{
-      .nvml_library = contains(library, "/") ? discovery.path("nvml_library").string() : library,
-      .lock_folder = discovery.path("lock_folder"),
-      .health = read_health(top.section("health"))};
+  devices::HostSettings settings{.nvml_library = library.find_first_of(platform().path_separators) != std::string::npos
+                                                     ? discovery.path("nvml_library").string()
+                                                     : library,
+                                 .lock_folder = discovery.path("lock_folder"),
+                                 .health = read_health(top.section("health"))};
   // Naming the usual library says nothing of whether the host should have it.
   if (library == "libnvidia-ml.so.1") settings.nvml_library.clear();
   if (discovery.has("root")) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include "config/key_tables.hpp"
 #include "protocol/runner/runner_version.hpp"
 
@@ -270,6 +271,27 @@ const std::vector<Table>& all_tables() {
       docker_table(),  isolation_table(), device_table(), discovery_table(), health_table(), disk_table(),
       metrics_table(), history_table(),   web_table()};
   return tables;
+}
+
+bool needs_linux(std::string_view table, std::string_view key, bool is_off) {
+  static const std::set<std::string, IgnoreCaseLess> features{
+      "docker.enabled",        "isolation.same_paths", "isolation.private_network",
+      "isolation.private_tmp", "isolation.pin_cpus",   "jobs.allow_daemons"};
+  static const std::set<std::string, IgnoreCaseLess> settings{"isolation.shared_paths",
+                                                              "jobs.warm",
+                                                              "jobs.hold_on_failure",
+                                                              "jobs.mount",
+                                                              "jobs.groups",
+                                                              "pool.warm",
+                                                              "pool.hold_on_failure",
+                                                              "pool.mount",
+                                                              "pool.groups",
+                                                              "pool.slurm",
+                                                              "pool.cache.container_path",
+                                                              "device.nodes",
+                                                              "discovery.root"};
+  const std::string name = fmt::format("{}.{}", table, key);
+  return features.contains(name) ? !is_off : table == "docker" || settings.contains(name);
 }
 
 std::vector<std::string> key_names_of(std::string_view table) {

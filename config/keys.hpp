@@ -26,5 +26,7 @@ struct Table {
 /// The reader accepts these keys and no others, and the reference page lists them, so the two cannot part.
 const std::vector<Table>& all_tables();
 std::vector<std::string> key_names_of(std::string_view table);
+/// Whether only Linux can do what the key asks. Any system can honour a feature that `is_off`.
+bool needs_linux(std::string_view table, std::string_view key, bool is_off);
 
 }  // namespace harrier::config

@@ -1,3 +1,4 @@
+#include "base/os/host.hpp"
 #include "config/key_tables.hpp"
 
 namespace harrier::config {
@@ -13,7 +14,7 @@ Table pool_table() {
        {"runners", whole_number(0, max_runners_in_pool), shown_count(usual.runners),
         "How many jobs run at once. An on-demand pool with devices has by default as many as those allow."},
        {"default_labels", "true or false", shown_switch(usual.default_labels),
-        "Adds the labels `self-hosted`, `Linux` and the architecture (`X64`, `ARM64` or `RISCV64`)."},
+        "Adds the labels `self-hosted`, `Linux` or `Windows`, and the architecture (`X64`, `ARM64` or `RISCV64`)."},
        {"ephemeral", "true or false", shown_switch(usual.ephemeral),
         "Gives every job a new registration and an empty work folder. It needs a token or an App."},
        {"server", "text", "`[github]`, or the only `[[server]]`", "The name of the [server](#server) that it serves."},
@@ -121,7 +122,7 @@ Table slurm_table() {
            {"user", "text", "the daemon's", "Whose Slurm jobs they are. Only a daemon that is root can name another."},
            {"options", "list of texts", "none", "More options for `sbatch`, in their long form."},
            {"program", "path", "the daemon's own path", "Where Harrier is on the nodes."},
-           {"config", "path", fmt::format("`{}`, if it exists", default_config_file),
+           {"config", "path", fmt::format("`{}`, if it exists", service_config_file().string()),
             "The nodes' configuration, for `[jobs]`, `[docker]`, `[health]` and the like."},
            {"log_folder", "path", "none", "Where the nodes write `harrier-JOB.log`."}}};
 }

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "base/text/unicode.hpp"
 #include "config/keys.hpp"
 
 namespace harrier::config {
@@ -37,6 +38,8 @@ void Section::allow_keys_of(std::string_view table) const {
       refuse(key.source(),
              fmt::format("unknown key '{}'; the nearest known key is '{}'", key.str(), nearest_word(key.str(), known)));
     }
+    if (!platform().has_linux_kernel && needs_linux(table, key.str(), value.value_exact<bool>() == false))
+      refuse(key.source(), fmt::format("'{}' works only on Linux; remove it on this host", key.str()));
     if (find(key.str()) != &value) refuse(key.source(), fmt::format("'{}' is set twice; keep one", key.str()));
   }
 }
@@ -69,6 +72,9 @@ std::vector<std::string> Section::texts(std::string_view name, Check check) cons
 
 fs::path Section::path(std::string_view name) const {
   const std::string value = text(name);
+  // "C:\tools\new" is valid TOML, with a tab and a line break in it.
+  if (contains(platform().path_separators, "\\") && without_control_characters(value) != value)
+    refuse(name, fmt::format("'{}' holds a control character; {}", name, backslash_advice));
   return value.empty() ? fs::path() : fs::absolute(file_.parent_path() / value).lexically_normal();
 }
 

@@ -11,6 +11,8 @@
 
 namespace harrier::config {
 
+inline constexpr std::string_view backslash_advice = "put a path with backslashes in single quotes, as in 'C:\\tools'";
+
 /// One table of the configuration file. Keys ignore letter case. Every fault is a UsageError that names its place.
 class Section {
  public:

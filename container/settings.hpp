@@ -15,7 +15,7 @@ enum class PullPolicy { newer, always, missing, never };
 /// The operator's choices for a pool's containers.
 struct Settings {
   /// Whether jobs may use the engine at all, which gives them root on this host.
-  bool enabled = true;
+  bool enabled = platform().has_linux_kernel;
   /// The engine's address; empty means wherever Docker's client would find it.
   std::string host;
   /// Whether the pool takes jobs only while the engine answers.

@@ -7,7 +7,7 @@
 #include "base/text/json.hpp"
 #include "daemon/control/control_socket.hpp"
 #include "daemon/control/draining.hpp"
-#include "daemon/service/systemd.hpp"
+#include "daemon/service/service_manager.hpp"
 #include "daemon/web/page_server.hpp"
 
 namespace harrier::daemon {
@@ -74,7 +74,7 @@ Task<> Daemon::run() {
   // A service stays up, and learns of runners as they are registered.
   if (std::ranges::none_of(standing_, has_work) &&
       std::ranges::none_of(host_.settings.config().pools, &config::Pool::on_demand) &&
-      host_.state.jit_records().empty() && !systemd::is_supervising()) {
+      host_.state.jit_records().empty() && !service::is_supervising()) {
     throw Error(
         "no runner is registered in {}; run `harrier register`, or give a --config with pools and github.token_file",
         host_.state.path().string());
@@ -97,7 +97,7 @@ Task<> Daemon::run() {
   tasks_.spawn(serve_control_socket(std::move(control), std::bind_front(&Daemon::obey, this)));
   tasks_.spawn(reload_after(std::bind_front(&Signals::wait, &reload_signal_)));
   tasks_.spawn(reload_after(std::bind_front(&Notifier::wait, &host_.devices.hardware_changed)));
-  if (systemd::is_supervising()) tasks_.spawn(report_to_systemd());
+  if (service::is_supervising()) tasks_.spawn(report_to_service_manager());
   co_await tasks_.run(wait_until_done());
 }
 
@@ -154,7 +154,7 @@ Task<> Daemon::wait_until_done() {
     return state == RunnerState::refused || state == RunnerState::faulty;
   };
   // One reload may take the last pool away, and the next bring another.
-  while (std::ranges::any_of(standing_, is_served) || systemd::is_supervising() || has_reloaded_ ||
+  while (std::ranges::any_of(standing_, is_served) || service::is_supervising() || has_reloaded_ ||
          dispatcher_.has_work()) {
     co_await runner_ended_.wait();
   }
@@ -198,14 +198,14 @@ Task<> Daemon::reload_after(std::function<Task<>()> wait) {
   }
 }
 
-Task<> Daemon::report_to_systemd() {
-  systemd::notify_ready();
-  const Duration limit = systemd::watchdog_limit();
+Task<> Daemon::report_to_service_manager() {
+  service::notify_ready();
+  const Duration limit = service::watchdog_limit();
   for (std::string line;;) {
     const DaemonHealth now = health();
-    if (std::string fresh = count_states(now); fresh != line) systemd::notify_status(line = std::move(fresh));
+    if (std::string fresh = count_states(now); fresh != line) service::notify_status(line = std::move(fresh));
     if (now.stuck_runner.empty()) {
-      systemd::notify_alive();
+      service::notify_alive();
     } else {
       log_error("{} has stopped making progress", now.stuck_runner);
     }

@@ -35,7 +35,7 @@ class Daemon {
   Task<> wait_until_done();
   Task<> reload();
   Task<> reload_after(std::function<Task<>()> wait);
-  Task<> report_to_systemd();
+  Task<> report_to_service_manager();
   Task<> record_outages();
   Task<Json> obey(Json request);
   Json cancel_job(const Json& request);

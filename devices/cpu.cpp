@@ -1,28 +1,15 @@
 #include "devices/cpu.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <set>
 
 #include "base/os/host.hpp"
+#include "devices/system.hpp"
 
 namespace harrier::devices {
 namespace {
 
 using Features = std::set<std::string, std::less<>>;
-
-std::optional<std::uint64_t> ask_for_riscv_extensions() {
-  constexpr long hwprobe = 258;
-  constexpr std::int64_t extensions_key = 4;
-  struct {
-    std::int64_t key = extensions_key;
-    std::uint64_t value = 0;
-  } pair;
-  if (architecture() != "RISCV64" || ::syscall(hwprobe, &pair, 1, 0, nullptr, 0) != 0 || pair.key < 0) return {};
-  return pair.value;
-}
 
 Features features_in(std::string_view text, std::string_view separators) {
   const std::vector<std::string> words = split_list(text, separators);
@@ -85,7 +72,7 @@ Cpu read_cpu(std::string_view cpuinfo, std::optional<std::uint64_t> riscv_extens
 Cpu discover_cpu(const fs::path& root) {
   if (root != "/" && is_file(root / "proc/cpuinfo"))
     return read_cpu(read_attribute(root / "proc/cpuinfo"), std::nullopt);
-  Cpu cpu = read_cpu(read_attribute("/proc/cpuinfo"), ask_for_riscv_extensions());
+  Cpu cpu = read_cpu(own_cpu_info(), ask_for_riscv_extensions());
   // An emulator shows the file of the machine that it runs on.
   const std::string own = architecture() == "X64" ? "x86-64" : to_lower(architecture());
   return !cpu.labels.empty() && cpu.labels.front() == own ? cpu : Cpu{.labels = {own}};

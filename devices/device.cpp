@@ -1,24 +1,8 @@
 #include "devices/device.hpp"
 
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
-
 #include <algorithm>
 
 namespace harrier::devices {
-
-Node Node::at(const fs::path& root, const fs::path& name) {
-  Node node{.path = root / name.relative_path(), .name = name};
-  struct stat status{};
-  if (::stat(node.path.c_str(), &status) != 0) return node;
-  node.group = status.st_gid;
-  node.mode = status.st_mode;
-  if (!S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode)) return node;
-  node.type = S_ISCHR(status.st_mode) ? 'c' : 'b';
-  node.major_number = major(status.st_rdev);
-  node.minor_number = minor(status.st_rdev);
-  return node;
-}
 
 bool Node::is_same_device(const Node& other) const {
   if (type == '-' || other.type == '-') return path == other.path;

@@ -38,7 +38,7 @@ struct HealthSettings {
   std::uint64_t idle_memory = 512 << 20;
   /// Programs that may have a device open.
   std::vector<std::string> ignored_processes{"Xorg", "Xwayland", "gnome-shell", "nvidia-cuda-mps"};
-  /// Lines for /bin/sh.
+  /// Lines for /bin/sh, or cmd on Windows.
   std::string probe_command;
   std::string reset_command;
 };

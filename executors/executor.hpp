@@ -13,6 +13,8 @@ struct StepCommand {
   fs::path program;
   /// Without the program's own name.
   std::vector<std::string> arguments;
+  /// If set, Windows passes this on as it is, in place of those.
+  std::string argument_line;
   StringMap environment;
   fs::path directory;
   /// On the host: its standard input.
@@ -38,7 +40,8 @@ class OutputSink {
   virtual void on_output(const Output& output) = 0;
 };
 
-/// The official runner's times: from SIGINT to SIGTERM, from SIGTERM to SIGKILL, and for output after the exit.
+/// The official runner's times: from SIGINT to SIGTERM, from SIGTERM to SIGKILL, and for output after the exit. On
+/// Windows the first two signals are Ctrl-C and Ctrl-Break.
 struct Graces {
   Duration interrupt{7500};
   Duration terminate{2500};

@@ -13,6 +13,9 @@ namespace harrier::executors {
 /// Runs programs on bare metal, as `user` or else as this process's own.
 std::unique_ptr<Executor> make_host_executor(const Loop& loop, std::optional<User> user);
 
+/// If this program was started as a step's keeper, or for a trial, does that work and returns the exit code.
+std::optional<int> run_as_helper(std::span<char*> arguments);
+
 /// Gives a folder and all in it to one user, and makes each folder writable. It follows no link, enters no mount, and
 /// leaves alone a file that also has a name outside. False if anything could not be changed.
 bool give_tree(const fs::path& folder, UserId user, GroupId group);

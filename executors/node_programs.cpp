@@ -17,9 +17,10 @@ struct Transcript final : OutputSink {
 std::map<int, fs::path> nodes_in(const fs::path& folder) {
   std::map<int, fs::path> found;
   for (const fs::path& entry : list_folder(folder)) {
-    const std::string name = entry.filename();
+    const std::string name = entry.filename().string();
     const std::optional<std::int64_t> major = name.starts_with("node") ? parse_integer(name.substr(4)) : std::nullopt;
-    if (major && is_file(entry / "bin/node")) found.try_emplace(static_cast<int>(*major), entry / "bin/node");
+    fs::path program = entry / "bin" / fmt::format("node{}", platform().program_suffix);
+    if (major && is_file(program)) found.try_emplace(static_cast<int>(*major), std::move(program));
   }
   return found;
 }

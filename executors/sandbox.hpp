@@ -17,6 +17,7 @@ inline constexpr int killed_exit_code = 137;
 
 /// How often a job has run into its limits so far.
 struct LimitHits {
+  /// Windows refuses the memory instead.
   std::int64_t killed_for_memory = 0;
   std::int64_t refused_processes = 0;
 };
@@ -39,6 +40,8 @@ class Sandbox : public StepStarter {
   virtual std::vector<Fd> open_view() = 0;
   /// Shows the work folder at common_work_folder() too, which it returns.
   virtual fs::path show_at_common_path(const Fd& work_folder) = 0;
+  /// Where the system makes each user a home of its own, does that, and returns the variables that name it.
+  virtual StringMap load_profile() { return {}; }
   /// Makes the user database name this home for the job's user.
   virtual void show_home(const fs::path& home) = 0;
 

@@ -30,5 +30,6 @@ class StepStarter {
 
 /// Follows the steps that `starter` starts, which must outlive it.
 std::unique_ptr<Executor> make_host_executor(const Loop& loop, StepStarter* starter);
+std::unique_ptr<Executor> make_host_executor(const Loop& loop, std::unique_ptr<StepStarter> starter, Graces graces);
 
 }  // namespace harrier::executors

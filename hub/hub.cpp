@@ -130,7 +130,7 @@ Hub::Hub(const Loop& loop, HubOptions options) : state_(std::make_unique<State>(
   state.blobs.add_routes(state.router);
   for (const auto add : {add_broker, add_run_service, add_results_service, add_timeline_service, add_scale_set_service,
                          add_token_service, add_pipelines_service, add_registration_api, add_artifact_service,
-                         add_cache_service, add_run_api, add_source_service}) {
+                         add_cache_service, add_workflow_runs_api, add_run_api, add_source_service}) {
     add(state.router, parts);
   }
   if (!state.options.standing) return;

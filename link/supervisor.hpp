@@ -20,9 +20,11 @@ using Remarks = std::function<void(const Remark&)>;
 struct Placement {
   /// As the job sees it.
   fs::path work_folder;
-  /// Both are empty if steps run as the runner's own user.
+  /// Both are empty if steps run as the runner's own user, and on Windows.
   std::string user;
   fs::path home;
+  /// On Windows, those that name that user and its folders.
+  StringMap profile;
   /// Whether the supervisor can change the owner of any file.
   bool is_privileged = false;
   fs::path engine_socket;

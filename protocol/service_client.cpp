@@ -22,8 +22,9 @@ class FixedCredential final : public Credential {
 }  // namespace
 
 std::string Connection::user_agent() const {
-  return std::string(trim(fmt::format("GitHubActionsRunner-linux-{}/{} Harrier/{} {}", to_lower(architecture()),
-                                      runner_version(), harrier_version(), trim(user_agent_suffix))));
+  return std::string(
+      trim(fmt::format("GitHubActionsRunner-{}-{}/{} Harrier/{} {}", platform().package_name, to_lower(architecture()),
+                       runner_version(), harrier_version(), trim(user_agent_suffix))));
 }
 
 std::shared_ptr<Credential> fixed_credential(std::string authorization) {

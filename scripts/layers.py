@@ -10,10 +10,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# Only these may use the system's own headers and calls.
-SYSTEM_FOLDERS = ("base/os/linux/", "executors/linux/", "devices/")
-# One system's side of a seam, and who may include it.
-PRIVATE_FOLDERS = {"base/os/linux/": ("base/", "executors/"), "executors/linux/": ("executors/",)}
+# Only a folder with one of these names may use the system's own headers and calls.
+SYSTEMS = ("linux", "windows")
+# Only Linux builds it.
+DOCKER_FOLDER = "executors/docker/"
 # Any other header that ends in `.h` is taken for the system's, so that none is overlooked.
 LIBRARY_HEADERS = (
     "archive.h",
@@ -25,18 +25,18 @@ LIBRARY_HEADERS = (
     "prometheus/",
     "spdlog/",
     "sqlite3.h",
-    "systemd/",
     "toml++/",
     "utf8proc.h",
     "yaml.h",
 )
-POSIX_PARTS_OF_LIBRARIES = ("boost/asio/posix/", "boost/asio/local/")
+SYSTEM_PARTS_OF_LIBRARIES = ("boost/asio/posix/", "boost/asio/local/", "boost/asio/windows/", "systemd/")
 NOT_THE_PRODUCT = ("build", "dist", "tests")
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)', re.MULTILINE)
 COMMENT_OR_LITERAL = re.compile(
     r"""//[^\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|'(?:\\.[^'\n]*|[^'\\\n])'""", re.DOTALL
 )
+SYSTEM_TEST = re.compile(r"^[ \t]*#[ \t]*(?:el)?if.*\b(?:_WIN\d\d|__linux__|__MINGW32__|_MSC_VER)\b", re.MULTILINE)
 # The C library is called as `::name(`.
 GLOBAL_CALL = re.compile(r"(?<![\w>)])::(\w+)\(")
 
@@ -65,8 +65,12 @@ def reach_of(folder: str, uses: dict[str, list[str]]) -> set[str]:
     return {folder}.union(*(reach_of(used, uses) for used in uses[folder]))
 
 
+def system_of(path: str) -> str | None:
+    return next((part for part in path.split("/") if part in SYSTEMS), None)
+
+
 def is_system_header(name: str) -> bool:
-    return name.startswith(POSIX_PARTS_OF_LIBRARIES) or (name.endswith(".h") and not name.startswith(LIBRARY_HEADERS))
+    return name.startswith(SYSTEM_PARTS_OF_LIBRARIES) or (name.endswith(".h") and not name.startswith(LIBRARY_HEADERS))
 
 
 def fault_of_include(source: str, name: str, is_quoted: bool, uses: dict[str, list[str]]) -> str | None:
@@ -74,14 +78,14 @@ def fault_of_include(source: str, name: str, is_quoted: bool, uses: dict[str, li
     if other not in uses or ".." in name.split("/"):
         if is_quoted:
             return f"{name} is in no folder of the table in ARCHITECTURE.md; write its path from the root"
-        if is_system_header(name) and not source.startswith(SYSTEM_FOLDERS):
+        if is_system_header(name) and not system_of(source):
             return f"<{name}> is a system header; use base/os/, or name a new library in scripts/layers.py"
         return None
     if other not in reach_of(folder, uses):
         return f"{folder}/ may not include {name}; see the table of folders in ARCHITECTURE.md"
-    for private, owners in PRIVATE_FOLDERS.items():
-        if name.startswith(private) and not source.startswith(owners):
-            return f"{name} is for Linux alone, and only {' and '.join(owners)} may include it"
+    own_system = "linux" if source.startswith(DOCKER_FOLDER) else system_of(source)
+    if (system := system_of(name)) and system != own_system:
+        return f"{name} is for {system.title()} alone, and only a folder named {system}/ may include it"
     return None
 
 
@@ -90,10 +94,12 @@ def faults_in(source: str, text: str, uses: dict[str, list[str]]) -> Iterator[tu
     for include in INCLUDE.finditer(text):
         if fault := fault_of_include(source, include[2], include[1] == '"', uses):
             yield text.count("\n", 0, include.start()) + 1, fault
-    if not source.startswith(SYSTEM_FOLDERS):
+    if not system_of(source):
         code = COMMENT_OR_LITERAL.sub(lambda found: "\n" * found[0].count("\n"), text)
         for call in GLOBAL_CALL.finditer(code):
             yield code.count("\n", 0, call.start()) + 1, f"::{call[1]}() is a system call; use base/os/"
+        for test in SYSTEM_TEST.finditer(code):
+            yield code.count("\n", 0, test.start()) + 1, "this asks for the system by a macro; use base/os/platform.hpp"
 
 
 def faults_under(root: Path) -> Iterator[str]:

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on the given sources, or on all, skipping those that have passed with the same content."""
+"""Runs clang-tidy on the given sources, or on all, skipping those that have passed with the same content.
+
+With HARRIER_WINDOWS_SDK, it takes the sources that only Windows builds.
+"""
 
 import hashlib
 import json
@@ -12,7 +15,9 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build/lint"
+WINDOWS_SDK = os.environ.get("HARRIER_WINDOWS_SDK")
+PRESET = "lint-windows" if WINDOWS_SDK else "lint"
+BUILD = ROOT / "build" / PRESET
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "harrier/lint"
 TIDY = "clang-tidy-19"
 # GCC's own warning flags mean nothing to clang.
@@ -62,7 +67,7 @@ def passes(file: Path, receipt: Path) -> bool:
 
 
 def main(names: list[str]) -> int:
-    output_of(["cmake", "--preset", "lint"])
+    output_of(["cmake", "--preset", PRESET, *([f"-DHARRIER_WINDOWS_SDK={WINDOWS_SDK}"] if WINDOWS_SDK else [])])
     commands = {
         Path(entry["file"]): entry["command"] for entry in json.loads((BUILD / "compile_commands.json").read_text())
     }
@@ -72,6 +77,8 @@ def main(names: list[str]) -> int:
         for file in commands
         if not chosen or any(each in (part, *part.parents) for each in chosen for part in [file, *includes_of(file)])
     ]
+    if WINDOWS_SDK:
+        files = [file for file in files if "windows" in file.relative_to(ROOT).parts and file.suffix == ".cpp"]
     if not files:
         print("no source file matches", file=sys.stderr)
         return 2

@@ -46,6 +46,11 @@ install_cross_packages() {
   install_packages clang-19 lld-19 llvm-19
 }
 
+# Some of its libraries come from conda-forge, and Wine runs it only on x86-64.
+can_build_windows() {
+  command -v micromamba >/dev/null && [[ $(uname -m) == x86_64 ]]
+}
+
 # For servers that the tests start themselves. Installing one would start it on every address of this machine.
 unpack_packages() {
   local package folder=$cache/unpacked

@@ -28,7 +28,7 @@ Task<> DeviceLease::take(link::Remarks remarks) {
 
 Task<> DeviceLease::find_fit_devices(link::Remarks remarks, TaskGroup* second_looks) {
   const std::function<void(std::string_view)> say = [&remarks](std::string_view line) { remarks({std::string(line)}); };
-  const devices::Claimant claimant{assignment_.spool_folder, assignment_.runner_name};
+  const devices::Claimant claimant{assignment_.spool_folder.string(), assignment_.runner_name};
   const SteadyClock::time_point arrival = SteadyClock::now();
   for (;;) {
     held_ = co_await devices::acquire_devices(inspector_.get(), assignment_.devices->request, claimant, say, arrival);

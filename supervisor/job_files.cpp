@@ -52,8 +52,7 @@ JobFiles::JobFiles(const link::Assignment* assignment, const std::optional<User>
       are_given_back_(is_file(marker_)) {
   // The operator may have made a folder there since, to mount something in it.
   for (const fs::path& entry : list_folder(path_through(work_folder_))) {
-    if (std::error_code gone; !fs::is_symlink(entry, gone) && owner_of(entry).value_or(owner_).user != owner_.user)
-      expect_changes();
+    if (!is_link(entry) && owner_of(entry).value_or(owner_).user != owner_.user) expect_changes();
   }
 }
 

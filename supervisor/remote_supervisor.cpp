@@ -68,7 +68,8 @@ class RemoteStarter final : public executors::StepStarter {
   explicit RemoteStarter(const Channel* channel) : channel_(*channel) {}
 
   void start(const executors::StepCommand& command, executors::StepStreams streams) override {
-    Message request = message_of({"start_step", command.program, command.directory, word_of(command.arguments.size())});
+    Message request = message_of({"start_step", command.program.string(), command.directory.string(),
+                                  command.argument_line, word_of(command.arguments.size())});
     request.words.insert(request.words.end(), command.arguments.begin(), command.arguments.end());
     for (const auto& [name, value] : command.environment) request.words.insert(request.words.end(), {name, value});
     for (Fd* stream : {&streams.input, &streams.output, &streams.errors, &streams.control})

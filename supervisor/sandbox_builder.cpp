@@ -84,8 +84,9 @@ devices::CpuShare pin_cpus(const link::Assignment& assignment, const devices::Le
   return share;
 }
 
-bool hide_devices(const std::vector<devices::Node>& others, executors::Sandbox& sandbox, const link::Remarks& remarks) {
-  if (others.empty()) return false;
+bool hide_devices(const devices::Lease& lease, executors::Sandbox& sandbox, const link::Remarks& remarks) {
+  const std::vector<devices::Node>& others = lease.hidden_nodes;
+  if (others.empty() && (platform().has_linux_kernel || lease.can_hide_others)) return false;
   try {
     remarks({fmt::format("The host's other devices are hidden from this job ({})", sandbox.hide_devices(others))});
     return true;
@@ -101,6 +102,8 @@ bool hide_devices(const std::vector<devices::Node>& others, executors::Sandbox& 
 link::Placement place_job(const link::Assignment& assignment, const std::optional<User>& user,
                           executors::Sandbox& sandbox) {
   link::Placement placement{.work_folder = assignment.work_folder, .is_privileged = is_root()};
+  if (user) placement.profile = sandbox.load_profile();
+  if (!platform().has_linux_kernel) return placement;
   // The job user's own home would be one for all servers.
   const bool may_keep_home = assignment.server_name.empty() || assignment.imported.keeps_user;
   const bool keeps_home = user && may_keep_home && has_own_home(*user, assignment.work_folder);
@@ -126,7 +129,7 @@ link::BuiltSandbox confine_job(const link::Assignment& assignment, const devices
                                const link::Remarks& remarks) {
   const executors::Confinement& limits = assignment.confinement;
   set_limits(limits, sandbox, remarks);
-  link::BuiltSandbox built{.hides_other_devices = hide_devices(lease.hidden_nodes, sandbox, remarks)};
+  link::BuiltSandbox built{.hides_other_devices = hide_devices(lease, sandbox, remarks)};
   sandbox.allow_devices(lease.nodes);
   try {
     sandbox.keep_logins_inside();

@@ -7,7 +7,8 @@ namespace {
 
 fs::path archive_in(const fs::path& folder, const std::string& name) {
   const auto parts = split_once(name, "/");
-  if (!parts || !is_plain_name(parts->first) || !is_plain_name(parts->second) || !name.ends_with(".tar.gz"))
+  if (!parts || !is_plain_name(parts->first) || !is_plain_name(parts->second) ||
+      !name.ends_with(platform().archive_suffix))
     throw Error("'{}' is no name of an action's archive", name);
   return folder / name;
 }

@@ -199,7 +199,7 @@ Task<Message> SupervisedJob::answer_in_turn(std::string name, Request* request) 
     if (!devices_.lease().devices.empty()) write_notes();
   } else if (name == "take_caches" && stage_ == Stage::preparing) {
     co_await files().take_caches();
-    for (const fs::path& folder : files().cache_folders()) reply.words.push_back(folder);
+    for (const fs::path& folder : files().cache_folders()) reply.words.push_back(folder.string());
   } else if (name == "build_sandbox" && stage_ == Stage::preparing) {
     reply = co_await build_sandbox(request);
   } else if (name == "overlay_tool_cache" && stage_ == Stage::running &&
@@ -250,6 +250,7 @@ void SupervisedJob::start_step(Request& request) {
   if (stage_ != Stage::running) throw Error("a step can start only between the job's set-up and its end");
   executors::StepCommand command{.program = request.word()};
   command.directory = request.word();
+  command.argument_line = request.word();
   for (auto count = request.number<std::size_t>(); count != 0; --count) command.arguments.push_back(request.word());
   while (request.has_words()) {
     std::string name = request.word();

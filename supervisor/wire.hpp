@@ -32,7 +32,7 @@ HARRIER_JSON_RECORD(PrivateFolder, path, on_host, shared, read_only)
 }  // namespace harrier::container
 
 namespace harrier::link {
-HARRIER_JSON_RECORD(Placement, work_folder, user, home, is_privileged, engine_socket, engine_address, shortfalls,
-                    failure)
+HARRIER_JSON_RECORD(Placement, work_folder, user, home, profile, is_privileged, engine_socket, engine_address,
+                    shortfalls, failure)
 HARRIER_JSON_RECORD(BuiltSandbox, hides_other_devices, private_folders, build_cgroup, cpu_share)
 }  // namespace harrier::link

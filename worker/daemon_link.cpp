@@ -3,27 +3,22 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/os/local_socket.hpp"
-#include "base/os/sockets.hpp"
 #include "link/worker_link.hpp"
 
 namespace harrier::worker {
 
 using link::WorkerOrder;
 
-Task<Fd> await_first_order() {
+Task<Fd> await_first_order(AsyncFd* listener) {
   const Loop loop = co_await current_loop;
-  AsyncFd listener(loop, Fd(duplicate_socket(link::worker_socket_descriptor)));
-  Fd connection = co_await accept_connection(&listener);
+  Fd connection = co_await accept_connection(listener);
   AsyncFd orders(loop, connection.duplicate());
   co_await orders.readable();
   co_return connection;
 }
 
-DaemonLink::DaemonLink(const Loop& loop, Fd first_daemon, Handlers handlers)
-    : handlers_(std::move(handlers)),
-      listener_(loop, Fd(link::worker_socket_descriptor)),
-      first_daemon_(std::move(first_daemon)),
-      tasks_(loop) {}
+DaemonLink::DaemonLink(const Loop& loop, AsyncFd* listener, Fd first_daemon, Handlers handlers)
+    : handlers_(std::move(handlers)), listener_(listener), first_daemon_(std::move(first_daemon)), tasks_(loop) {}
 
 Task<> DaemonLink::run() {
   tasks_.spawn_isolated("the link to the daemon", take_orders(std::move(first_daemon_)));
@@ -32,7 +27,7 @@ Task<> DaemonLink::run() {
 
 Task<> DaemonLink::accept_daemons() {
   for (;;) {
-    Fd connection = co_await accept_connection(&listener_);
+    Fd connection = co_await accept_connection(listener_);
     tasks_.spawn_isolated("the link to the daemon", take_orders(std::move(connection)));
   }
 }

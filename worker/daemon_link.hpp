@@ -10,7 +10,7 @@
 namespace harrier::worker {
 
 /// Until the daemon has recorded the job, or has died trying. Returns the connection, with the order still unread.
-Task<Fd> await_first_order();
+Task<Fd> await_first_order(AsyncFd* listener);
 
 /// The worker's end of its socket, which any number of daemons may connect to, one after the other.
 class DaemonLink {
@@ -23,7 +23,8 @@ class DaemonLink {
     std::function<void()> on_daemon_gone;
   };
 
-  DaemonLink(const Loop& loop, Fd first_daemon, Handlers handlers);
+  /// `listener` must outlive it.
+  DaemonLink(const Loop& loop, AsyncFd* listener, Fd first_daemon, Handlers handlers);
 
   /// Takes orders until it is cancelled.
   Task<> run();
@@ -37,7 +38,7 @@ class DaemonLink {
   Task<> abort_after(Duration grace) const;
 
   Handlers handlers_;
-  AsyncFd listener_;
+  AsyncFd* listener_;
   Fd first_daemon_;
   /// Copies that stay open until the worker ends, which is how a daemon learns that it has.
   std::list<Fd> connections_;

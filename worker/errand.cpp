@@ -19,9 +19,13 @@ Task<> try_a_step(const JobInputs* job, link::Supervisor* supervisor) {
   if (job->placement.home == job->folders.home) make_own_folder(job->folders.home, 0700);
   write_all(open_unnamed_file(job->folders.work).get(), "true");
   DroppedOutput output;
-  executors::StepCommand command{.program = "/bin/sh", .arguments = {"-c", ":"}, .directory = job->folders.work};
+  const ProcessSpec shell = shell_command("exit 0");
+  executors::StepCommand command{.program = shell.program,
+                                 .arguments = {shell.arguments.begin() + 1, shell.arguments.end()},
+                                 .argument_line = shell.argument_line,
+                                 .directory = job->folders.work};
   const int exit_code = co_await supervisor->executor().run(std::move(command), &output);
-  if (exit_code != 0) throw Error("/bin/sh exits with code {} in a job's sandbox", exit_code);
+  if (exit_code != 0) throw Error("{} exits with code {} in a job's sandbox", shell.program.string(), exit_code);
 }
 
 Task<> run_completed_hook(const JobInputs* job, link::Supervisor* supervisor) {
@@ -29,7 +33,7 @@ Task<> run_completed_hook(const JobInputs* job, link::Supervisor* supervisor) {
   JobSignals signals;
   const JobContexts contexts(job, &signals);
   JobEnvironment environment(job->assignment.environment, job->folders.work);
-  if (!job->placement.user.empty()) environment.adopt_user(job->placement.user, job->placement.home);
+  environment.adopt_user(job->placement);
   NodeFinder node(job->assignment.settings.node, program_path(), environment.host_variables());
   HostScripts scripts(&job->folders, &contexts, &environment, &node, &supervisor->executor());
   DroppedOutput output;

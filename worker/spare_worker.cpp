@@ -4,7 +4,6 @@
 #include "base/os/descriptors.hpp"
 #include "base/os/host.hpp"
 #include "base/os/messages.hpp"
-#include "base/os/sockets.hpp"
 #include "link/worker_link.hpp"
 #include "protocol/service_client.hpp"
 #include "worker/worker.hpp"
@@ -18,7 +17,7 @@ constexpr int spare_connections = 6;
 /// Null if the daemon has gone.
 Task<std::unique_ptr<HttpClient>> wait_for_job(Message* job) {
   const Loop loop = co_await current_loop;
-  AsyncFd daemon(loop, Fd(duplicate_socket(0)));
+  AsyncFd daemon(loop, copy_of_descriptor(0));
   const std::optional<Message> server = co_await receive_message(&daemon);
   if (!server) co_return nullptr;
   std::unique_ptr<HttpClient> http = make_http_client(loop, {.private_ca_pem = server->words.at(0)});

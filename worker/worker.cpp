@@ -36,8 +36,8 @@ std::string host_fault_in(const JobReport& report) {
 
 class Worker {
  public:
-  Worker(const Loop& loop, link::Assignment assignment, Fd daemon, supervisor::SupervisorProcess* process,
-         std::unique_ptr<HttpClient> http)
+  Worker(const Loop& loop, link::Assignment assignment, AsyncFd* listener, Fd daemon,
+         supervisor::SupervisorProcess* process, std::unique_ptr<HttpClient> http)
       : loop_(loop),
         assignment_(std::move(assignment)),
         process_(*process),
@@ -50,7 +50,7 @@ class Worker {
         reporter_(make_job_reporter(connection_, protocol::read_job_ticket(message_json_), assignment_.runner_name)),
         notes_(assignment_.notes_file.empty() ? nullptr : supervisor_.get()),
         stop_signals_(loop),
-        link_(loop, std::move(daemon),
+        link_(loop, listener, std::move(daemon),
               {.signals = &signals_,
                .check_lock = [this] { reporter_->check_lock(); },
                .on_lock_news = [this](bool held) { held ? reporter_->lock_held().set() : give_up(); },
@@ -272,11 +272,12 @@ Task<int> run_worker(std::unique_ptr<HttpClient> http) {
     const int exit_code = co_await run_errand(&assignment);
     co_return exit_code;
   }
+  AsyncFd listener(loop, Fd(link::worker_socket_descriptor));
   // By then this process is in the job's systemd scope, where its supervisor must be too.
-  Fd daemon = co_await await_first_order();
+  Fd daemon = co_await await_first_order(&listener);
   supervisor::SupervisorProcess supervisor(loop, assignment);
   const auto worker =
-      std::make_unique<Worker>(loop, std::move(assignment), std::move(daemon), &supervisor, std::move(http));
+      std::make_unique<Worker>(loop, std::move(assignment), &listener, std::move(daemon), &supervisor, std::move(http));
   co_await worker->run();
   co_return 0;
 }

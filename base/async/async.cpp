@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/log.hpp"
+#include "base/os/host.hpp"
 
 namespace harrier {
 namespace asio = boost::asio;
@@ -293,9 +294,12 @@ Task<> run_blocking(std::function<void(std::stop_token)> work) {
   const Loop loop = co_await current_loop;
   const auto done = std::make_shared<Event>();
   std::exception_ptr failure;
-  std::jthread thread([&work, &failure, done, loop](const std::stop_token& stop) {
+  std::stop_token stop;
+  const std::function<void()> with_rights = as_this_thread([&work, &stop] { work(stop); });
+  std::jthread thread([&with_rights, &stop, &failure, done, loop](std::stop_token own) {
     try {
-      work(stop);
+      stop = std::move(own);
+      with_rights();
     } catch (...) {
       failure = std::current_exception();
     }

@@ -35,7 +35,7 @@ Share share_tls_sessions() {
 
 struct Network {
   CurlMulti multi;
-  TrustStore trust;
+  std::unique_ptr<TrustStore> trust;
   ProxySettings proxies;
   Share sessions = share_tls_sessions();
 };
@@ -72,11 +72,7 @@ class Transfer final : public ByteStream {
     // Without this, dropping a transfer blocks the loop until its name lookup returns. A libcurl before 7.87 lacks it.
     curl_easy_setopt(easy_.get(), CURLOPT_QUICK_EXIT, 1L);
     set(CURLOPT_ERRORBUFFER, detail_.data());
-    for (const CURLoption built_in : {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
-      set(built_in, static_cast<const char*>(nullptr));
-    }
-    set(CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
-    set(CURLOPT_SSL_CTX_DATA, &network->trust);
+    network->trust->apply_to(easy_.get());
     set(CURLOPT_OPENSOCKETFUNCTION, on_open_socket);
   }
 
@@ -117,7 +113,7 @@ class Transfer final : public ByteStream {
   int socket() const override {
     curl_socket_t active = CURL_SOCKET_BAD;
     curl_easy_getinfo(easy_.get(), CURLINFO_ACTIVESOCKET, &active);
-    return active;
+    return static_cast<int>(active);
   }
 
   Result read(void* buffer, std::size_t size) override {
@@ -137,8 +133,8 @@ class Transfer final : public ByteStream {
   void set(CURLoption option, T value) {
     const CURLcode code = curl_easy_setopt(easy_.get(), option, value);
     if (code != CURLE_OK) {
-      throw Error("libcurl refuses option {} ({}); Harrier needs its OpenSSL build, 7.81 or later",
-                  static_cast<int>(option), curl_easy_strerror(code));
+      throw Error("libcurl refuses option {} ({}); Harrier needs 7.81 or later", static_cast<int>(option),
+                  curl_easy_strerror(code));
     }
   }
 
@@ -225,11 +221,6 @@ class Transfer final : public ByteStream {
     return open_socket(address->family, address->socktype, address->protocol);
   }
 
-  static CURLcode on_tls_context(CURL*, void* context, void* trust) {
-    static_cast<TrustStore*>(trust)->install_in(static_cast<ssl_ctx_st*>(context));
-    return CURLE_OK;
-  }
-
   static std::size_t on_header(char* bytes, std::size_t, std::size_t size, void* self) {
     auto& headers = static_cast<Transfer*>(self)->response_.headers;
     const std::string_view line(bytes, size);
@@ -293,7 +284,7 @@ class Transfer final : public ByteStream {
 class CurlClient final : public HttpClient {
  public:
   CurlClient(const Loop& loop, const StringMap& environment, const HttpClientOptions& options)
-      : network_{CurlMulti(loop), TrustStore(environment, options.private_ca_pem),
+      : network_{CurlMulti(loop), make_trust_store(environment, options.private_ca_pem),
                  ProxySettings::from_environment(environment)},
         shares_connections_(options.shares_connections) {}
 

@@ -4,6 +4,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <map>
 
+#include <set>
 #include "base/error.hpp"
 
 namespace harrier {
@@ -42,7 +43,7 @@ class CurlMulti::Driver : public std::enable_shared_from_this<Driver> {
     /// libcurl's own, of whatever kind: it is only waited on.
     asio::ip::tcp::socket descriptor;
     int wanted = 0;
-    int armed = 0;
+    std::set<asio::socket_base::wait_type> armed;
   };
 
   static int on_socket(CURL*, curl_socket_t socket, int what, void* self, void*) {
@@ -83,19 +84,21 @@ class CurlMulti::Driver : public std::enable_shared_from_this<Driver> {
   }
 
   void arm(const std::shared_ptr<Watch>& watch) {
-    for (const int direction : {CURL_POLL_IN, CURL_POLL_OUT}) {
-      if ((watch->wanted & direction) == 0 || (watch->armed & direction) != 0) continue;
-      watch->armed |= direction;
-      const bool in = direction == CURL_POLL_IN;
-      watch->descriptor.async_wait(in ? asio::socket_base::wait_read : asio::socket_base::wait_write,
-                                   [alive = shared_from_this(), watch, direction, in](boost::system::error_code error) {
-                                     watch->armed &= ~direction;
-                                     if (error || (watch->wanted & direction) == 0) return;
-                                     alive->act(watch->descriptor.native_handle(),
-                                                in ? CURL_CSELECT_IN : CURL_CSELECT_OUT);
-                                     alive->arm(watch);
-                                   });
-    }
+    wait(watch, asio::socket_base::wait_read, CURL_POLL_IN, CURL_CSELECT_IN);
+    wait(watch, asio::socket_base::wait_write, CURL_POLL_OUT, CURL_CSELECT_OUT);
+    // Windows tells of a refused connection only so.
+    wait(watch, asio::socket_base::wait_error, CURL_POLL_OUT, CURL_CSELECT_OUT);
+  }
+
+  void wait(const std::shared_ptr<Watch>& watch, asio::socket_base::wait_type kind, int direction, int event) {
+    if ((watch->wanted & direction) == 0 || !watch->armed.insert(kind).second) return;
+    watch->descriptor.async_wait(
+        kind, [alive = shared_from_this(), watch, kind, direction, event](boost::system::error_code error) {
+          watch->armed.erase(kind);
+          if (error || (watch->wanted & direction) == 0) return;
+          alive->act(watch->descriptor.native_handle(), event);
+          alive->arm(watch);
+        });
   }
 
   void act(curl_socket_t socket, int events) {

@@ -342,8 +342,7 @@ HttpServer::HttpServer(const Loop& loop, const ListenAddress& address, const std
     const Tcp::endpoint endpoint(asio::ip::make_address(address.host), address.port);
     Tcp::acceptor& acceptor = state_->acceptor;
     acceptor.open(endpoint.protocol());
-    keep_from_children(acceptor.native_handle());
-    acceptor.set_option(Tcp::acceptor::reuse_address(true));
+    prepare_listener(static_cast<int>(acceptor.native_handle()));
     acceptor.bind(endpoint);
     acceptor.listen();
     state_->address.port = acceptor.local_endpoint().port();

@@ -11,7 +11,7 @@
 
 namespace harrier {
 
-/// A pipe, socket or pidfd on the event loop.
+/// A pipe, socket or pidfd on the event loop. On Windows it takes only a pipe's end that is not meant for a child.
 class AsyncFd {
  public:
   /// Makes the descriptor non-blocking.

@@ -3,12 +3,17 @@
 #include <span>
 
 #include "base/os/files.hpp"
+#include "base/time.hpp"
 
 // What can be done with a file that is open already.
 namespace harrier {
 
 /// Blocks until there is something; 0 at the end.
 std::size_t read_some(int fd, std::span<char> buffer);
+/// Of one that this process was started with.
+Fd copy_of_descriptor(int number);
+/// Blocks for the limit at most. True if there is something to read by then, or the writer has gone.
+bool wait_for_input(int fd, Duration limit);
 void rewind_file(int fd);
 std::uint64_t size_of_file(int fd);
 /// No other file of its disk has this one now, and it survives a renaming.

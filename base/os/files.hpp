@@ -10,13 +10,15 @@
 #include <vector>
 
 #include "base/os/ids.hpp"
+#include "base/os/platform.hpp"
 
 // Every function here throws an Error that names the path, and opens descriptors close-on-exec.
 namespace harrier {
 
 namespace fs = std::filesystem;
 
-/// Owns a file descriptor.
+/// Owns a file descriptor. On Windows that is a handle, or one of the numbers 0 to 3 for those that a process starts
+/// with.
 class Fd {
  public:
   Fd() = default;
@@ -92,8 +94,12 @@ void remove_tree_until_stopped(const fs::path& path, const std::stop_token& stop
 bool is_readable(const fs::path& path);
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
+/// A symbolic link, or a junction.
+bool is_link(const fs::path& path);
 /// Whether it names an entry of a folder, and so cannot lead out of it.
-bool is_plain_name(std::string_view name);
+bool is_plain_name(std::string_view name, const Platform& system = platform());
+/// A path or a pattern with `/` for each of the system's separators.
+std::string with_slashes(std::string_view text);
 /// Whether `path` is `folder` or lies in it, by their spelling alone.
 bool is_within(const fs::path& path, const fs::path& folder);
 

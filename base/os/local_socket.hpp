@@ -5,7 +5,7 @@
 
 #include "base/os/async_fd.hpp"
 
-// Unix sockets. A path may be of any length, though a socket address holds only 107 bytes.
+// Unix sockets, or named pipes on Windows. A path may be of any length, though a socket address holds only 107 bytes.
 namespace harrier {
 
 /// Replaces whatever is at `path` with a listening socket that only its owner can reach.

@@ -6,7 +6,8 @@
 
 #include "base/os/async_fd.hpp"
 
-// Words and open files, between two processes on a socket pair that keeps bounds. All of these throw Error.
+// Words and open files, between two processes on a socket pair that keeps bounds; on Windows, between two threads. All
+// of these throw Error.
 namespace harrier {
 
 inline constexpr std::size_t most_files_in_message = 6;

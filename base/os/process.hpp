@@ -14,6 +14,8 @@ struct ProcessSpec {
   fs::path program;
   /// With the program's own name first.
   std::vector<std::string> arguments;
+  /// If set, Windows passes this on as it is, in place of the arguments.
+  std::string argument_line;
   StringMap environment;
   /// Empty means this process's.
   fs::path directory;
@@ -28,7 +30,8 @@ class Process {
  public:
   static Process spawn(const Loop& loop, const ProcessSpec& spec);
   /// A copy of this process, which must have no other thread and catch no signal. The copy runs `body` on a loop of its
-  /// own, and of all descriptors keeps only the standard ones and `channel`.
+  /// own, and of all descriptors keeps only the standard ones and `channel`. On Windows it is a thread, which cannot be
+  /// killed, and is waited for instead.
   static Process split_off(const Loop& loop, Fd channel, const std::function<Task<int>(Fd)>& body);
   /// Takes over a child that was just forked.
   Process(const Loop& loop, ProcessId pid);
@@ -48,8 +51,12 @@ class Process {
   void abandon() { pid_ = 0; }
 
  private:
+  Process(const Loop& loop, ProcessId pid, Fd handle, Fd group);
+
   ProcessId pid_;
   AsyncFd pidfd_;
+  /// On Windows, the job object of one that leads a group.
+  Fd group_;
   std::optional<int> exit_code_;
 };
 
@@ -69,7 +76,11 @@ Task<CommandOutput> run_command(ProcessSpec spec, std::string input = {});
 /// As run_command(), but nothing if it had to be killed, with its group, at the limit.
 Task<std::optional<CommandOutput>> run_command_within(ProcessSpec spec, Duration limit, std::string input = {});
 
-/// The first file called `name` in a colon-separated list of folders; an executable one if there is any.
+/// What has the system's own shell run an operator's line, in the root folder.
+ProcessSpec shell_command(const std::string& line);
+
+/// The first file called `name` in a list of folders such as PATH; an executable one if there is any. On Windows the
+/// name may lack one of the extensions in PATHEXT.
 std::optional<fs::path> find_program(std::string_view name, std::string_view search_path);
 
 /// As find_program(), for one that this process runs with its own rights: root takes none that another user can change.

@@ -12,6 +12,8 @@ namespace harrier {
 int open_socket(int family, int type, int protocol);
 int duplicate_socket(int socket);
 void keep_from_children(int socket);
+/// Before it is bound: lets it take a port whose last server has just ended, and no other server take its own.
+void prepare_listener(int socket);
 /// The peer reads the end of the stream, and can still answer.
 void stop_sending(int socket);
 

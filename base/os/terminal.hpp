@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/log.hpp"
 #include "base/os/files.hpp"
 
 // Where this process's own output goes.
@@ -33,5 +34,7 @@ void join_terminal(const Fd& users_end, const Fd& until);
 
 /// Whether standard error is systemd's journal.
 bool errors_go_to_journal();
+/// Takes a line of the log if this process has no standard error to write it to, as a Windows service has not.
+bool write_to_event_log(LogLevel level, std::string_view line);
 
 }  // namespace harrier

@@ -13,6 +13,7 @@
 #include "daemon/resources/hardware.hpp"
 #include "daemon/runners/runner_admin.hpp"
 #include "daemon/runners/standing_runner.hpp"
+#include "daemon/service/service_manager.hpp"
 #include "executors/host.hpp"
 #include "executors/node_programs.hpp"
 #include "protocol/runner/runner_version.hpp"
@@ -151,7 +152,8 @@ Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined) {
       findings.back().check = "pool " + json_string(pool, "name");
     }
   } else {
-    findings.push_back({"daemon", warning, "not running", "run `systemctl enable --now harrier`, or `harrier serve`"});
+    findings.push_back({"daemon", warning, "not running",
+                        fmt::format("run `{}`, or `harrier serve`", daemon::service::start_command())});
     for (const daemon::RunnerStatus& runner : daemon::stored_status(state)) {
       if (runner.state == daemon::RunnerState::faulty)
         findings.push_back({"runner " + runner.name, error, runner.reason});
@@ -167,61 +169,16 @@ Task<std::vector<Finding>> examine_runners(const ExaminedHost* examined) {
   co_return findings;
 }
 
-std::vector<Finding> examine_job_rights(const ExaminedHost& examined) {
-  if (!is_root()) {
-    return {{"isolation", warning,
-             "not root, so these are not enforced: a job user apart from the runners' keys, hidden devices, a private "
-             "/tmp, and limits on memory, CPU and processes",
-             "run the daemon as root, as the package's service does"}};
-  }
-  const std::string name = daemon::job_user_name(examined.config);
-  const std::optional<User> user = find_user(name);
-  if (!user) return {{"job user", error, fmt::format("'{}' does not exist", name), "create it, or change jobs.user"}};
-  std::vector<Finding> findings{{"job user", user->uid == 0 ? warning : ok, "steps run as " + name}};
-  std::vector<fs::path> secrets;
-  for (const config::GitHubSettings* server : examined.config.all_servers())
-    secrets.insert(secrets.end(), {server->token_file, server->app_key_file});
-  for (const fs::path& secret : secrets) {
-    const FileAccess as_job_user(*user);
-    if (!secret.empty() && !read_attribute(secret).empty())
-      findings.push_back(
-          {"secrets", error, "steps can read " + secret.string(), "run `chown root: FILE && chmod 600 FILE`"});
-  }
-  for (const fs::path& file : [] {
-         std::vector<fs::path> all = list_folder("/etc/sudoers.d");
-         all.emplace_back("/etc/sudoers");
-         return all;
-       }()) {
-    for (const std::string& line : split_list(read_attribute(file), "\n")) {
-      // The package's own line only forbids.
-      if ((line.starts_with(name) || line.starts_with('%' + name)) && !line.ends_with("!HARRIER_STOPS_HOST"))
-        findings.push_back(
-            {"sudo", warning, file.string() + " lets steps use sudo, so whoever can run a job here can become root"});
-    }
-  }
-  for (const config::Pool* pool : examined.config.all_pools()) {
-    if (pool->grants.groups.empty()) continue;
-    findings.push_back({"groups", warning,
-                        fmt::format("whoever can run a job {} has the rights of {}",
-                                    pool->name.empty() ? "with no pool" : "in the pool " + pool->name,
-                                    join(pool->grants.groups, ", "))});
-  }
-  const std::string cgroups(executors::writable_cgroup_version());
-  findings.push_back(!cgroups.empty() ? Finding{"cgroups", ok, cgroups}
-                                      : Finding{"cgroups", warning,
-                                                "none can be written to, so only variables keep a job to its devices",
-                                                "in a container, run it privileged"});
-  return findings;
-}
-
 Task<std::vector<Finding>> examine_tools(const ExaminedHost* examined) {
   const std::string search_path = environment_variable("PATH");
   std::vector<Finding> findings;
-  for (const auto& [program, use] :
-       {std::pair("git", "actions/checkout"), {"tar", "actions/cache"}, {"bash", "most steps"}}) {
+  for (const auto& [program, use] : {std::pair("git", "actions/checkout"),
+                                     {"tar", "actions/cache"},
+                                     {"bash", platform().has_linux_kernel ? "most steps" : "`shell: bash`"}}) {
     if (!find_program(program, search_path))
       findings.push_back({program, warning, fmt::format("missing; {} needs it", use), "install it"});
   }
+  if (!platform().has_linux_kernel) co_return findings;
   std::map<std::string, const config::Pool*> by_engine;
   for (const config::Pool* pool : examined->config.all_pools()) {
     if (by_engine[pool->docker.host] == nullptr || pool->docker.required) by_engine[pool->docker.host] = pool;
@@ -235,9 +192,10 @@ Task<std::vector<Finding>> examine_tools(const ExaminedHost* examined) {
 
 Task<Finding> examine_node(const ExaminedHost* examined) {
   const Loop loop = co_await current_loop;
-  const std::string fix = "run `harrier node install 24`";
-  const std::optional<User> user = is_root() ? find_user(daemon::job_user_name(examined->config)) : std::nullopt;
-  if (is_root() && !user) co_return Finding{"node", warning, "not looked for, since there is no job user"};
+  const std::string fix(how_to_get_node());
+  const std::optional<User> user =
+      can_change_user() ? find_user(daemon::job_user_name(examined->config)) : std::nullopt;
+  if (can_change_user() && !user) co_return Finding{"node", warning, "not looked for, since there is no job user"};
   std::map<int, fs::path> chosen = examined->config.jobs.node;
   chosen.merge(executors::nodes_in(daemon::StateFolder(examined->state_dir).installed_nodes()));
   Finding finding{"node", error};

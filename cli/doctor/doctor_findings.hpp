@@ -42,6 +42,12 @@ std::string nodes_to_try(const devices::Inventory& inventory, bool in_container)
 /// and on the host CUDA. Their log goes to `*log`.
 Task<std::vector<Finding>> run_self_test(const ExaminedHost* examined, std::string image, std::string* log);
 
+/// The fix for a host that lacks Node 24.
+std::string_view how_to_get_node();
+/// The self-test's first step. It reads the variables of self_test_job(), and writes the action that follows it.
+Json self_test_step();
+/// Adds what only this operating system has to a report.
+void describe_system(const devices::HostSettings& hardware, Json& report);
 /// What a report has beside the findings: the host, what its drivers answer, and which isolation it can give.
 Task<Json> describe_host(const ExaminedHost* examined);
 

@@ -11,8 +11,9 @@ Finding examine_old_user(std::string check, const std::string& name) {
   const std::optional<User> user = find_user(name);
   if (!user) return {std::move(check), Finding::Verdict::error, fmt::format("its user '{}' does not exist", name), fix};
   if (user->uid != 0)
-    return {std::move(check), Finding::Verdict::ok,
-            fmt::format("steps run as {}, with that user's home and sudo", name)};
+    return {
+        std::move(check), Finding::Verdict::ok,
+        fmt::format("steps run as {}, with that user's home{}", name, platform().has_linux_kernel ? " and sudo" : "")};
   return {std::move(check), Finding::Verdict::warning, "steps run as root, and can read every runner's key", fix};
 }
 

@@ -6,6 +6,7 @@
 #include "daemon/jobs/job_users.hpp"
 #include "daemon/resources/hardware.hpp"
 #include "devices/health/probe.hpp"
+#include "devices/system.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -13,39 +14,6 @@ namespace {
 using Verdict = Finding::Verdict;
 
 constexpr Duration self_test_limit = std::chrono::seconds(50);
-
-/// NODES comes from nodes_to_try(). A node that is there and denied gives EPERM.
-constexpr const char* self_test_script = R"sh(
-say() { echo "SELF-TEST $WHERE $*"; }
-[ ! -e "$HOST_FILE" ] || [ -z "$PRIVATE_TMP" ] || say "fault: the job sees the host's /tmp"
-own=
-while read -r device node; do
-  [ -n "$node" ] || continue
-  case ",$HARRIER_DEVICES," in *",$device,"*) own="$own $node " ;; esac
-done <<END
-$NODES
-END
-while read -r device node; do
-  [ -n "$node" ] || continue
-  case $( (LC_ALL=C; true <"$node") 2>&1) in *"not permitted"* | *"No such file"* | *"no such file"*) open=no ;; *) open=yes ;; esac
-  case $own in *" $node "*) wanted=yes ;; *) wanted=no ;; esac
-  [ $open$wanted != yesno ] || say "fault: the job has $HARRIER_DEVICES and can open $node of $device"
-  [ $open$wanted != noyes ] || say "fault: the job has $device and cannot open $node"
-done <<END
-$NODES
-END
-case $HARRIER_DEVICE_IDS in GPU-????????-* | MIG-*)
-  if command -v nvidia-smi >/dev/null; then
-    nvidia-smi -L 2>&1 | grep -q "$HARRIER_DEVICE_IDS" || say "fault: nvidia-smi does not list the job's GPU"
-  fi
-esac
-case $WHERE:$HARRIER_DEVICE_IDS in host:GPU-????????-* | host:MIG-*)
-  say "cuda $(echo '{"ask": "cuda"}' | "$HARRIER_PROGRAM" probe --state-dir /) for $HARRIER_DEVICE_IDS"
-esac
-printf '%s\n' 'runs: {using: node24, main: self-test.js}' >action.yml
-printf '%s\n' "$ACTION" >self-test.js
-say "done ${HARRIER_DEVICES:-no device}"
-)sh";
 
 /// It does what actions do: start Node again, and use TLS.
 constexpr const char* self_test_action = R"js(
@@ -62,9 +30,7 @@ Json self_test_job(const std::string& where, const devices::Inventory& inventory
                        {"HARRIER_PROGRAM", replace_all(program_path().string(), "${{", "")},
                        {"HOST_FILE", host_file.string()},
                        {"PRIVATE_TMP", private_tmp ? "1" : ""}};
-  return {{"runs-on", "self-hosted"},
-          {"env", variables},
-          {"steps", Json::array({{{"shell", "sh {0}"}, {"run", self_test_script}}, {{"uses", "./"}}})}};
+  return {{"runs-on", "self-hosted"}, {"env", variables}, {"steps", Json::array({self_test_step(), {{"uses", "./"}}})}};
 }
 
 /// What follows `start` in the last line that has it.
@@ -78,7 +44,7 @@ std::optional<std::string> said_in(const std::string& log, const std::string& st
 
 Finding judge_node(const ExaminedHost& examined, const std::string& where, const std::string& log) {
   const std::string check = where == "host" ? "node" : "node (container)";
-  const std::string fix = "run `harrier node install 24`";
+  const std::string fix(how_to_get_node());
   const std::string said = said_in(log, "SELF-TEST " + where + " node ").value_or("");
   const auto parts = split_once(said, " ");
   if (!parts) {
@@ -88,7 +54,7 @@ Finding judge_node(const ExaminedHost& examined, const std::string& where, const
   const std::string detail = fmt::format("a JavaScript action ran on Node {} ({})", parts->first, parts->second);
   // The self-test's own steps run as whoever typed the command.
   if (const std::optional<User> user = find_user(daemon::job_user_name(examined.config));
-      where == "host" && is_root() && user) {
+      where == "host" && can_change_user() && user) {
     const FileAccess as_job_user(*user);
     if (!is_file(parts->second)) return {check, Verdict::warning, detail + ", which the job user cannot reach", fix};
   }
@@ -105,7 +71,8 @@ Finding judge_cuda(const std::string& said) {
   if (answer.starts_with("missing "))
     return {"cuda", Verdict::warning, "not tried: " + why, "install the driver's libcuda"};
   if (words.size() != 3 || words[0] != "ok")
-    return {"cuda", Verdict::error, "a job cannot use its GPU: " + why, "see `nvidia-smi` and `dmesg`"};
+    return {"cuda", Verdict::error, "a job cannot use its GPU: " + why,
+            fmt::format("see `nvidia-smi` and {}", devices::nvidia_files().where_it_logs)};
   if (words[1] != "1" || !contains(lease, words[2]))
     return {"cuda", Verdict::error,
             fmt::format("CUDA shows a job {} GPU(s), the first being {}, and not just its own", words[1], words[2])};
@@ -125,9 +92,10 @@ Finding read_verdict(const std::string& where, const CommandOutput& output) {
   const std::string check = "self-test (" + where + ')';
   if (done.empty()) return {check, Verdict::error, "the job did not run: " + last_error};
   if (faults.empty())
-    return {
-        check, Verdict::ok,
-        done == "no device" ? "a job ran" : fmt::format("a job was given {}, and could open no other device", done)};
+    return {check, Verdict::ok,
+            done == "no device" ? "a job ran"
+                                : fmt::format("a job was given {}{}", done,
+                                              platform().has_linux_kernel ? ", and could open no other device" : "")};
   return {check, is_root() ? Verdict::error : Verdict::warning, join(faults, "; "),
           is_root() ? "" : "run the daemon as root"};
 }
@@ -159,7 +127,8 @@ std::string nodes_to_try(const devices::Inventory& inventory, bool in_container)
 
 Task<std::vector<Finding>> run_self_test(const ExaminedHost* examined, std::string image, std::string* log) {
   const devices::Inventory inventory = co_await devices::discover(examined->config.hardware);
-  const fs::path folder = "/tmp/harrier-self-test-" + make_uuid();
+  const fs::path folder =
+      (platform().has_linux_kernel ? "/tmp" : fs::temp_directory_path()) / ("harrier-self-test-" + make_uuid());
   const fs::path host_file = folder.string() + ".host";
   make_directories(folder, 0700);
   write_file(host_file, "");
@@ -172,11 +141,12 @@ Task<std::vector<Finding>> run_self_test(const ExaminedHost* examined, std::stri
   write_file(folder / "self-test.yml", dump_json({{"on", "push"}, {"jobs", jobs}}));
 
   ProcessSpec spec{.program = own_executable(),
-                   .arguments = {"harrier", "self-test", "self-test.yml", "--state-dir", examined->state_dir,
+                   .arguments = {"harrier", "self-test", "self-test.yml", "--state-dir", examined->state_dir.string(),
                                  "--devices", inventory.devices.empty() ? "0" : "1"},
                    .environment = current_environment(),
                    .directory = folder};
-  if (!examined->config_file.empty()) spec.arguments.insert(spec.arguments.end(), {"--config", examined->config_file});
+  if (!examined->config_file.empty())
+    spec.arguments.insert(spec.arguments.end(), {"--config", examined->config_file.string()});
   const std::optional<CommandOutput> output = co_await run_command_within(std::move(spec), self_test_limit);
   remove_tree(folder);
   remove_tree(host_file);
@@ -190,7 +160,7 @@ Task<std::vector<Finding>> run_self_test(const ExaminedHost* examined, std::stri
   *log = output->out;
   read_findings(*examined, "host", *output, findings);
   if (!image.empty()) read_findings(*examined, "container", *output, findings);
-  if (image.empty() && !inventory.devices.empty())
+  if (platform().has_linux_kernel && image.empty() && !inventory.devices.empty())
     findings.push_back(
         {"self-test (container)", Verdict::warning, "not run", "name an image that has `sh`, with --image"});
   co_return findings;

@@ -87,7 +87,7 @@ std::string usual_node_source() {
 }
 
 Task<NodeArchive> get_node_archive(HttpClient* http, std::string source, int major) {
-  if (!is_url(source)) source = fs::absolute(source);
+  if (!is_url(source)) source = fs::absolute(source).string();
   if (!is_url(source) && !is_folder(source) && !is_file(source)) throw UsageError("--from: {} does not exist", source);
   while (source.ends_with('/')) source.pop_back();
   NodeArchive archive;

@@ -15,8 +15,8 @@ namespace {
 /// Root runs no Node. Nothing if the user who does instead cannot reach it.
 Task<std::optional<executors::NodeVersion>> try_node(fs::path program) {
   const Loop loop = co_await current_loop;
-  const std::optional<User> user = is_root() ? find_user("nobody") : std::nullopt;
-  if (is_root() && !user) co_return std::nullopt;
+  const std::optional<User> user = can_change_user() ? find_user("nobody") : std::nullopt;
+  if (can_change_user() && !user) co_return std::nullopt;
   if (user) {
     const FileAccess as_nobody(*user);
     if (!is_file(program)) co_return std::nullopt;
@@ -50,6 +50,9 @@ class NodeCommand final : public Command {
     const daemon::StateFolder state(state_dir);
     if (action_ != "install" && action_ != "remove" && action_ != "list")
       throw UsageError("unknown action '{}'; give install, remove or list", action_);
+    if (action_ == "install" && !platform().has_linux_kernel)
+      throw UsageError(
+          "`harrier node install` works only on Linux; name another Node under [node] in the configuration");
     if (action_ != "install" && !source_.empty()) throw UsageError("--from is for `harrier node install`");
     if (action_ == "list") {
       co_await list(&state);
@@ -127,7 +130,7 @@ class NodeCommand final : public Command {
     std::vector<std::vector<std::string>> rows{{"VERSION", "PROGRAM"}};
     for (const worker::NodeRuntime& node : nodes) {
       const std::optional<executors::NodeVersion> version = co_await try_node(node.program);
-      rows.push_back({version ? version->text : "out of jobs' reach", node.program});
+      rows.push_back({version ? version->text : "out of jobs' reach", node.program.string()});
     }
     fmt::print("{}",
                nodes.empty() ? "There is no Node; run `harrier node install 24`.\n" : format_table(std::move(rows)));

@@ -78,7 +78,9 @@ class StatusCommand final : public Command {
       print_status(status, state.path());
     }
     if (is_blind)
-      fmt::print(json_ ? stderr : stdout, "Without root this cannot see the service; run `sudo harrier status`.\n");
+      fmt::print(json_ ? stderr : stdout, "{}\n",
+                 platform().has_linux_kernel ? "Without root this cannot see the service; run `sudo harrier status`."
+                                             : "This cannot see the service; run it as administrator.");
     co_return 0;
   }
 

@@ -1,5 +1,6 @@
 #include "cli/host/this_host.hpp"
 
+#include "base/os/host.hpp"
 #include "base/text/columns.hpp"
 #include "base/text/json.hpp"
 #include "daemon/control/control_socket.hpp"
@@ -11,13 +12,11 @@ namespace harrier::cli {
 
 void ConfigFlag::declare(Arguments& arguments) {
   arguments.option("--config", "FILE", &file_,
-                   fmt::format("The configuration (default {}, if it exists)", config::default_config_file));
+                   fmt::format("The configuration (default {}, if it exists)", service_config_file().string()));
 }
 
 fs::path ConfigFlag::file() const {
-  return !file_.empty()                         ? fs::absolute(file_)
-         : is_file(config::default_config_file) ? fs::path(config::default_config_file)
-                                                : fs::path();
+  return !file_.empty() ? fs::absolute(file_) : is_file(service_config_file()) ? service_config_file() : fs::path();
 }
 
 config::Config ConfigFlag::load() const {

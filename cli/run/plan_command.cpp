@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/os/host.hpp"
 #include "base/text/columns.hpp"
 #include "base/text/text.hpp"
 #include "base/text/unicode.hpp"
@@ -140,7 +141,7 @@ class PlanCommand final : public Command {
  private:
   config::Config read_config() const {
     if (!config_file_.empty()) return config::load_config(config_file_);
-    const fs::path standard(config::default_config_file);
+    const fs::path standard = service_config_file();
     return is_readable(standard) ? config::load_config(standard) : config::Config();
   }
 

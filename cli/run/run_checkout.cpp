@@ -154,7 +154,7 @@ Task<> Checkout::commit_working_tree(hub::Source* source, fs::path scratch, std:
   Git git = git_in(root_)
                 .with_variable("GIT_INDEX_FILE", (scratch / "index").string())
                 .with_setting("core.splitIndex", "false")
-                .with_setting("core.hooksPath", "/dev/null")
+                .with_setting("core.hooksPath", std::string(platform().null_device))
                 .with_setting("core.safecrlf", "false")
                 .with_setting("core.looseCompression", "1")
                 .with_setting("lfs.storage", (scratch / "lfs").string());

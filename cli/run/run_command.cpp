@@ -203,7 +203,7 @@ class RunCommand final : public Command {
     const std::string bytes = planner::read_workflow_file(workflow_file_);
     const fs::path given = fs::absolute(workflow_file_);
     const fs::path file = fs::weakly_canonical(given.parent_path()) / given.filename();
-    submission_.workflow = is_within(file, root) ? file.lexically_relative(root).string() : workflow_file_;
+    submission_.workflow = is_within(file, root) ? file.lexically_relative(root).generic_string() : workflow_file_;
     submission_.files[submission_.workflow] = bytes;
     RecordingSource source(root, submission_.files);
     planner::load_workflow(submission_.workflow, bytes, source);

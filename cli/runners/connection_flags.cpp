@@ -15,7 +15,7 @@ void ConnectionFlags::declare(Arguments& arguments, const std::string& config_he
 
 config::Config ConnectionFlags::load_as_daemon() const {
   if (names_a_file()) return config::load_config(config_file_);
-  return is_file(config::default_config_file) ? config::load_config(config::default_config_file) : config::Config();
+  return is_file(service_config_file()) ? config::load_config(service_config_file()) : config::Config();
 }
 
 config::Config ConnectionFlags::load(bool use_default_file) const {

@@ -5,6 +5,7 @@
 #include "cli/host/this_host.hpp"
 #include "cli/runners/connection_flags.hpp"
 #include "cli/runners/import_environment.hpp"
+#include "cli/runners/official_runner.hpp"
 #include "daemon/state/environment.hpp"
 #include "daemon/state/state_folder.hpp"
 #include "protocol/runner/runner_credential.hpp"
@@ -25,23 +26,19 @@ StringMap read_runner_folder(const fs::path& folder) {
     if (auto bytes = read_plain_file_if_present(folder / name, config::max_config_bytes)) files[name] = *bytes;
   }
   if (!files.contains(".runner") && !files.contains(".runner_migrated")) {
-    throw UsageError("{} has no .runner; name the folder in which the official runner's config.sh was run",
-                     folder.string());
+    throw UsageError("{} has no .runner; name the folder in which the official runner's {} was run", folder.string(),
+                     official_commands().configure);
   }
+  if (const auto key = files.find(".credentials_rsaparams"); key != files.end()) key->second = reveal_key(key->second);
   return files;
 }
 
 /// Two processes with one registration would take each other's session and jobs.
 void refuse_if_running(const fs::path& folder) {
-  std::error_code unreadable;
-  for (const fs::directory_entry& process : fs::directory_iterator("/proc", unreadable)) {
-    const fs::path program = fs::read_symlink(process.path() / "exe", unreadable);
-    if (!program.filename().string().starts_with("Runner.") || !is_within(program, folder)) continue;
-    throw Error(
-        "the official runner in {} is running (pid {}); when it is idle, stop it with `sudo ./svc.sh stop` "
-        "there, or with Ctrl-C",
-        folder.string(), process.path().filename().string());
-  }
+  const std::optional<ProcessId> pid = find_official_process(folder);
+  if (!pid) return;
+  throw Error("the official runner in {} is running (pid {}); when it is idle, stop it with {}, or with Ctrl-C",
+              folder.string(), *pid, official_commands().stop);
 }
 
 /// The official runner updates itself, so its version is one that the server took lately. Empty unless it is newer.
@@ -151,8 +148,8 @@ class ImportCommand final : public Command {
   static void advise(const OldRunner& old, const daemon::StoredRunner& runner) {
     if (!runner.runner_version.empty()) fmt::print("It reports the runner version {}\n", runner.runner_version);
     if (old.files.contains(".service")) {
-      fmt::print("Its service is still installed: run `sudo ./svc.sh uninstall` in {}, or both start at boot\n",
-                 old.folder.string());
+      fmt::print("Its service is still installed: run {}, or both start at boot\n",
+                 official_commands().uninstall(old.folder));
     } else if (old.service) {
       fmt::print("Its service is still installed: run `sudo systemctl disable {}`, or both start at boot\n",
                  old.service->unit.filename().string());
@@ -161,7 +158,8 @@ class ImportCommand final : public Command {
         "Its key is still in {}, where jobs may read it. Harrier has a copy: remove that file once you will not go "
         "back\n",
         old_key_file(runner.old_setup.value()).string());
-    fmt::print("Do not run `config.sh remove` in its folder: it would remove this registration too\n");
+    fmt::print("Do not run `{} remove` in its folder: it would remove this registration too\n",
+               official_commands().configure);
   }
 
   ConnectionFlags connection_;

@@ -72,6 +72,7 @@ bool OldService::starts_runner_in(const fs::path& folder) const {
 }
 
 std::optional<OldService> find_old_service(const fs::path& folder, const fs::path& units) {
+  if (!platform().has_linux_kernel) return std::nullopt;
   for (const fs::path& unit : list_folder(units)) {
     if (unit.extension() != ".service") continue;
     std::vector<fs::path> files = list_folder(unit.string() + ".d");

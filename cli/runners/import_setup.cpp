@@ -52,6 +52,8 @@ std::string obstacle_to_work_folder(const fs::path& work, const OldRunner& old, 
 
 OldUser find_old_user(const OldRunner& old, const std::string& named) {
   if (!named.empty()) return require_old_user(named, "from --user");
+  // Its usual account there, Network Service, can make itself the system's.
+  if (!platform().has_linux_kernel) return {};
   if (old.service) {
     const std::string& user = old.service->user;
     return require_old_user(user.empty() ? "root" : user, "from " + old.service->unit.string());
@@ -75,6 +77,14 @@ OldUser find_old_user(const OldRunner& old, const std::string& named) {
 daemon::OldSetup find_old_setup(const OldRunner& old, const User& user, const StringMap& variables,
                                 const std::vector<daemon::StoredRunner>& others, std::vector<std::string>& notes) {
   daemon::OldSetup setup{.folder = old.folder};
+  if (!platform().has_linux_kernel) {
+    setup.user = user.name;
+    notes.push_back(
+        fmt::format("Its jobs get a new work folder{}. To keep its tools, name {} in jobs.tool_cache",
+                    user.name.empty() ? ", and an account of their own unless you name one with --user" : "",
+                    (old_work_folder(old) / "_tool").string()));
+    return setup;
+  }
   if (!is_root() && user.uid != own_user_id()) {
     notes.push_back(
         fmt::format("Left out its user {}, with its work folder and tool cache: only root can run jobs as another user",
@@ -108,6 +118,7 @@ std::vector<std::string> describe_old_setup(const daemon::StoredRunner& runner, 
   const daemon::OldSetup& setup = runner.old_setup.value();
   const std::string& name = user.user.name;
   if (setup.user.empty()) return {};
+  if (!platform().has_linux_kernel) return {"The service runs its jobs as " + name};
   if (!daemon::keeps_old_user(runner, config)) {
     return {
         fmt::format("Its jobs get a user and a work folder of their own, since jobs.user_per_runner is true. Remove "

@@ -19,14 +19,15 @@ class RegisterCommand final : public Command {
     token_.declare(arguments, "registration");
     arguments.option("--name", "NAME", &name_,
                      "The runner's name (default: the host's); with --count, NAME-1 and so on");
-    arguments.option("--labels", "A,B", &labels_, "Labels, beside self-hosted, Linux and the architecture");
+    arguments.option("--labels", "A,B", &labels_, "Labels, beside self-hosted, the system and the architecture");
     arguments.number("--count", &count_, 1, config::max_runners_in_pool, "How many runners");
     arguments.number("--devices", &devices_, 1, config::max_devices_in_lease,
                      "Lease this many accelerators to each job");
     arguments.option("--runnergroup", "NAME", &group_, "The runner group");
     arguments.flag("--ephemeral", &ephemeral_, "Each runner takes one job and is then removed");
     arguments.flag("--replace", &replace_, "Take the place of runners that have these names");
-    arguments.flag("--no-default-labels", &no_default_labels_, "Leave out self-hosted, Linux and the architecture");
+    arguments.flag("--no-default-labels", &no_default_labels_,
+                   "Leave out self-hosted, the system and the architecture");
     connection_.declare(arguments, "Register the pools of this file");
     arguments.option("--pool", "NAME", &pool_, "Only this pool of the file");
   }

@@ -2,7 +2,7 @@
 #include "base/os/local_socket.hpp"
 #include "cli/runners/connection_flags.hpp"
 #include "daemon/daemon.hpp"
-#include "daemon/service/systemd.hpp"
+#include "daemon/service/service_manager.hpp"
 
 namespace harrier::cli {
 namespace {
@@ -84,7 +84,7 @@ class ServeCommand final : public Command {
  public:
   void declare(Arguments& arguments) override {
     connection_.declare(arguments,
-                        fmt::format("The configuration (default {}, if it exists)", config::default_config_file));
+                        fmt::format("The configuration (default {}, if it exists)", service_config_file().string()));
     arguments.option("--jitconfig", "VALUE", &jit_config_,
                      "Run one job as this just-in-time runner, then exit; - reads standard input (or "
                      "ACTIONS_RUNNER_INPUT_JITCONFIG)");
@@ -117,7 +117,7 @@ class ServeCommand final : public Command {
     }
     daemon::Daemon service(loop, state_dir, [this] { return connection_.load(true); });
     co_await race(service.run(), signals.wait());
-    daemon::systemd::notify_stopping();
+    daemon::service::notify_stopping();
     co_return 0;
   }
 

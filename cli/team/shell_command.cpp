@@ -38,6 +38,7 @@ class ShellCommand final : public Command {
   }
 
   Task<int> run(fs::path state_dir) override {
+    if (!platform().has_linux_kernel) throw UsageError("`harrier shell` works only on Linux");
     const Loop loop = co_await current_loop;
     const daemon::RunnerFolder folder = folder_of_runner(daemon::StateFolder(state_dir), runner_);
     if (command_.empty() && !input_is_terminal()) command_ = read_all(0, "the commands", 100'000) + '\n';

@@ -31,14 +31,14 @@ asio::ssl::context tls_context_for(const EngineAddress::Tls& tls) {
   SystemCode code;
   context.set_verify_mode(tls.verifies ? asio::ssl::verify_peer : asio::ssl::verify_none);
   if (tls.verifies && tls.authority.empty()) context.set_default_verify_paths(code);
-  if (tls.verifies && !tls.authority.empty()) context.load_verify_file(tls.authority, code);
+  if (tls.verifies && !tls.authority.empty()) context.load_verify_file(tls.authority.string(), code);
   throw_if_set(code, tls.authority.string());
   if (tls.certificate.empty() || tls.key.empty()) return context;
   // Or OpenSSL would ask the terminal.
   context.set_password_callback([](std::size_t, asio::ssl::context::password_purpose) { return std::string(); });
-  context.use_certificate_chain_file(tls.certificate, code);
+  context.use_certificate_chain_file(tls.certificate.string(), code);
   throw_if_set(code, tls.certificate.string());
-  context.use_private_key_file(tls.key, asio::ssl::context::pem, code);
+  context.use_private_key_file(tls.key.string(), asio::ssl::context::pem, code);
   throw_if_set(code, tls.key.string());
   return context;
 }

@@ -50,7 +50,7 @@ class TarWriter {
     archive_entry_set_filetype(entry.get(), is_plain ? AE_IFREG : fs::is_symlink(status) ? AE_IFLNK : AE_IFDIR);
     archive_entry_set_perm(entry.get(), static_cast<FileMode>(status.permissions()));
     archive_entry_set_size(entry.get(), static_cast<la_int64_t>(size));
-    if (fs::is_symlink(status)) archive_entry_copy_symlink(entry.get(), fs::read_symlink(file).c_str());
+    if (fs::is_symlink(status)) archive_entry_copy_symlink(entry.get(), fs::read_symlink(file).string().c_str());
     check(archive_write_header(archive_.get(), entry.get()));
     const Fd content = is_plain ? open_for_reading(file) : Fd();
     constexpr std::size_t piece_size = 1 << 20;
@@ -78,7 +78,7 @@ IgnoreRules::IgnoreRules(std::string_view file_bytes) {
   for (const std::string& line : split_list(decode_text_file(file_bytes), "\r\n")) {
     if (line.starts_with('#')) continue;
     const bool is_exception = line.starts_with('!');
-    std::string glob = fs::path(trim(line.substr(is_exception ? 1 : 0))).lexically_normal().relative_path();
+    std::string glob = fs::path(trim(line.substr(is_exception ? 1 : 0))).lexically_normal().relative_path().string();
     if (glob.ends_with('/')) glob.pop_back();
     if (!glob.empty()) rules_.push_back({Regex(regex_of(repair_utf8(glob))), is_exception});
   }
@@ -102,7 +102,7 @@ void pack_build_context(const fs::path& dockerfile, int output, const std::stop_
   TarWriter tar(output);
   try {
     for (fs::recursive_directory_iterator file(folder); file != end(file) && !stop.stop_requested(); ++file) {
-      const std::string name = file->path().lexically_relative(folder);
+      const std::string name = file->path().lexically_relative(folder).string();
       if (name == dockerfile.filename() || name == ".dockerignore" || !rules.ignores(name)) {
         tar.add(*file, name);
       } else if (!rules.has_exceptions()) {

@@ -45,7 +45,7 @@ Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Sa
   const std::string name = name_for(dockerfile);
   if (!engine_->facts().is_podman() && needs_buildkit(read_file(dockerfile))) {
     for (const std::string& base : bases) co_await pull_with_login_of_steps(base, say);
-    ClientBuild build{name, dockerfile.filename(), context.duplicate()};
+    ClientBuild build{name, dockerfile.filename().string(), context.duplicate()};
     const std::optional<int> exit_code = co_await options_.host->build_with_client(std::move(build), say);
     if (exit_code == 0) co_return name;
     if (exit_code) throw Error("Docker build failed for {} with exit code {}.", dockerfile.string(), *exit_code);
@@ -58,7 +58,7 @@ Task<std::string> Images::build(fs::path dockerfile, fs::path scratch_folder, Sa
     if (!login.empty()) logins[json_string(login, "serveraddress")] = login;
   }
   QueryPairs query = options_.build_limits != nullptr ? options_.build_limits->parameters() : QueryPairs();
-  query.insert(query.end(), {{"t", name}, {"dockerfile", dockerfile.filename()}, {"forcerm", "1"}});
+  query.insert(query.end(), {{"t", name}, {"dockerfile", dockerfile.filename().string()}, {"forcerm", "1"}});
   if (!options_.proxies.empty()) query.emplace_back("buildargs", dump_json(options_.proxies));
   if (!options_.platform.empty()) query.emplace_back("platform", options_.platform);
   EngineRequest request{.method = "POST", .path = with_query("/build", query), .archive = context.get()};

@@ -254,7 +254,7 @@ class FlagReader {
   std::string absolute(const std::string& source) const {
     if (!source.starts_with('.') || client_.directory.empty()) return source;
     const fs::path path = (client_.directory / source).lexically_normal();
-    return path.has_filename() ? path : path.parent_path();
+    return (path.has_filename() ? path : path.parent_path()).string();
   }
 
   std::string with_absolute_source(const std::string& volume) const {

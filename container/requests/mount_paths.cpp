@@ -42,8 +42,8 @@ Bound bound_by_fields(const Json& mount) {
 /// If the mount holds `place`, the container gets `on_host` there.
 void mount_below(Json& host_config, const Bound& bound, const fs::path& place, const fs::path& on_host) {
   if (bound.source == place || !is_within(place, bound.source)) return;
-  add_mount(host_config, on_host, (bound.target / place.lexically_relative(bound.source)).lexically_normal(),
-            bound.read_only);
+  add_mount(host_config, on_host.string(),
+            (bound.target / place.lexically_relative(bound.source)).lexically_normal().string(), bound.read_only);
 }
 
 std::string replace_path(std::string text, const std::string& from, const std::string& to) {
@@ -63,13 +63,13 @@ std::string Passthrough::host_path(const std::string& path) const {
   if (!path.starts_with('/')) return path;
   const fs::path real = real_path_of(path);
   const bool is_engine = real == engine_socket || real == "/run/docker.sock" || path == "/var/run/docker.sock";
-  if (!proxy_socket.empty() && (is_engine || real == proxy_socket)) return proxy_socket;
+  if (!proxy_socket.empty() && (is_engine || real == proxy_socket)) return proxy_socket.string();
   for (const PrivateFolder& folder : private_folders) {
     const auto holds_it = [&real](const fs::path& entry) { return is_within(real, entry); };
     if (!is_within(real, folder.path)) continue;
-    if (std::ranges::any_of(folder.shared, holds_it)) return real;
+    if (std::ranges::any_of(folder.shared, holds_it)) return real.string();
     const fs::path rest = real.lexically_relative(folder.path);
-    return rest == "." ? folder.on_host : folder.on_host / rest;
+    return (rest == "." ? folder.on_host : folder.on_host / rest).string();
   }
   // A link of the job's that leads out of its folders is not there for the engine to follow.
   const auto begins_it = [&path](const PrivateFolder& folder) { return is_within(path, folder.path); };
@@ -102,8 +102,9 @@ void Passthrough::move_driver_options(Json& options) const {
 }
 
 std::string Passthrough::show_jobs_paths(std::string text) const {
-  if (!proxy_socket.empty()) text = replace_path(std::move(text), proxy_socket, "/var/run/docker.sock");
-  for (const PrivateFolder& folder : private_folders) text = replace_path(std::move(text), folder.on_host, folder.path);
+  if (!proxy_socket.empty()) text = replace_path(std::move(text), proxy_socket.string(), "/var/run/docker.sock");
+  for (const PrivateFolder& folder : private_folders)
+    text = replace_path(std::move(text), folder.on_host.string(), folder.path.string());
   return text;
 }
 
@@ -148,7 +149,7 @@ void Passthrough::move_mounts(Json& host_config, bool restarts) const {
   for (const PrivateFolder& folder : private_folders) {
     // `--ipc=host` is for sharing memory with the step, and must not leave files on the host.
     if (folder.path.filename() == "shm" && json_string(host_config, "IpcMode") == "host")
-      add_mount(host_config, folder.on_host, "/dev/shm", false);
+      add_mount(host_config, folder.on_host.string(), "/dev/shm", false);
     for (Bound bound : bounds) {
       bound.read_only = bound.read_only || folder.read_only;
       // The engine would find the host's folder below a parent of the job's.

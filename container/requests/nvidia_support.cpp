@@ -43,7 +43,7 @@ std::map<std::string, fs::path> find_libraries(const fs::path& root, std::string
   for (const std::string& folder : {multiarch, multiarch + "/nvidia/current", std::string("usr/lib64"),
                                     std::string("usr/local/nvidia/lib64"), std::string("usr/lib")}) {
     for (const fs::path& entry : list_folder(root / folder)) {
-      const std::string name = entry.filename();
+      const std::string name = entry.filename().string();
       if (!name.starts_with("libcuda") && !name.starts_with("libnv") && !contains(name, "_nvidia.so")) continue;
       std::error_code broken_link;
       fs::path file = fs::canonical(entry, broken_link);
@@ -66,9 +66,9 @@ std::map<std::string, fs::path> find_libraries(const fs::path& root, std::string
 std::vector<devices::Node> nodes_named(const devices::Lease& lease, const std::vector<fs::path>& patterns) {
   std::vector<devices::Node> nodes;
   for (const fs::path& pattern : patterns) {
-    const std::string wanted = pattern.filename();
+    const std::string wanted = pattern.filename().string();
     for (const fs::path& file : list_folder(lease.root / pattern.parent_path().relative_path())) {
-      const std::string name = file.filename();
+      const std::string name = file.filename().string();
       if (wanted.ends_with('*') ? !name.starts_with(wanted.substr(0, wanted.size() - 1)) : name != wanted) continue;
       devices::Node node = devices::Node::at(lease.root, pattern.parent_path() / name);
       const auto is_it = [&node](const devices::Node& other) { return other.is_same_device(node); };

@@ -48,8 +48,8 @@ bool has_entry(const Json& host_config, std::string_view list, std::string_view 
 void add_nodes(Json& host_config, const Lease& given) {
   for (const Node& node : given.nodes) {
     if (node.type == '-') {
-      add_mount(host_config, node.path, node.name, false);
-    } else if (!has_entry(host_config, "Devices", "PathInContainer", node.name)) {
+      add_mount(host_config, node.path.string(), node.name.string(), false);
+    } else if (!has_entry(host_config, "Devices", "PathInContainer", node.name.string())) {
       array_field(host_config, "Devices")
           .push_back({{"PathOnHost", node.path.string()},
                       {"PathInContainer", node.name.string()},
@@ -164,7 +164,8 @@ void Passthrough::pass_nvidia(Json& host_config, const Lease& given, std::vector
         {{"Driver", "nvidia"}, {"DeviceIDs", given.ids()}, {"Capabilities", Json::array({capabilities})}});
     return;
   }
-  for (const DriverFile& file : driver_files) add_mount(host_config, file.on_host, file.in_container, true);
+  for (const DriverFile& file : driver_files)
+    add_mount(host_config, file.on_host.string(), file.in_container.string(), true);
 }
 
 void Passthrough::pass_nvidia_extras(Json& request, std::vector<std::string>& denied) const {
@@ -178,7 +179,8 @@ void Passthrough::pass_nvidia_extras(Json& request, std::vector<std::string>& de
     if (extra.nodes.empty())
       denied.push_back(fmt::format("The container gets no device for {}: the host has none for it.", extra.variable));
     add_nodes(request["HostConfig"], {.nodes = std::move(extra.nodes)});
-    for (const DriverFile& file : extra.files) add_mount(request["HostConfig"], file.on_host, file.in_container, true);
+    for (const DriverFile& file : extra.files)
+      add_mount(request["HostConfig"], file.on_host.string(), file.in_container.string(), true);
   }
 }
 

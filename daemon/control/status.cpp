@@ -63,7 +63,7 @@ Json device_json(const DeviceStatus& status) {
   const devices::Device& device = status.device;
   const devices::Standing& standing = status.standing;
   std::vector<std::string> nodes;
-  for (const devices::Node& node : device.nodes) nodes.push_back(node.name);
+  for (const devices::Node& node : device.nodes) nodes.push_back(node.name.string());
   return {{"name", device.name},
           {"id", device.id},
           {"vendor", device.vendor_name},

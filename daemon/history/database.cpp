@@ -38,7 +38,7 @@ Database::Database(fs::path file, bool may_create) : file_(std::move(file)) {
   sqlite3* opened = nullptr;
   // A reader writes too, when it undoes what a crash left half done.
   const int code =
-      sqlite3_open_v2(file_.c_str(), &opened,
+      sqlite3_open_v2(file_.string().c_str(), &opened,
                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0), nullptr);
   connection_.reset(opened);
   check(code);

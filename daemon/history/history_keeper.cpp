@@ -39,7 +39,9 @@ OpenJob HistoryKeeper::opening_of(const JobPlace& job) const {
            .pool = job.pool.name,
            .runner = job.runner_name,
            .began = unix_milliseconds(record.started_at),
-           .log = job.log_copy.empty() ? fs::path() : job.log_copy.parent_path().filename() / job.log_copy.filename()},
+           .log = job.log_copy.empty()
+                      ? ""
+                      : (job.log_copy.parent_path().filename() / job.log_copy.filename()).generic_string()},
           job.folder.path()};
 }
 

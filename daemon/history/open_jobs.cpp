@@ -72,7 +72,7 @@ OpenJob OpenJobs::with_notes(OpenJob job, std::int64_t end) const {
 std::vector<OpenJob> OpenJobs::all_with_notes() const {
   std::vector<OpenJob> all;
   for (const fs::path& file : list_folder(folder_)) {
-    std::optional<OpenJob> job = file.extension() == ".json" ? load(file.stem()) : std::nullopt;
+    std::optional<OpenJob> job = file.extension() == ".json" ? load(file.stem().string()) : std::nullopt;
     if (job) all.push_back(with_notes(std::move(*job)));
   }
   return all;
@@ -81,7 +81,8 @@ std::vector<OpenJob> OpenJobs::all_with_notes() const {
 void OpenJobs::remove_strays() const {
   remove_abandoned_drafts(folder_);
   for (const fs::path& file : list_folder(folder_)) {
-    if ((file.extension() == ".json" || file.extension() == ".notes") && !load(file.stem())) remove(file.stem());
+    if ((file.extension() == ".json" || file.extension() == ".notes") && !load(file.stem().string()))
+      remove(file.stem().string());
   }
 }
 

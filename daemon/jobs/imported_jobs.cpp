@@ -8,7 +8,7 @@ namespace harrier::daemon {
 
 bool keeps_old_user(const StoredRunner& runner, const config::Config& config) {
   if (!runner.old_setup || runner.old_setup->user.empty()) return false;
-  if (is_root()) return !config.user_per_runner.value_or(false);
+  if (can_change_user()) return !config.user_per_runner.value_or(false);
   const std::optional<User> own = find_user_by_id(own_user_id());
   return own && own->name == runner.old_setup->user;
 }

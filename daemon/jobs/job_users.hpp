@@ -13,6 +13,8 @@ Task<std::optional<User>> look_up_user(std::string name);
 /// The user that a package creates.
 inline constexpr std::string_view packaged_job_user = "harrier-job";
 
+/// Of a runner that has a user to itself.
+std::string own_user_name(std::string_view runner_name);
 /// The name of the user whom steps run as under a daemon that is root.
 std::string job_user_name(const config::Config& config);
 

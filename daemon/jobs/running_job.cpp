@@ -2,7 +2,7 @@
 
 #include "base/log.hpp"
 #include "daemon/jobs/lost_job.hpp"
-#include "daemon/service/systemd.hpp"
+#include "daemon/service/service_manager.hpp"
 #include "protocol/job/run_service.hpp"
 
 namespace harrier::daemon {
@@ -54,7 +54,7 @@ Task<> RunningJob::see_out(protocol::Connection connection, protocol::Session* s
   const std::string& name = place_.runner_name;
   if (std::exchange(awaits_start_, false)) {
     try {
-      co_await systemd::move_to_scope(record().worker_pid, name);
+      co_await service::move_to_scope(record().worker_pid, name);
     } catch (const Error& error) {
       log_warning("{}: the job stays in the service's cgroup: {}", name, error.what());
     }

@@ -17,7 +17,7 @@ std::unique_ptr<WorkerHandle> WorkerHandle::start(const Loop& loop, const Runner
   // Before there is a worker, so that the next daemon knows of it even if this one is killed right now.
   folder.save_job(job);
   const ProcessSpec spec{.program = own_executable(),
-                         .arguments = {"harrier", "worker", "--state-dir", folder.path()},
+                         .arguments = {"harrier", "worker", "--state-dir", folder.path().string()},
                          .environment = environment,
                          .descriptors = {input.get(), log.get(), log.get(), listener.get()},
                          .new_session = true};

@@ -12,6 +12,11 @@
 namespace harrier::daemon {
 namespace {
 
+std::string name_for_log() {
+  const std::string name = format_time(WallClock::now()) + ".log";
+  return is_plain_name(name) ? name : replace_all(name, ":", "-");
+}
+
 Task<User> look_up_old_user(std::string name) {
   std::optional<User> user = co_await look_up_user(name);
   if (!user) {
@@ -120,8 +125,7 @@ link::Assignment WorkerLauncher::assignment_for(const JobPlace& job) const {
                               .setup_info = settings_.setup_info()};
   // No daemon would be there to end the hold.
   if (!options_.is_lasting) assignment.policy.hold_on_failure = {};
-  if (options_.is_lasting)
-    assignment.log_copy = state_.job_logs(local_name()) / (format_time(WallClock::now()) + ".log");
+  if (options_.is_lasting) assignment.log_copy = state_.job_logs(local_name()) / name_for_log();
   assignment.settings.node.merge(executors::nodes_in(state_.installed_nodes()));
   assignment.settings.user = user_ ? user_->name : "";
   assignment.settings.groups_of = user_ ? users_.common()->name : "";
@@ -182,7 +186,7 @@ Task<std::string> WorkerLauncher::run_errand(link::Errand errand, std::string re
     assignment.confinement.processes = 0;
     assignment.confinement.cpus = 0;
     ProcessSpec spec{.program = own_executable(),
-                     .arguments = {"harrier", "worker", "--state-dir", job.folder.path()},
+                     .arguments = {"harrier", "worker", "--state-dir", job.folder.path().string()},
                      .environment = settings_.environment().for_harrier};
     const std::optional<CommandOutput> output =
         co_await run_command_within(std::move(spec), limit, link::encode_assignment(assignment));

@@ -101,7 +101,7 @@ Task<std::string> Slurm::submit(config::SlurmSettings settings, std::string scri
     // Slurm would leave the job the daemon's group and home.
     arguments.push_back(fmt::format("--uid={}", user->uid));
     arguments.push_back(fmt::format("--gid={}", user->gid));
-    variables["HOME"] = user->home;
+    variables["HOME"] = user->home.string();
     variables["USER"] = variables["LOGNAME"] = user->name;
   }
   arguments.insert(arguments.end(), settings.options.begin(), settings.options.end());

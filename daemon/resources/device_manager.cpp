@@ -190,18 +190,18 @@ void DeviceManager::prepare_job(const JobPlace& job, link::Assignment& assignmen
 
 void DeviceManager::begin_job(const JobPlace& job) {
   if (job.pool.devices.count == 0) return;
-  promises_.begin_job(job.folder.path(), job.pool.devices, job.is_adopted);
+  promises_.begin_job(job.folder.path().string(), job.pool.devices, job.is_adopted);
   refresh();
 }
 
 void DeviceManager::end_steps(const JobPlace& job) {
-  if (!promises_.has_job(job.folder.path())) return;
-  promises_.end_steps(job.folder.path());
+  if (!promises_.has_job(job.folder.path().string())) return;
+  promises_.end_steps(job.folder.path().string());
   refresh();
 }
 
 Task<> DeviceManager::end_job(JobPlace job, bool /*lost*/) {
-  if (!promises_.end_job(job.folder.path()) || !inspector_) co_return;
+  if (!promises_.end_job(job.folder.path().string()) || !inspector_) co_return;
   refresh();
   // One that has just failed gets its reset at once.
   for (const Device& device : inspector_->inventory().devices) {
@@ -213,12 +213,12 @@ Task<> DeviceManager::end_job(JobPlace job, bool /*lost*/) {
 
 void DeviceManager::reserve(const fs::path& owner, const devices::Request& request) {
   if (request.count == 0) return;
-  promises_.reserve(owner, request);
+  promises_.reserve(owner.string(), request);
   refresh();
 }
 
 void DeviceManager::release(const fs::path& owner) {
-  if (promises_.release(owner)) on_change_();
+  if (promises_.release(owner.string())) on_change_();
 }
 
 void DeviceManager::gather_for(std::map<std::string, devices::Request> pools) {

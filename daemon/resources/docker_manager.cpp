@@ -54,9 +54,9 @@ class DockerManager final : public ResourceManager {
     // A host with no engine needs no file for it.
     if (job.pool.docker.enabled && value_or_empty(troubles_, job.pool.docker.host).empty()) state_.make_id();
     assignment.docker = {job.pool.docker,
-                         {{std::string(container::state_label), state_.path()},
+                         {{std::string(container::state_label), state_.path().string()},
                           {std::string(container::state_id_label), state_.load_id()},
-                          {std::string(container::runner_label), job.folder.path()}},
+                          {std::string(container::runner_label), job.folder.path().string()}},
                          settings_.config().jobs.allow_daemons};
   }
 

@@ -68,7 +68,7 @@ class IsolationManager final : public ResourceManager {
   Task<> end_job(JobPlace job, bool lost) override {
     Task<> waiting = wait_for_supervisor(job.folder.path() / link::supervisor_lock_file);
     co_await with_timeout(std::move(waiting), 30s);
-    if (lost) co_await executors::clean_up_abandoned_jobs(records_, job.folder.path(), 10s);
+    if (lost) co_await executors::clean_up_abandoned_jobs(records_, job.folder.path().string(), 10s);
   }
 
  private:

@@ -4,7 +4,7 @@
 #include "base/os/host.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/unicode.hpp"
-#include "daemon/service/systemd.hpp"
+#include "daemon/service/service_manager.hpp"
 #include "daemon/state/discard.hpp"
 
 namespace harrier::daemon {
@@ -43,7 +43,7 @@ std::optional<protocol::AdminToken> configured_admin_token(const config::GitHubS
   using Kind = protocol::AdminToken::Kind;
   // Those are `[github]`'s.
   const auto credential = [&github](const char* name) {
-    return github.name.empty() ? systemd::credential(name) : fs::path();
+    return github.name.empty() ? service::credential(name) : fs::path();
   };
   if (github.app_id.empty()) {
     const fs::path file = github.token_file.empty() ? credential("github-token") : github.token_file;

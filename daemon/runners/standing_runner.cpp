@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "daemon/service/systemd.hpp"
+#include "daemon/service/service_manager.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -147,7 +147,7 @@ Task<> StandingRunner::register_or_remove() {
       const bool is_refusal = !error.may_pass() && error.kind != protocol::ServiceError::Kind::conflict;
       if (is_refusal) status_.state = RunnerState::refused;
       // Only a first refusal at a terminal is final: there somebody reads it.
-      if (is_refusal && !has_had_a_runner_ && !systemd::is_supervising()) co_return;
+      if (is_refusal && !has_had_a_runner_ && !service::is_supervising()) co_return;
       wait = backoff.next_wait(error.retry_after);
     } catch (const Error& error) {
       status_.reason = error.what();

@@ -38,8 +38,7 @@ Task<> discard_folder(const fs::path& folder) {
 }
 
 Task<> empty_work_folder(const fs::path& folder) {
-  std::error_code missing;
-  const bool stays = fs::is_symlink(folder, missing) || holds_a_mount(folder);
+  const bool stays = is_link(folder) || holds_a_mount(folder);
   return stays ? remove_or_warn(folder / ".") : discard_folder(folder);
 }
 

@@ -5,14 +5,13 @@
 
 #include "base/net/proxy.hpp"
 #include "base/os/host.hpp"
+#include "base/os/variables.hpp"
 #include "base/text/env_file.hpp"
 #include "base/text/unicode.hpp"
 #include "config/config.hpp"
 
 namespace harrier::daemon {
 namespace {
-
-constexpr std::string_view usual_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// Variables that carry the daemon's own secrets, or its line to systemd.
 bool is_for_daemon_alone(std::string_view name) {
@@ -33,9 +32,9 @@ bool is_out_of_jobs_reach(const std::string& path) {
 }
 
 void keep_on_path(StringMap& variables, const std::function<bool(const std::string&)>& is_kept) {
-  std::vector<std::string> folders = split_list(variables["PATH"], ":");
+  std::vector<std::string> folders = split_list(variables["PATH"], platform().list_separator);
   std::erase_if(folders, std::not_fn(is_kept));
-  variables["PATH"] = folders.empty() ? std::string(usual_path) : join(folders, ":");
+  variables["PATH"] = folders.empty() ? usual_search_path() : join(folders, platform().list_separator);
 }
 
 StringMap harriers_share(StringMap own, const StringMap& for_steps) {
@@ -43,8 +42,8 @@ StringMap harriers_share(StringMap own, const StringMap& for_steps) {
                 [](const auto& entry) { return is_network_setting(entry.first) || is_for_daemon_alone(entry.first); });
   for (const auto& [name, value] : for_steps) {
     // Such a setting may name a file that in turn names a program.
-    const bool names_a_place =
-        value.starts_with('/') || name.ends_with("_FILE") || name.ends_with("_CONFIG") || name.ends_with("_CONF");
+    const bool names_a_place = fs::path(value).is_absolute() || name.ends_with("_FILE") || name.ends_with("_CONFIG") ||
+                               name.ends_with("_CONF");
     if (is_network_setting(name) || (is_tool_setting(name) && (!names_a_place || is_out_of_jobs_reach(value))))
       own[name] = value;
   }
@@ -58,7 +57,7 @@ void apply_files_of(const fs::path& folder, StringMap& variables) {
     return read_file_if_present(folder / name, config::max_config_bytes).value_or("");
   };
   const std::vector<std::string> folders = split_list(decode_text_file(optional_file(".path")), "\r\n");
-  if (!folders.empty()) variables["PATH"] = join(folders, ":");
+  if (!folders.empty()) variables["PATH"] = join(folders, platform().list_separator);
   apply_env_file(optional_file(".env"), variables);
   std::erase_if(variables, [](const auto& variable) { return is_for_daemon_alone(variable.first); });
   ProxySettings::from_environment(variables).export_to(variables);
@@ -88,15 +87,16 @@ void apply_runner_files(const fs::path& folder, StringMap& for_steps, StringMap&
   apply_files_of(folder, for_steps);
   // The host has its proxies in both letter cases, and the runner may have named its own in one.
   for (const auto& [name, value] : own) for_steps[name] = value;
-  for_steps.try_emplace("PATH", usual_path);
+  for_steps.try_emplace("PATH", usual_search_path());
 }
 
 void apply_env_file(std::string_view bytes, StringMap& environment) {
+  Variables variables(&environment);
   for (EnvFile::Entry& entry : EnvFile::parse(bytes).entries) {
     if (entry.value) {
-      environment[entry.name] = std::move(*entry.value);
+      variables[entry.name] = std::move(*entry.value);
     } else {
-      environment.erase(entry.name);
+      variables.erase(entry.name);
     }
   }
 }
@@ -104,7 +104,7 @@ void apply_env_file(std::string_view bytes, StringMap& environment) {
 Environment Environment::read(const fs::path& state_folder) {
   StringMap variables = current_environment();
   apply_files_of(state_folder, variables);
-  variables.try_emplace("PATH", usual_path);
+  variables.try_emplace("PATH", usual_search_path());
   StringMap own = harriers_share(current_environment(), variables);
   return {std::move(variables), std::move(own)};
 }

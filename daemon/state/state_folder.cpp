@@ -55,7 +55,7 @@ std::string folder_name(std::string_view runner_name) {
     return (c >= 0x80 || std::isalnum(c) == 0) && c != '-' && c != '_' && c != '.';
   };
   std::replace_if(safe.begin(), safe.end(), is_unsafe, '_');
-  if (safe == lower && !safe.empty() && !safe.starts_with('.')) return safe;
+  if (safe == lower && is_plain_name(safe) && !safe.starts_with('.')) return safe;
   return fmt::format("_{}-{}", safe.substr(0, 64), hex_encode(sha256(lower)).substr(0, 8));
 }
 
@@ -79,11 +79,9 @@ StateFolder::StateFolder(const fs::path& path, const fs::path& work_disk) {
 }
 
 fs::path StateFolder::default_path() {
-  if (is_root()) return path_of_service;
-  if (const fs::path base = environment_variable("XDG_STATE_HOME"); base.is_absolute()) return base / "harrier";
-  const fs::path home = environment_variable("HOME");
-  if (home.empty()) throw UsageError("HOME is not set; name a folder for Harrier's state with --state-dir");
-  return home / ".local/state/harrier";
+  fs::path folder = is_root() ? service_state_folder() : users_state_folder();
+  if (folder.empty()) throw UsageError("HOME is not set; name a folder for Harrier's state with --state-dir");
+  return folder;
 }
 
 fs::path StateFolder::work_folder(std::string_view runner_name) const {

@@ -127,9 +127,8 @@ class StateFolder {
  public:
   /// `work_disk` is disk.work_folder.
   explicit StateFolder(const fs::path& path, const fs::path& work_disk = {});
-  /// /var/lib/harrier for root, else harrier under XDG_STATE_HOME or ~/.local/state.
+  /// The service's for root, else the user's own.
   static fs::path default_path();
-  static constexpr std::string_view path_of_service = "/var/lib/harrier";
 
   const fs::path& path() const { return path_; }
   fs::path control_socket() const { return path_ / "control.sock"; }
@@ -141,8 +140,8 @@ class StateFolder {
   fs::path cleanup_records() const { return path_ / "remains"; }
   /// The private folder of a runner's errands.
   fs::path errand_folder(std::string_view runner_name) const;
-  fs::path history_file() const { return path_ / "history/history.sqlite"; }
-  fs::path open_jobs() const { return path_ / "history/open"; }
+  fs::path history_file() const { return path_ / "history" / "history.sqlite"; }
+  fs::path open_jobs() const { return path_ / "history" / "open"; }
   fs::path page_token_file() const { return path_ / "page-token.json"; }
   const fs::path& work_folders() const { return work_folders_; }
   fs::path work_folder(std::string_view runner_name) const;

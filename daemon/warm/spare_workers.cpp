@@ -2,10 +2,10 @@
 
 #include "base/log.hpp"
 #include "base/net/url.hpp"
+#include "base/os/descriptors.hpp"
 #include "base/os/host.hpp"
 #include "base/os/local_socket.hpp"
 #include "base/os/messages.hpp"
-#include "base/os/sockets.hpp"
 
 namespace harrier::daemon {
 namespace {
@@ -16,7 +16,9 @@ constexpr Duration spare_life = std::chrono::seconds(45);
 }  // namespace
 
 void SpareWorkers::want_after(const link::Assignment& assignment, const std::string& results_url) {
-  if (Url::parse(results_url)) wishes_[assignment.spool_folder] = {assignment.ca_pem, results_url};
+  // A spare is handed its job as descriptors.
+  if (platform().has_linux_kernel && Url::parse(results_url))
+    wishes_[assignment.spool_folder] = {assignment.ca_pem, results_url};
 }
 
 void SpareWorkers::end_steps(const JobPlace& job) {
@@ -27,7 +29,7 @@ void SpareWorkers::end_steps(const JobPlace& job) {
     const StringMap& environment = settings_.environment().for_harrier;
     ProcessSpec spec{
         .program = own_executable(),
-        .arguments = {"harrier", std::string(link::spare_worker_command), "--state-dir", job.folder.path()},
+        .arguments = {"harrier", std::string(link::spare_worker_command), "--state-dir", job.folder.path().string()},
         .environment = environment,
         .descriptors = {other_end.get(), -1, -1, -1},
         .new_session = true};
@@ -53,7 +55,7 @@ std::optional<Process> SpareWorkers::take(const link::Assignment& assignment, co
   if (spare.ca_pem != assignment.ca_pem || spare.environment != settings_.environment().for_harrier)
     return std::nullopt;
   Message job;
-  for (const int descriptor : descriptors) job.files.emplace_back(duplicate_socket(descriptor));
+  for (const int descriptor : descriptors) job.files.push_back(copy_of_descriptor(descriptor));
   if (!send_message(spare.channel.get(), job)) return std::nullopt;
   return std::move(spare.process);
 }

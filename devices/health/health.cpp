@@ -13,7 +13,7 @@ namespace harrier::devices {
 namespace {
 
 std::string boot_id() {
-  const std::string id = read_attribute("/proc/sys/kernel/random/boot_id");
+  const std::string id = harrier::boot_id();
   return id.empty() ? "unknown" : id;
 }
 
@@ -44,10 +44,8 @@ std::string find_complaint(const Device& device, const Reading& reading, const M
 Task<std::string> Inspector::run_operators(std::string command, std::string kind, Duration limit,
                                            const Device* device) const {
   constexpr std::size_t longest_quote = 300;
-  ProcessSpec spec{.program = "/bin/sh",
-                   .arguments = {"sh", "-c", std::move(command)},
-                   .environment = current_environment(),
-                   .directory = "/"};
+  ProcessSpec spec = shell_command(command);
+  spec.environment = current_environment();
   Lease lease = Lease::of({*device}, inventory_);
   lease.visible_devices = VisibleDevices::set;
   lease.set_variables(View::whole_host, spec.environment);

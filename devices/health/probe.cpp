@@ -1,7 +1,5 @@
 #include "devices/health/probe.hpp"
 
-#include <sys/socket.h>
-
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/os/host.hpp"
@@ -11,6 +9,7 @@
 #include "devices/leases/allocation.hpp"
 #include "devices/nvidia/nvidia.hpp"
 #include "devices/records.hpp"
+#include "devices/system.hpp"
 #include "devices/tpu/tpu.hpp"
 
 namespace harrier::devices {
@@ -29,10 +28,10 @@ Task<> read_answers(LineChannel* channel, std::string question, OnAnswer on_answ
 }
 
 /// Ends `limit` after `stop` is set, or after now if there is none.
-Task<> wait_out(Event* stop, int socket, Duration limit) {
+Task<> wait_out(Event* stop, LineChannel* channel, Duration limit) {
   if (stop != nullptr) {
     co_await stop->wait();
-    ::shutdown(socket, SHUT_WR);
+    co_await channel->send({});
   }
   co_await sleep_for(limit);
 }
@@ -54,10 +53,9 @@ Task<> ask_probe(Json question, Duration limit, Event* stop, OnAnswer on_answer)
                                         .descriptors = {ends.second.get(), ends.second.get()},
                                         .new_session = true});
   ends.second.close();
-  const int socket = ends.first.get();
   LineChannel channel(loop, std::move(ends.first));
   Task<> talking =
-      converse(read_answers(&channel, dump_json(question), std::move(on_answer)), wait_out(stop, socket, limit));
+      converse(read_answers(&channel, dump_json(question), std::move(on_answer)), wait_out(stop, &channel, limit));
   co_await finally(std::move(talking), probe.kill_and_wait());
 }
 
@@ -91,16 +89,19 @@ void add_declared(const std::vector<Device>& declared, Inventory& inventory) {
 Task<Inventory> discover(HostSettings settings) {
   Inventory inventory{.root = settings.root};
   if (has_nvidia_signs(settings)) {
-    if (settings.root == "/") co_await load_nvidia_uvm(settings.health.timeout);
+    if (platform().has_linux_kernel && settings.root == "/") co_await load_nvidia_uvm(settings.health.timeout);
     inventory.faults.emplace_back(
-        "NVIDIA's driver hangs or crashes when it is asked for its GPUs; see `dmesg`, and reboot");
+        fmt::format("NVIDIA's driver hangs or crashes when it is asked for its GPUs; see {}, and reboot",
+                    nvidia_files().where_it_logs));
     OnAnswer keep = [&inventory](const Json& answer) { inventory = answer.get<Inventory>(); };
     // Starting NVML, examining the GPUs and finding their links each get the limit.
     Task<> asking = ask_probe(question_of("discover", settings), 3 * settings.health.timeout, nullptr, std::move(keep));
     co_await std::move(asking);
   }
-  discover_amd(inventory);
-  discover_tpus(inventory);
+  if (platform().has_linux_kernel) {
+    discover_amd(inventory);
+    discover_tpus(inventory);
+  }
   add_declared(settings.declared, inventory);
   keep_to_allocation(inventory, current_environment());
   co_return inventory;

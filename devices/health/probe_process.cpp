@@ -1,23 +1,24 @@
 #include "devices/health/probe_process.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <iostream>
 
+#include "base/os/descriptors.hpp"
+#include "base/os/host.hpp"
+#include "base/os/terminal.hpp"
 #include "devices/amd/amd.hpp"
 #include "devices/nvidia/cuda_trial.hpp"
 #include "devices/nvidia/fabric.hpp"
 #include "devices/nvidia/nvidia.hpp"
 #include "devices/nvidia/nvidia_meter.hpp"
 #include "devices/records.hpp"
+#include "devices/system.hpp"
 
 namespace harrier::devices {
 namespace {
 
-constexpr int sample_interval_ms = 500;
+constexpr Duration sample_interval{500};
 
 /// A descriptor of some process.
 struct OpenFile {
@@ -34,7 +35,7 @@ std::vector<OpenFile> find_open_nodes(const fs::path& root, const std::vector<No
   if (root != "/") std::ranges::copy(list_folder(root / "proc"), std::back_inserter(processes));
   for (const fs::path& process : processes) {
     const auto pid = static_cast<int>(parse_integer(process.filename().string()).value_or(0));
-    if (pid == 0 || pid == ::getpid()) continue;
+    if (pid == 0 || pid == process_id()) continue;
     for (const fs::path& descriptor : list_folder(process / "fd")) {
       std::error_code gone;
       const fs::path target = fs::read_symlink(descriptor, gone);
@@ -100,7 +101,8 @@ class Meters {
     Reading reading = device.vendor == Vendor::nvidia ? nvidia_.at(device.id).read()
                       : device.vendor == Vendor::amd  ? read_amd(settings_.root, device)
                                                       : Reading{.holders = holders_of(device, open_files)};
-    for (Holder& holder : reading.holders) holder.name = read_attribute(fmt::format("/proc/{}/comm", holder.pid));
+    std::erase_if(reading.holders, [](const Holder& holder) { return is_desktop_process(holder.pid); });
+    for (Holder& holder : reading.holders) holder.name = program_name_of(holder.pid);
     for (const Node& node : device.nodes) {
       // NVIDIA's are made on first use.
       if (device.vendor != Vendor::nvidia && !Node::at("/", node.path).exists())
@@ -116,12 +118,12 @@ class Meters {
 };
 
 void answer(const Json& value) {
-  write_all(STDOUT_FILENO, dump_json(value) + '\n');
+  write_all(standard_output, dump_json(value) + '\n');
 }
 
 /// With no destructors, since a thread may be stuck in the driver.
 [[noreturn]] void leave() {
-  ::_exit(0);
+  std::_Exit(0);
 }
 
 /// Each answer is passed on at once, so that those before a call that hangs are not lost.
@@ -143,11 +145,15 @@ void answer(const Json& value) {
 
 void run_probe_process() {
   std::string line;
-  std::getline(std::cin, line);
+  for (std::array<char, 4096> piece{}; !contains(line, "\n");) {
+    const std::size_t size = read_some(0, piece);
+    if (size == 0) break;
+    line.append(piece.data(), size);
+  }
   const Json question = parse_json(line, "the question for `harrier probe`, which is for Harrier's own use,");
   const std::string kind = json_string(question, "ask");
   if (kind == "cuda") {
-    write_all(STDOUT_FILENO, try_cuda() + '\n');
+    write_all(standard_output, try_cuda() + '\n');
     leave();
   }
   const auto settings = json_object(question, "settings").get<HostSettings>();
@@ -161,8 +167,9 @@ void run_probe_process() {
   }
   const Meters meters(settings, json_array(question, "devices").get<std::vector<Device>>(), kind == "watch");
   answer(meters.read());
-  for (pollfd input{STDIN_FILENO, POLLIN, 0}; kind == "watch" && input.revents == 0;) {
-    ::poll(&input, 1, sample_interval_ms);
+  // An empty line after the question ends a watch.
+  for (bool is_over = kind != "watch" || line.ends_with("\n\n"); !is_over;) {
+    is_over = wait_for_input(0, sample_interval);
     answer(meters.read());
   }
   leave();

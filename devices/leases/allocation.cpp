@@ -1,20 +1,18 @@
 #include "devices/leases/allocation.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <optional>
+#include "devices/system.hpp"
 
 namespace harrier::devices {
 namespace {
 
-/// The device cgroup is asked too, and no driver is.
 bool can_open(const Device& device) {
   return std::ranges::all_of(device.nodes, [&device](const Node& node) {
-    const std::string name = node.name;
+    const std::string name = node.name.string();
     // These are for graphics, and open to the groups `video` and `render` alone.
     if (name.starts_with(device.vendor == Vendor::nvidia ? "/dev/dri/" : "/dev/dri/card")) return true;
-    return ::access(node.path.c_str(), name.starts_with("/dev/nvidia-caps/") ? R_OK : R_OK | W_OK) == 0;
+    return can_open_node(node, !name.starts_with("/dev/nvidia-caps/"));
   });
 }
 

@@ -2,8 +2,7 @@
 
 #include <memory>
 
-#include "base/os/async_fd.hpp"
-#include "devices/settings.hpp"
+#include "devices/leases/lock_files.hpp"
 
 // The ledger promises that no device is in two leases, whichever Harriers, users and state folders a host has, and
 // that none reaches a job unchecked after a crash. Each device has one file in a folder for the whole host. The lock on
@@ -115,7 +114,7 @@ class LedgerWatch {
   Task<> changed();
 
  private:
-  AsyncFd events_;
+  std::unique_ptr<FolderWatch> folders_;
   bool look_again_ = false;
 };
 

@@ -1,11 +1,10 @@
 #include "devices/nvidia/cuda_trial.hpp"
 
-#include <dlfcn.h>
-
 #include <array>
 
 #include "base/error.hpp"
 #include "base/text/encoding.hpp"
+#include "devices/system.hpp"
 
 namespace harrier::devices {
 namespace {
@@ -35,12 +34,12 @@ class Cuda {
   /// Each argument must have exactly the type that NVIDIA's header gives it.
   template <typename... Arguments>
   void call(const char* name, Arguments... arguments) const {
-    void* function = ::dlsym(library_, name);
+    void* function = find_function(library_, name);
     if (function == nullptr) throw Error("libcuda has no {}", name);
     const int code = reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
     if (code == 0) return;
     const char* text = nullptr;
-    if (void* explain = ::dlsym(library_, "cuGetErrorName"))
+    if (void* explain = find_function(library_, "cuGetErrorName"))
       reinterpret_cast<int (*)(int, const char**)>(explain)(code, &text);
     throw Error("{} gave error {} ({})", name, code, text != nullptr ? text : "unknown");
   }
@@ -74,8 +73,9 @@ void compute_squares(const Cuda& cuda, int device) {
 }  // namespace
 
 std::string try_cuda() {
-  void* library = ::dlopen("libcuda.so.1", RTLD_LAZY);
-  if (library == nullptr) return fmt::format("missing {}", ::dlerror());
+  std::string why;
+  void* library = load_library(nvidia_files().cuda, &why);
+  if (library == nullptr) return fmt::format("missing {}", why);
   try {
     const Cuda cuda(library);
     int count = 0;

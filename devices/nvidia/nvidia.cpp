@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "devices/pci.hpp"
+#include "devices/system.hpp"
 
 namespace harrier::devices {
 namespace {
@@ -210,20 +211,21 @@ void add_links(const Nvml* nvml, std::vector<Examined>& gpus, Duration limit) {
 }  // namespace
 
 bool has_nvidia_signs(const HostSettings& settings) {
-  const auto is_gpu = [](const fs::path& folder) { return read_attribute(folder / "class").starts_with("0x03"); };
-  return !settings.nvml_library.empty() || is_folder(settings.root / "proc/driver/nvidia") ||
-         is_file(settings.root / "etc/nv_tegra_release") || Node::at(settings.root, "/dev/dxg").exists() ||
-         std::ranges::any_of(pci_devices_of(settings.root, "0x10de"), is_gpu);
+  return !settings.nvml_library.empty() || has_nvidia_signs(settings.root);
 }
 
 std::string explain_driver_fault(const Nvml& nvml) {
   switch (nvml.status()) {
     case Nvml::library_missing:
-      return "NVIDIA's library libnvidia-ml.so.1 cannot be loaded; install the driver, or set discovery.nvml_library";
-    case Nvml::driver_not_loaded: return "NVIDIA's driver is not loaded; run `modprobe nvidia`, or reboot";
+      return fmt::format("NVIDIA's library {} cannot be loaded; install the driver, or set discovery.nvml_library",
+                         nvidia_files().nvml);
+    case Nvml::driver_not_loaded:
+      return fmt::format("NVIDIA's driver is not loaded; {}, or reboot", nvidia_files().how_to_load);
     case Nvml::version_mismatch:
       return "NVIDIA's libraries and its loaded driver mismatch in version, as after an upgrade; reboot";
-    default: return fmt::format("NVIDIA's driver does not start ({}); see `dmesg`", nvml.explain(nvml.status()));
+    default:
+      return fmt::format("NVIDIA's driver does not start ({}); see {}", nvml.explain(nvml.status()),
+                         nvidia_files().where_it_logs);
   }
 }
 

@@ -1,22 +1,21 @@
 #include "devices/nvidia/nvml.hpp"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text/encoding.hpp"
+#include "devices/system.hpp"
 
 namespace harrier::devices {
 
 Nvml::Nvml(const std::string& library, Listener listener)
-    : listener_(std::move(listener)),
-      library_(::dlopen(library.empty() ? "libnvidia-ml.so.1" : library.c_str(), RTLD_LAZY)) {
+    : listener_(std::move(listener)), library_(load_library(library.empty() ? nvidia_files().nvml : library)) {
   if (library_ != nullptr) status_ = call("Init_v2");
 }
 
 void* Nvml::find(const char* name) const {
-  return library_ != nullptr ? ::dlsym(library_, fmt::format("nvml{}", name).c_str()) : nullptr;
+  return library_ != nullptr ? find_function(library_, fmt::format("nvml{}", name).c_str()) : nullptr;
 }
 
 std::string Nvml::describe_output(const void* bytes, std::size_t size) {

@@ -48,9 +48,9 @@ void discover_tpus(Inventory& inventory) {
   for (const fs::path& folder : pci_devices_of(inventory.root, "0x1ae0")) {
     const std::optional<Generation> generation = generation_of(folder);
     if (!generation) continue;
-    const std::string address = folder.filename();
+    const std::string address = folder.filename().string();
     std::error_code missing;
-    const std::string group = fs::read_symlink(folder / "iommu_group", missing).filename();
+    const std::string group = fs::read_symlink(folder / "iommu_group", missing).filename().string();
     const std::int64_t number = generation->has_accel_node ? std::ssize(chips) : parse_integer(group).value_or(-1);
     const Node node =
         Node::at(inventory.root, fmt::format("/dev/{}{}", generation->has_accel_node ? "accel" : "vfio/", number));

@@ -26,7 +26,7 @@ Json hook_volume(const container::Mount& mount, const std::string& as_written = 
 
 Json hook_container(const ContainerSpec& spec) {
   Json fields{{"image", text_or_null(spec.image)},
-              {"dockerfile", text_or_null(spec.dockerfile)},
+              {"dockerfile", text_or_null(spec.dockerfile.string())},
               {"entryPoint", text_or_null(spec.entrypoint)},
               {"entryPointArgs", as_cut_line(spec.arguments)},
               {"workingDirectory", text_or_null(spec.directory)},

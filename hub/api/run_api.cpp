@@ -173,7 +173,9 @@ class RunApi {
                                      const RunNumbers& numbers, const std::string& origin) {
     const std::string event = submission.event.empty() ? workflow->default_event() : submission.event;
     const workflow::Value github = github_context(submission, event, numbers, origin);
+    run.workflow = submission.workflow;
     run.ref = github["ref"].string();
+    run.sha = github["sha"].string();
     run.plan_id = make_uuid();
     run.token_secret = run.github_token = make_opaque_token("ghs_");
     std::erase_if(submission.secrets, [&](const auto& secret) {

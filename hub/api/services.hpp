@@ -54,6 +54,7 @@ void add_scale_set_service(Router& router, const HubParts& hub);
 void add_artifact_service(Router& router, const HubParts& hub);
 void add_cache_service(Router& router, const HubParts& hub);
 void add_source_service(Router& router, const HubParts& hub);
+void add_workflow_runs_api(Router& router, const HubParts& hub);
 void add_run_api(Router& router, const HubParts& hub);
 
 }  // namespace harrier::hub

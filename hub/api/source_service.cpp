@@ -195,7 +195,7 @@ class SourceService {
 
   static ProcessSpec backend(const Call& call, const fs::path& git_folder, const std::string& path) {
     const RequestHead& request = call.exchange->request();
-    return Git(StringMap{{"PATH_TRANSLATED", (git_folder / path).string()},
+    return Git(StringMap{{"PATH_TRANSLATED", (git_folder / path).generic_string()},
                          {"GIT_HTTP_EXPORT_ALL", "1"},
                          {"REQUEST_METHOD", request.method},
                          {"QUERY_STRING", request.query},

@@ -57,7 +57,11 @@ struct Run {
   std::int64_t job_count = 0;
 
   std::string repository;
+  /// The path of its file there.
+  std::string workflow;
   std::string ref;
+  std::string sha;
+  WallTime created_at = WallClock::now();
   std::string default_branch;
   /// The repository as this run sees it; nothing if it came with no commit.
   std::optional<TemporaryPath> git_folder;

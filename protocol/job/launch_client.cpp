@@ -2,6 +2,7 @@
 
 #include "base/crypto/crypto.hpp"
 #include "base/net/url.hpp"
+#include "base/os/platform.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/json.hpp"
 #include "protocol/job/plan_client.hpp"
@@ -84,14 +85,15 @@ Task<std::vector<ResolvedAction>> LaunchClient::resolve(std::vector<workflow::Ac
          .ref = reference.ref,
          .resolved_name = json_string(info, is_legacy ? "resolvedNameWithOwner" : "resolved_name", reference.name),
          .commit = json_string(info, is_legacy ? "resolvedSha" : "resolved_sha"),
-         .tar_url = json_string(info, is_legacy ? "tarballUrl" : "tar_url"),
+         .archive_url = platform().archive_suffix == ".zip" ? json_string(info, is_legacy ? "zipballUrl" : "zip_url")
+                                                            : json_string(info, is_legacy ? "tarballUrl" : "tar_url"),
          .token = token.empty() ? job_->variable("system.github.token") : std::move(token)});
   }
   co_return resolved;
 }
 
 Task<> LaunchClient::download(ResolvedAction action, std::function<void(std::string_view)> on_bytes) const {
-  const Url url = Url::parse(action.tar_url).value_or(Url());
+  const Url url = Url::parse(action.archive_url).value_or(Url());
   const bool bearer = job_->flag("actions_use_bearer_token_for_codeload") &&
                       (url.host.starts_with("codeload.") || istarts_with(url.path, "/_codeload/"));
   const std::string authorization = bearer ? "Bearer " + action.token : "Basic " + basic_credential(action.token);
@@ -101,7 +103,7 @@ Task<> LaunchClient::download(ResolvedAction action, std::function<void(std::str
     if (std::exchange(is_first, false) && trim(bytes).starts_with('<')) throw unusable_reply(attempt);
     on_bytes(bytes);
   };
-  HttpRequest request{.url = action.tar_url,
+  HttpRequest request{.url = action.archive_url,
                       .timeout = 20min,
                       .stall_timeout = 60s,
                       .follow_redirects = true,

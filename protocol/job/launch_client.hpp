@@ -16,7 +16,7 @@ struct ResolvedAction {
   std::string ref;
   std::string resolved_name;
   std::string commit;
-  std::string tar_url;
+  std::string archive_url;
   /// For the download; may be empty.
   std::string token;
 };

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/log.hpp"
+#include "base/os/platform.hpp"
 #include "base/text/json.hpp"
 #include "protocol/job/report_size.hpp"
 #include "protocol/job/run_service.hpp"
@@ -102,7 +103,7 @@ Json PlanClient::job_record(std::string_view state) const {
           {"name", ticket_.display_name},
           {"refName", ticket_.legacy.job_name},
           {"state", state},
-          {"agentPlatform", "Linux"}};
+          {"agentPlatform", platform().name}};
 }
 
 Json PlanClient::step_record(const StepReport& step) const {

@@ -46,7 +46,7 @@ GitHubUrl GitHubUrl::parse(std::string_view url) {
 }
 
 std::vector<std::string> default_labels() {
-  return {"self-hosted", "Linux", std::string(architecture())};
+  return {"self-hosted", std::string(platform().name), std::string(architecture())};
 }
 
 Registration parse_jit_config(std::string_view encoded) {

@@ -3,6 +3,7 @@
 #include "base/crypto/jwt.hpp"
 #include "base/log.hpp"
 #include "base/os/host.hpp"
+#include "base/os/platform.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/json.hpp"
 #include "protocol/pipelines_client.hpp"
@@ -120,7 +121,7 @@ class SessionBase : public Session {
     QueryPairs query{{"sessionId", handle_.id},
                      {"status", busy ? "Busy" : "Online"},
                      {"runnerVersion", broker_.connection().runner_version()},
-                     {"os", "Linux"}};
+                     {"os", std::string(platform().name)}};
     // GitHub has no name for riscv64, and is known to serve a runner that states no architecture.
     if (architecture() != "RISCV64") query.emplace_back("architecture", architecture());
     return query;
@@ -175,7 +176,7 @@ class SessionBase : public Session {
       HttpRequest request = pipelines_.request("GET", job_message_resource, {{"messageId", offer->request_id}}, {}, {});
       reply = co_await pipelines_.call(std::move(request), "take the job");
     } else {
-      Json body = {{"jobMessageId", offer->request_id}, {"runnerOS", "Linux"}};
+      Json body = {{"jobMessageId", offer->request_id}, {"runnerOS", platform().name}};
       if (!offer->billing_owner_id.empty()) body["billingOwnerId"] = offer->billing_owner_id;
       HttpRequest request = request_to(offer->run_service_url, "POST", "acquirejob", {}, body);
       reply = co_await broker_.send(std::move(request), "take the job");

@@ -34,7 +34,7 @@ std::string entry(std::string_view name, Type type, std::string_view text = {}, 
 }
 
 void unpack(const std::string& entries, const fs::path& destination) {
-  unpack_tarball(open_memory_file(entries + std::string(1024, '\0')).get(), destination, {});
+  unpack_archive(open_memory_file(entries + std::string(1024, '\0')).get(), destination, {});
 }
 
 TEST(Archive, DropsTheTopFolderAndKeepsLinksAndPlainModes) {
@@ -45,6 +45,15 @@ TEST(Archive, DropsTheTopFolderAndKeepsLinksAndPlainModes) {
   EXPECT_EQ(read_file(scratch.path() / "out/soft"), "text");
   EXPECT_EQ(read_file(scratch.path() / "out/hard"), "text");
   EXPECT_EQ(fs::status(scratch.path() / "out/bin/é").permissions(), static_cast<fs::perms>(0755));
+}
+
+TEST(Archive, UnpacksAZipAndRefusesOneThatIsCutShort) {
+  const testing::ScratchFolder scratch;
+  const std::string zip = zip_one_file("top/dist/index.js", "text");
+  unpack_archive(open_memory_file(zip).get(), scratch.path() / "whole", {});
+  EXPECT_EQ(read_file(scratch.path() / "whole/dist/index.js"), "text");
+  EXPECT_THROW(unpack_archive(open_memory_file(zip.substr(0, zip.size() / 3)).get(), scratch.path() / "cut", {}),
+               Error);
 }
 
 TEST(Archive, ReplacesLinksThatStayInside) {

@@ -29,8 +29,8 @@ TABLE = """# Architecture
 SOUND = {
     "ARCHITECTURE.md": TABLE,
     "base/os/linux/files.cpp": "#include <unistd.h>\nvoid end() { ::close(0); }\n",
-    "devices/nvml.cpp": "#include <dlfcn.h>\n",
-    "executors/host.cpp": '#include "executors/linux/keeper.hpp"\n',
+    "devices/linux/nvml.cpp": "#include <dlfcn.h>\n",
+    "executors/linux/host.cpp": '#include "executors/linux/keeper.hpp"\n',
     "worker/job.cpp": """#include <fmt/core.h>
 #include <vector>
 #include "base/os/files.hpp"
@@ -67,6 +67,9 @@ def test_a_sound_tree_passes(tmp_path):
         ("base/net/a.cpp", "#include <boost/asio/posix/descriptor.hpp>", "<boost/asio/posix/descriptor.hpp> is a sys"),
         ("worker/a.cpp", "int pid = ::getpid();", "::getpid() is a system call"),
         ("worker/a.cpp", '#include "executors/linux/keeper.hpp"', "executors/linux/keeper.hpp is for Linux alone"),
+        ("base/os/linux/a.cpp", '#include "base/os/windows/a.hpp"', "base/os/windows/a.hpp is for Windows alone"),
+        ("devices/a.cpp", "#include <windows.h>", "<windows.h> is a system header"),
+        ("worker/a.cpp", "#ifdef _WIN32", "this asks for the system by a macro"),
         ("cli/a.cpp", '#include "base/os/linux/a.hpp"', "base/os/linux/a.hpp is for Linux alone"),
     ],
 )

@@ -113,3 +113,25 @@ def test_artifacts_and_cache_entries_outlast_their_run(harrier, workflow):
     ).stdout
     assert "\nkept kept note-1\n" in output
     assert "\naud=sts sub=repo:local/repository:ref:refs/heads/main\n" in output
+
+
+def test_a_job_finds_and_cancels_an_earlier_run_of_its_workflow(harrier, hub):
+    harrier.start("serve", "--config", harrier.config('[[pool]]\nname = "a"\nrunners = 2\n', hub))
+    script = """
+        const call = (path, method, repository = process.env.GITHUB_REPOSITORY) => fetch(
+          `${process.env.GITHUB_API_URL}/repos/${repository}/actions/${path}`,
+          {method, headers: {authorization: `token ${process.env.TOKEN}`}});
+        const own = await (await call(`runs/${process.env.GITHUB_RUN_ID}`)).json();
+        const all = await (await call(`workflows/${own.workflow_id}/runs?branch=${own.head_branch}`)).json();
+        const earlier = all.workflow_runs.filter(run => run.created_at < own.created_at);
+        console.log("earlier", earlier.length, "elsewhere", (await call(`runs/${own.id}`, "GET", "acme/other")).status);
+        for (const run of earlier) await call(`runs/${run.id}/cancel`, "POST");
+        if (!earlier.length) setTimeout(() => {}, 600000);
+    """
+    write_action = 'echo "runs: {using: node24, main: main.mjs}" >action.yml; echo "$SCRIPT" >main.mjs'
+    steps = [{"run": write_action, "env": {"SCRIPT": script}}, {"uses": "./", "env": {"TOKEN": "${{ github.token }}"}}]
+    first = harrier.submit(hub, "", steps=steps)
+    first.wait_for_output("earlier 0 elsewhere 404")
+    second = harrier.call("run", first.process.args[2], *hub.run_flags)
+    assert "earlier 1 elsewhere 404" in second.stdout
+    assert first.wait() == 1 and "Run result: cancelled" in first.output()

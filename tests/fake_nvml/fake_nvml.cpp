@@ -2,14 +2,13 @@
 // The folder FAKE_NVML has a folder for each GPU's index, and one for each MIG slot within that, whose files are read
 // at every call. `code` is what every call for that device returns, and with `hang` none returns.
 
-#include <unistd.h>
-
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <sstream>
 #include <string>
+#include <thread>
 
 namespace {
 
@@ -36,7 +35,7 @@ std::uint64_t number(Handle device, const std::string& name) {
 }
 
 int state_of(Handle device) {
-  while (::access(path_of(device, "hang").c_str(), F_OK) == 0) ::sleep(1);
+  while (std::ifstream(path_of(device, "hang"))) std::this_thread::sleep_for(std::chrono::seconds(1));
   return static_cast<int>(number(device, "code"));
 }
 
@@ -73,7 +72,7 @@ extern "C" {
 
 /// Each start is noted in `starts`, if that exists.
 int nvmlInit_v2() {
-  if (::access(path_of(0, "starts").c_str(), W_OK) == 0) std::ofstream(path_of(0, "starts"), std::ios::app) << '.';
+  if (std::ifstream(path_of(0, "starts"))) std::ofstream(path_of(0, "starts"), std::ios::app) << '.';
   return state_of(0);
 }
 const char* nvmlErrorString(int code) {

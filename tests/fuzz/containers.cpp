@@ -5,13 +5,13 @@
 #include <array>
 
 #include "base/os/local_socket.hpp"
+#include "base/text/command_line.hpp"
 #include "base/text/json.hpp"
 #include "base/text/unicode.hpp"
 #include "container/names.hpp"
 #include "container/proxy/socket_proxy.hpp"
 #include "container/requests/create_request.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "worker/steps/shell.hpp"
 
 namespace harrier::fuzz {
 namespace {
@@ -93,8 +93,7 @@ void container_options(std::string_view input) {
   const std::string text = repair_utf8(input);
   container::rewrite_image(text, {{"old/*", "new/*"}, {"debian", "mirror/debian:12"}});
   Json request = Json::object();
-  container::apply_flags(worker::split_arguments(text), {.read_file = [&](const std::string&) { return text; }},
-                         request);
+  container::apply_flags(split_arguments(text), {.read_file = [&](const std::string&) { return text; }}, request);
   container::enforce_policy({.allow_privileged = false}, request);
   const container::Passthrough passthrough{.lease = sample_lease(), .memory_limit = 1 << 30, .cpu_limit = 2};
   passthrough.apply(request, container::Passthrough::Devices::all);

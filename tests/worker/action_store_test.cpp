@@ -19,7 +19,7 @@ class StoredActions : public ::testing::Test {
     const ActionStore store(&launch, &archives, server, scratch_.path() / "operators", false);
     testing::run_task(store.install({.resolved_name = "acme/leaf",
                                      .commit = FakeActionServer::commit,
-                                     .tar_url = "https://archives.invalid/acme/leaf"},
+                                     .archive_url = "https://archives.invalid/acme/leaf"},
                                     scratch_.path() / "job"));
     return read_file(scratch_.path() / "job/file");
   }

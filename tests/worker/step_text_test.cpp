@@ -1,6 +1,7 @@
 // The small languages that a step speaks: shells, commands, pairs, patterns and matchers.
 
 #include "base/os/host.hpp"
+#include "base/text/command_line.hpp"
 #include "tests/support/harness.hpp"
 #include "worker/actions/node_runtime.hpp"
 #include "worker/commands/file_commands.hpp"
@@ -21,6 +22,16 @@ TEST(Shell, SplitsAsDotNetDoesAndKeepsThePathWhole) {
   EXPECT_THAT(Shell::parse("perl -e {{x}} {0}").arguments("/a b/{0}"), ElementsAre("-e", "{x}", "/a b/{0}"));
   EXPECT_THAT(Shell::parse("pwsh").arguments("/it's"), ElementsAre("-command", ". '/it''s'"));
   EXPECT_THAT(error_of([] { Shell::parse("perl {1} {0}").arguments("x"); }), HasSubstr("braces must be doubled"));
+}
+
+TEST(Shell, OnWindowsKeepsTheFormatsQuotesAndThePathWhole) {
+  const std::string path = R"(C:\it's a\{0})";
+  EXPECT_EQ(Shell::parse("cmd").argument_line(path), R"(/D /E:ON /V:OFF /S /C "CALL "C:\it's a\{0}"")");
+  EXPECT_EQ(Shell::parse("pwsh").argument_line(path), R"(-command ". 'C:\it''s a\{0}'")");
+  EXPECT_EQ(Shell::parse("python").argument_line(path), R"("C:\it's a\{0}")");
+  EXPECT_EQ(Shell::parse("bash").argument_line(R"(C:\a.sh)"), R"(--noprofile --norc -e -o pipefail C:\a.sh)");
+  EXPECT_EQ(Shell::parse("cmd").wrap("a\r\nb\n", windows_platform), "@echo off\r\na\r\nb\r\n");
+  EXPECT_THAT(error_of([] { Shell::parse("perl").check(); }), HasSubstr("Invalid shell option"));
 }
 
 WorkflowCommand command(std::string_view line) {

@@ -20,10 +20,9 @@ std::shared_ptr<const ActionManifest> bare_docker_action(std::string image) {
 fs::path repository_folder(const JobFolders& folders, const ActionReference& reference) {
   const std::string relative = reference.name + '/' + reference.ref;
   for (const std::string_view part : split(relative, '/')) {
-    if (part.empty() || part == "." || part == "..")
-      throw Error("'{}@{}' does not name an action.", reference.name, reference.ref);
+    if (!is_plain_name(part)) throw Error("'{}@{}' does not name an action.", reference.name, reference.ref);
   }
-  return folders.actions / relative;
+  return folders.actions / fs::path(reference.name).make_preferred() / reference.ref;
 }
 
 /// `$/path` is the repository that the enclosing remote action came from, or else the workflow's own.
@@ -64,7 +63,7 @@ std::shared_ptr<const ActionManifest> read_manifest(const StepNode& node, const 
   throw Error(
       "Can't find 'action.yml', 'action.yaml' or 'Dockerfile' under '{}'. Did you forget to run actions/checkout "
       "before running your local action?",
-      folder.string());
+      folder.lexically_normal().string());
 }
 
 }  // namespace

@@ -24,9 +24,9 @@ fs::path entry_of(const protocol::ResolvedAction& action) {
 Task<> unpack(const Fd* archive, fs::path destination) {
   return run_blocking([archive, destination = std::move(destination)](const std::stop_token& stop) {
     remove_tree(destination);
-    unpack_tarball(archive->get(), destination, stop);
-    // As on the official runner. Docker's COPY and Node's `require` would notice.
-    replace_links(destination);
+    unpack_archive(archive->get(), destination, stop);
+    // As on the official runner. Docker's COPY and Node's `require` would notice. A zip brings none.
+    if (platform().archive_suffix != ".zip") replace_links(destination);
   });
 }
 
@@ -79,7 +79,7 @@ Fd ActionStore::open_stored(link::ActionArchives::Store store, const std::string
 
 Task<bool> ActionStore::install(protocol::ResolvedAction action, fs::path destination) const {
   const fs::path entry = entry_of(action);
-  const std::string file_name = entry.string() + ".tar.gz";
+  const std::string file_name = entry.generic_string().append(platform().archive_suffix);
   if (link_unpacked(entry, destination)) co_return false;
   // No folder of its own for the server: the daemon trims the files that lie one folder deep.
   const std::string own_name = percent_encode(server_) + '+' + file_name;

@@ -51,12 +51,12 @@ ContainerNode::ContainerNode(const std::vector<NodeRuntime>& on_host, const fs::
     candidates_.push_back({program, {node.major, folder / "bin/node"}});
     const fs::path prefix = program.parent_path().parent_path();
     if (carries_c_library(prefix)) {
-      mounts_.push_back({prefix, folder, true});
+      mounts_.push_back({prefix.string(), folder.string(), true});
       has_one_for_any_image = true;
       continue;
     }
-    mounts_.push_back({program, folder / "bin/node", true});
-    if (has_own_libraries(prefix)) mounts_.push_back({prefix / "lib", folder / "lib", true});
+    mounts_.push_back({program.string(), (folder / "bin/node").string(), true});
+    if (has_own_libraries(prefix)) mounts_.push_back({(prefix / "lib").string(), (folder / "lib").string(), true});
     // Each mount slows the container's start, so those on the PATH do not get more of them without need.
     if (node.major != 0 || !has_one_for_any_image) add_with_hosts_c_library(program, node.major, launcher_folder);
   }
@@ -76,14 +76,14 @@ void ContainerNode::add_with_hosts_c_library(const fs::path& program, int major,
   const fs::path parts = folder / "libexec/node";
   const fs::path prefix = program.parent_path().parent_path();
   candidates_.push_back({.inside = {major, folder / "bin/node"}});
-  mounts_.insert(mounts_.end(), {{launcher_folder / "node", folder / "bin/node", true},
-                                 {launcher_folder / "shim.so", parts / "shim.so", true},
-                                 {program, parts / "bin/node", true},
-                                 {loader, parts / "ld.so", true},
-                                 {loader.parent_path(), parts / "system", true}});
-  if (has_own_libraries(prefix)) mounts_.push_back({prefix / "lib", parts / "lib", true});
+  mounts_.insert(mounts_.end(), {{(launcher_folder / "node").string(), (folder / "bin/node").string(), true},
+                                 {(launcher_folder / "shim.so").string(), (parts / "shim.so").string(), true},
+                                 {program.string(), (parts / "bin/node").string(), true},
+                                 {loader.string(), (parts / "ld.so").string(), true},
+                                 {loader.parent_path().string(), (parts / "system").string(), true}});
+  if (has_own_libraries(prefix)) mounts_.push_back({(prefix / "lib").string(), (parts / "lib").string(), true});
   if (prefix == "/usr" && is_folder("/usr/share/nodejs"))
-    mounts_.push_back({"/usr/share/nodejs", parts / "share/nodejs", true});
+    mounts_.push_back({"/usr/share/nodejs", (parts / "share/nodejs").string(), true});
 }
 
 Task<NodeRuntime> ContainerNode::find(int major, executors::Executor* container) {

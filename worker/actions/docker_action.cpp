@@ -1,6 +1,6 @@
 #include "worker/actions/docker_action.hpp"
 
-#include "worker/steps/shell.hpp"
+#include "base/text/command_line.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -9,7 +9,7 @@ using executors::ContainerSpec;
 using workflow::DockerAction;
 
 bool names_a_dockerfile(std::string_view image) {
-  const std::string name = fs::path(image).filename();
+  const std::string name = fs::path(image).filename().string();
   return !istarts_with(image, "docker://") && (istarts_with(name, "Dockerfile.") || iends_with(name, "Dockerfile"));
 }
 
@@ -56,8 +56,8 @@ ContainerSpec prepare_docker_action(StepRun& run, const JobContainers& container
         std::pair(job.folders.event_file.parent_path(), "/github/workflow"),
         std::pair(job.folders.command_files, "/github/file_commands"),
         std::pair(job.folders.workspace, "/github/workspace")}) {
-    spec.mounts.push_back({folder, inside});
-    run.paths.add(folder, inside);
+    spec.mounts.push_back({folder.string(), inside});
+    run.paths.add(folder.string(), inside);
   }
   spec.directory = "/github/workspace";
 

@@ -45,9 +45,9 @@ std::map<int, fs::path> NodeFinder::bundled() const {
 std::vector<fs::path> NodeFinder::on_search_path() const {
   std::vector<fs::path> found;
   std::set<fs::path> seen;
-  for (const std::string& folder : split_list(value_or_empty(environment_, "PATH"), ":")) {
+  for (const std::string& folder : split_list(value_or_empty(environment_, "PATH"), platform().list_separator)) {
     for (const char* name : {"node", "nodejs", "node20", "node24"}) {
-      const fs::path program = fs::path(folder) / name;
+      const fs::path program = fs::path(folder) / fmt::format("{}{}", name, platform().program_suffix);
       std::error_code ignored;
       if (program.is_absolute() && is_file(program) && seen.insert(fs::canonical(program, ignored)).second)
         found.push_back(program);

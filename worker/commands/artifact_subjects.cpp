@@ -29,13 +29,13 @@ ArtifactSubjects::Subject ArtifactSubjects::parse(std::string_view line, const f
   if (mounts != nullptr && line.starts_with('/')) {
     file = mounts->to_host(line);
     // The host's file of that name is not the one that the step means.
-    if (file.native() == line) throw Error("'{}' is in no folder that the container shares with the host", line);
+    if (file.string() == line) throw Error("'{}' is in no folder that the container shares with the host", line);
   }
   if (!is_file(file))
     throw Error("'{}' is no file (relative paths start at the workspace, {})", line, workspace.string());
   LongWork work;
   const std::string digest = sha256_of_file(open_for_reading(file).get(), [&work] { work.pause(); });
-  return {file.filename(), "sha256:" + hex_encode(digest), "file"};
+  return {file.filename().string(), "sha256:" + hex_encode(digest), "file"};
 }
 
 std::size_t ArtifactSubjects::declare(std::string_view lines, const fs::path& workspace,

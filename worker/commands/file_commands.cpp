@@ -90,18 +90,24 @@ constexpr std::array<CommandFile, 7> command_files{{{"path", "add_path_", read_p
                                                     {"artifacts", "artifacts_", read_subjects},
                                                     {"artifacts_list", "artifacts_list_", nullptr}}};
 
+/// Only on Windows is a CR before the LF part of it.
+std::string_view without_line_end(std::string_view text) {
+  if (text.ends_with(platform().line_end)) return text.substr(0, text.size() - platform().line_end.size());
+  return text.substr(0, text.size() - (text.ends_with('\n') ? 1 : 0));
+}
+
 /// Removes the first line from `text`.
 std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(line.size() + 1, text.size()));
-  return line;
+  const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+  text.remove_prefix(line.size());
+  return without_line_end(line);
 }
 
 std::string_view take_block(std::string_view& text, std::string_view delimiter) {
   const std::string_view all = text;
   while (!text.empty()) {
     const std::size_t size = all.size() - text.size();
-    if (take_line(text) == delimiter) return all.substr(0, size == 0 ? 0 : size - 1);
+    if (take_line(text) == delimiter) return without_line_end(all.substr(0, size));
   }
   if (!all.empty() && !all.ends_with('\n')) throw Error("Invalid value. EOF marker missing new line.");
   throw Error("Invalid value. Matching delimiter not found '{}'", delimiter);

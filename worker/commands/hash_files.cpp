@@ -29,8 +29,9 @@ std::optional<std::string> literal_of(std::string_view segment) {
 }
 
 /// The official hashFiles is JavaScript, where `?` and `[...]` take one UTF-16 unit.
-std::u16string to_utf16(std::string_view text) {
-  return fs::path(repair_utf8(text)).u16string();
+std::u16string comparable_name(std::string_view text) {
+  const std::string valid = repair_utf8(text);
+  return fs::path(platform().ignores_case ? to_upper_unicode(valid) : valid).u16string();
 }
 
 /// Whether `unit` fits the `?`, class or character that `glob` starts with, which is then removed from it.
@@ -85,12 +86,15 @@ class Pattern {
   Pattern(std::string_view text, const fs::path& workspace) {
     for (; text.starts_with('!'); text = trim(text.substr(1))) negated = !negated;
     if (text.empty()) throw Error("a pattern is empty");
-    folders_only_ = text.ends_with('/');
-    std::vector<std::string_view> segments = split(text, '/');
+    // Where a backslash separates, it escapes nothing.
+    const std::string spelt = with_slashes(text);
+    const fs::path top = fs::path(spelt).root_path();
+    folders_only_ = spelt.ends_with('/');
+    std::vector<std::string_view> segments = split(std::string_view(spelt).substr(top.string().size()), '/');
     std::erase(segments, "");
-    root = text.starts_with('/') ? "/" : workspace;
-    if (!text.starts_with('/') && (segments[0] == "." || segments[0] == "~")) {
-      if (segments[0] == "~") root = environment_variable("HOME");
+    root = top.empty() ? workspace : (workspace / top).lexically_normal();
+    if (top.empty() && (segments[0] == "." || segments[0] == "~")) {
+      if (segments[0] == "~") root = environment_variable(platform().home_variable.data());
       segments.erase(segments.begin());
     }
     for (const std::string_view segment : segments) {
@@ -99,7 +103,7 @@ class Pattern {
       if (literal && globs_.empty()) {
         root /= *literal;
       } else {
-        globs_.push_back(to_utf16(segment));
+        globs_.push_back(comparable_name(segment));
       }
     }
   }
@@ -111,7 +115,11 @@ class Pattern {
   };
 
   Fit fit(const fs::path& path) const {
-    auto [unmatched_root, part] = std::mismatch(root.begin(), root.end(), path.begin(), path.end());
+    auto [unmatched_root, part] = std::mismatch(
+        root.begin(), root.end(), path.begin(), path.end(), [](const fs::path& left, const fs::path& right) {
+          return left == right ||
+                 (platform().ignores_case && comparable_name(left.string()) == comparable_name(right.string()));
+        });
     if (unmatched_root != root.end()) return {.leads_on = part == path.end()};
     // Every place in the globs that the path so far can have led to.
     std::vector<bool> places(globs_.size() + 1);
@@ -121,7 +129,7 @@ class Pattern {
         places[i + 1] = places[i + 1] || (places[i] && globs_[i] == u"**");
       if (places.back()) return {.matches = part != path.end() || !folders_only_, .leads_on = true};
       if (part == path.end()) return {.leads_on = std::count(places.begin(), places.end(), true) != 0};
-      const std::u16string name = to_utf16(part->native());
+      const std::u16string name = comparable_name(part->string());
       std::vector<bool> next(places.size());
       for (std::size_t i = 0; i < globs_.size(); ++i) {
         if (!places[i]) continue;
@@ -185,13 +193,13 @@ class Search {
     }
     const bool inside = is_within(path, workspace_);
     if ((!matches && !leads_on) || (!inside && !is_within(workspace_, path))) return;
-    std::error_code missing;
-    const fs::file_status status = follow_links_ ? fs::status(path, missing) : fs::symlink_status(path, missing);
-    if (fs::is_directory(status)) {
+    if (is_folder(path) && (follow_links_ || !is_link(path))) {
       if (leads_on) descend(path);
-    } else if (matches && inside && fs::exists(status)) {
-      if (!fs::exists(fs::status(path, missing))) throw Error("{} is a broken link", path.string());
-      if (is_file(path)) files_.push_back(path);
+    } else if (matches && inside && is_file(path)) {
+      files_.push_back(path);
+    } else if (std::error_code missing;
+               matches && inside && !follow_links_ && is_link(path) && !fs::exists(path, missing)) {
+      throw Error("{} is a broken link", path.string());
     }
   }
 
@@ -200,10 +208,10 @@ class Search {
     const fs::path real = follow_links_ ? fs::canonical(folder, error) : folder;
     if (follow_links_ && std::count(chain_.begin(), chain_.end(), real) != 0) return;
     std::vector<std::string> names;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, error))
-      names.push_back(entry.path().filename());
-    if (error) throw Error("cannot read {}: {}", folder.string(), error.message());
-    std::sort(names.begin(), names.end());
+    if (!is_readable(folder)) throw Error("cannot read {}: Permission denied", folder.string());
+    for (const fs::path& entry : list_folder(folder)) names.push_back(entry.filename().string());
+    // Node sorts them on Linux, and on Windows has them in the disk's order.
+    platform().ignores_case ? std::ranges::sort(names, {}, comparable_name) : std::ranges::sort(names);
     chain_.push_back(real);
     for (const std::string& name : names) visit(folder / name);
     chain_.pop_back();

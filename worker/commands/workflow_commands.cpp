@@ -81,7 +81,10 @@ Annotation annotation_of(const WorkflowCommand& command, const fs::path& workspa
                         .message = command.data,
                         .title = value_or_empty(command.properties, "title"),
                         .path = value_or_empty(command.properties, "file")};
-  if (annotation.path.starts_with(workspace.string() + '/')) annotation.path.erase(0, workspace.string().size() + 1);
+  const std::string spelt = with_slashes(annotation.path);
+  const std::string inside = with_slashes(workspace.string()) + '/';
+  if (platform().ignores_case ? istarts_with(spelt, inside) : spelt.starts_with(inside))
+    annotation.path = spelt.substr(inside.size());
   const std::int64_t line = number("line").value_or(number("endLine").value_or(0));
   const std::int64_t end_line = number("endLine").value_or(line);
   const std::int64_t column = number("col").value_or(number("endColumn").value_or(0));

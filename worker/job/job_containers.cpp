@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "base/net/proxy.hpp"
+#include "base/text/command_line.hpp"
 #include "container/requests/create_request.hpp"
 #include "executors/docker/docker_executor.hpp"
 #include "executors/hooks/hooks_executor.hpp"
 #include "protocol/runner/registration.hpp"
 #include "worker/log/transcript.hpp"
 #include "worker/resources/job_engine.hpp"
-#include "worker/steps/shell.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -135,15 +135,15 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
   const JobFolders& folders = job_.folders;
   make_directories(folders.actions);
   // One by one: the work folder itself is closed to all but the job's user, which a container's user is not.
-  paths_.add(folders.work, "/__w");
-  paths_.add(folders.temp, "/__w/_temp");
+  paths_.add(folders.work.string(), "/__w");
+  paths_.add(folders.temp.string(), "/__w/_temp");
   for (const fs::path& folder : {folders.repository_folder, folders.temp, folders.actions, folders.tool_cache})
-    spec.mounts.push_back({folder, paths_.to_container(folder.string())});
+    spec.mounts.push_back({folder.string(), paths_.to_container(folder.string())});
   for (const auto& [folder, inside] : {std::pair(folders.container_home, "/github/home"),
                                        std::pair(folders.event_file.parent_path(), "/github/workflow")}) {
     make_directories(folder, 0777);
-    spec.mounts.push_back({folder, inside});
-    paths_.add(folder, inside);
+    spec.mounts.push_back({folder.string(), inside});
+    paths_.add(folder.string(), inside);
   }
   std::error_code ignored;
   // The worker and the container's user both write there.
@@ -151,8 +151,8 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
   if (uses_hooks()) open_folders_to_all();
   // The tool cache has links into it.
   if (const fs::path shared = job_.assignment.settings.shared_tool_cache; is_folder(shared))
-    spec.mounts.push_back(
-        {fs::absolute(shared), fs::absolute(shared), true, uses_hooks() ? "" : environment_.tool_overlay()});
+    spec.mounts.push_back({fs::absolute(shared).string(), fs::absolute(shared).string(), true,
+                           uses_hooks() ? "" : environment_.tool_overlay()});
 
   std::vector<NodeRuntime> programs;
   for (const fs::path& program : engine_.settings().node) programs.push_back({0, program});
@@ -167,13 +167,13 @@ void JobContainers::mount_job_folders(ContainerSpec& spec) {
 
 void JobContainers::equip(ContainerSpec& spec, const container::PathMap& paths) const {
   const fs::path& proxy = engine_.passthrough.proxy_socket;
-  if (!proxy.empty()) spec.mounts.push_back({proxy, "/var/run/docker.sock"});
+  if (!proxy.empty()) spec.mounts.push_back({proxy.string(), "/var/run/docker.sock"});
   spec.mounts.insert(spec.mounts.end(), environment_.container_mounts().begin(), environment_.container_mounts().end());
   for (const auto& [name, value] : environment_.container_variables())
     spec.environment.try_emplace(name, paths.to_container(value));
   const link::Assignment& pool = job_.assignment;
   for (const executors::PoolMount& mount : pool.confinement.mounts)
-    spec.mounts.push_back({uses_hooks() ? mount.source : mount.path, mount.path, mount.read_only});
+    spec.mounts.push_back({(uses_hooks() ? mount.source : mount.path).string(), mount.path.string(), mount.read_only});
   spec.environment.insert(pool.grants.variables.begin(), pool.grants.variables.end());
   // The hook makes its own containers, so the lease can reach them only as variables.
   if (uses_hooks()) environment_.lease().set_variables(devices::View::whole_host, spec.environment);
@@ -184,7 +184,8 @@ void JobContainers::equip(ContainerSpec& spec, const container::PathMap& paths) 
 Task<> JobContainers::lend_files_to(std::optional<FileOwner> owner) const {
   if (owner && owner->user == 0) co_return;
   if (!owner || !job_.placement.is_privileged) co_return open_folders_to_all();
-  std::vector<std::string> entries{job_.folders.repository_folder.filename(), job_.folders.tools.filename()};
+  std::vector<std::string> entries{job_.folders.repository_folder.filename().string(),
+                                   job_.folders.tools.filename().string()};
   co_await supervisor_.lend_files(std::move(entries), *owner);
 }
 

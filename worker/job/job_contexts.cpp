@@ -30,7 +30,7 @@ Object github_context(const JobInputs& job) {
 }
 
 Value runner_context(const JobInputs& job) {
-  Object runner{{"os", "Linux"}, {"arch", architecture()}, {"name", job.assignment.runner_name}};
+  Object runner{{"os", platform().name}, {"arch", architecture()}, {"name", job.assignment.runner_name}};
   if (std::string kind = job.message.variable("system.runnerEnvironment"); !kind.empty())
     runner.set("environment", std::move(kind));
   runner.set("tool_cache", job.folders.tool_cache.string());

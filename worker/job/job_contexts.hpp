@@ -16,6 +16,12 @@ std::string_view status_name(Conclusion conclusion);
 /// Of two results that make one: cancelled is worse than failed, and skipped counts as success.
 Conclusion worse_of(Conclusion left, Conclusion right);
 
+/// An empty `env` context, whose names ignore letter case if the system's variables do.
+inline workflow::Object no_variables() {
+  using Keys = workflow::Object::Keys;
+  return workflow::Object(platform().ignores_case ? Keys::ignore_case : Keys::case_sensitive);
+}
+
 /// The `steps` context of a job or of one use of a composite action.
 class StepsContext {
  public:
@@ -78,7 +84,7 @@ class JobContexts {
   workflow::Object github_;
   workflow::Value runner_;
   workflow::Value secrets_;
-  workflow::Object env_{workflow::Object::Keys::case_sensitive};
+  workflow::Object env_ = no_variables();
   StepsContext steps_;
   IgnoreCaseMap<std::string> run_defaults_;
   Conclusion result_ = Conclusion::succeeded;

@@ -8,14 +8,16 @@
 namespace harrier::worker {
 
 std::string JobEnvironment::search_path(std::string_view base) const {
-  std::string path = join(added_paths_, ":");
-  if (!path.empty() && !base.empty()) path += ':';
+  std::string path = join(added_paths_, platform().list_separator);
+  if (!path.empty() && !base.empty()) path += platform().list_separator;
   return path.append(base);
 }
 
-void JobEnvironment::adopt_user(const std::string& name, const fs::path& home) {
-  host_variables_["HOME"] = home;
-  host_variables_["USER"] = host_variables_["LOGNAME"] = name;
+void JobEnvironment::adopt_user(const link::Placement& placement) {
+  for (const auto& [name, value] : placement.profile) set_host_variable(name, value);
+  if (placement.user.empty()) return;
+  host_variables_["HOME"] = placement.home.string();
+  host_variables_["USER"] = host_variables_["LOGNAME"] = placement.user;
   // These name the daemon's own places.
   std::erase_if(host_variables_, [](const auto& variable) {
     return variable.first.starts_with("XDG_") || variable.first.starts_with("SUDO_");
@@ -23,12 +25,12 @@ void JobEnvironment::adopt_user(const std::string& name, const fs::path& home) {
 }
 
 void JobEnvironment::set_path_variable(const std::string& name, const fs::path& on_host, const fs::path& in_container) {
-  host_variables_[name] = on_host;
-  container_variables_[name] = in_container;
+  set_host_variable(name, on_host.string());
+  container_variables_[name] = in_container.string();
 }
 
 void JobEnvironment::add_cache(const fs::path& folder, const fs::path& in_container) {
-  container_mounts_.push_back({folder, in_container});
+  container_mounts_.push_back({folder.string(), in_container.string()});
   own_folders_.push_back(folder);
 }
 
@@ -47,10 +49,10 @@ void JobEnvironment::make_way_for_docker_context(StringMap& variables) const {
 }
 
 void JobEnvironment::insert_in_path(const fs::path& folder, const fs::path& next) {
-  std::vector<std::string> folders = split_list(host_variable("PATH"), ":");
+  std::vector<std::string> folders = split_list(host_variable("PATH"), platform().list_separator);
   const auto is_next = [&next](const std::string& each) { return fs::path(each) / "" == next / ""; };
-  folders.insert(std::ranges::find_if(folders, is_next), folder);
-  host_variables_["PATH"] = join(folders, ":");
+  folders.insert(std::ranges::find_if(folders, is_next), folder.string());
+  host_variables_["PATH"] = join(folders, platform().list_separator);
 }
 
 void JobEnvironment::add_to_path(const std::vector<std::string>& folders) {

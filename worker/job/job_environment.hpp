@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "base/os/files.hpp"
+#include "base/os/variables.hpp"
 #include "container/names.hpp"
 #include "devices/leases/lease.hpp"
+#include "link/supervisor.hpp"
 
 namespace harrier::worker {
 
@@ -16,7 +18,7 @@ class JobEnvironment {
       : host_variables_(std::move(runner_variables)), own_folders_{std::move(work_folder)} {}
 
   const StringMap& host_variables() const { return host_variables_; }
-  std::string host_variable(std::string_view name) const { return value_or_empty(host_variables_, name); }
+  std::string host_variable(std::string_view name) const { return variable_in(host_variables_, name); }
   /// What the job container and Docker actions get beside the workflow's own.
   const StringMap& container_variables() const { return container_variables_; }
   const std::vector<container::Mount>& container_mounts() const { return container_mounts_; }
@@ -32,8 +34,8 @@ class JobEnvironment {
   /// Takes the proxy's DOCKER_HOST from a step's variables where it can, since it overrides `docker context use`.
   void make_way_for_docker_context(StringMap& variables) const;
 
-  /// Makes the variables those of the job's user, and not the daemon's.
-  void adopt_user(const std::string& name, const fs::path& home);
+  /// Makes the variables those of the job's user, if it has one, and not the daemon's.
+  void adopt_user(const link::Placement& placement);
   /// Names a file or a folder to steps on the host and in containers.
   void set_path_variable(const std::string& name, const fs::path& on_host, const fs::path& in_container);
   void add_cache(const fs::path& folder, const fs::path& in_container);
@@ -44,9 +46,11 @@ class JobEnvironment {
   void set_tool_overlay(std::string options) { tool_overlay_ = std::move(options); }
   /// For steps on the host, unless the runner's variables have it.
   void offer_variable(const std::string& name, std::string value) {
-    host_variables_.try_emplace(name, std::move(value));
+    Variables(&host_variables_).offer(name, std::move(value));
   }
-  void set_host_variable(const std::string& name, std::string value) { host_variables_[name] = std::move(value); }
+  void set_host_variable(const std::string& name, std::string value) {
+    Variables{&host_variables_}[name] = std::move(value);
+  }
   /// Puts a folder into the runner's own PATH, right before another.
   void insert_in_path(const fs::path& folder, const fs::path& next);
   /// Points steps at the job's proxy of the engine at `engine_address`. If it `is_default`, clients find it unaided.

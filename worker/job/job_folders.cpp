@@ -56,7 +56,7 @@ void clear_away(const fs::path& path, const fs::path& work_folder) {
 }
 
 void make_own_folder(const fs::path& path, FileMode mode) {
-  if (std::error_code gone; !is_folder(path) || (fs::is_symlink(path, gone) && !can_write_in(path))) remove_tree(path);
+  if (!is_folder(path) || (is_link(path) && !can_write_in(path))) remove_tree(path);
   make_directories(path, mode);
 }
 
@@ -72,14 +72,15 @@ JobFolders::JobFolders(fs::path work_folder, std::string_view repository, const 
       support(work / "_harrier"),
       container_home(temp / "_github_home"),
       command_files(temp / "_runner_file_commands"),
-      event_file(temp / "_github_workflow/event.json") {
+      event_file(temp / "_github_workflow" / "event.json") {
   const std::vector<std::string_view> parts = split(repository, '/');
-  if (parts.size() != 2 || parts[1].empty() || parts[1] == "." || parts[1] == "..") {
+  if (parts.size() != 2 || !is_plain_name(parts[1])) {
     throw Error("The job names the repository '{}', which is not OWNER/NAME.", repository);
   }
   owner = to_lower(parts[0]);
-  const bool is_taken = parts[1] == "_temp" || parts[1] == "_actions" || parts[1] == "_tool" || parts[1] == "_home" ||
-                        parts[1] == "_harrier";
+  const std::string name = platform().ignores_case ? to_lower(parts[1]) : std::string(parts[1]);
+  const bool is_taken =
+      name == "_temp" || name == "_actions" || name == "_tool" || name == "_home" || name == "_harrier";
   repository_folder = work / (std::string(parts[1]) + (is_taken ? "+" : ""));
   workspace = repository_folder / parts[1];
 }
@@ -102,7 +103,7 @@ void JobFolders::prepare(std::string_view clean) const {
   }
   if (last_owner != owner) write_owner(owner_file, owner);
   mend();
-  if (is_imported) return;
+  if (is_imported || !platform().has_linux_kernel) return;
   // They were open to all if a container's user could have them in no other way.
   std::error_code ignored;
   for (const fs::path& folder : {tools, repository_folder, workspace})

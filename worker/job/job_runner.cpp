@@ -214,7 +214,7 @@ class JobRunner {
 
   Task<> take_all_back(StepLog* log) {
     shells_.refuse_more();
-    if (containers_.has_any()) co_await containers_.executor().end_job();
+    if (platform().has_linux_kernel && containers_.has_any()) co_await containers_.executor().end_job();
     const std::vector<std::string> lines = co_await host_.end_job();
     co_await shells_.close();
     co_await containers_.stop_held(log);

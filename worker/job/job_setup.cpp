@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "base/net/proxy.hpp"
+#include "base/net/trust_store.hpp"
 #include "base/os/host.hpp"
 #include "base/version.hpp"
 #include "protocol/job/launch_client.hpp"
@@ -35,22 +36,34 @@ Value parse_for_display(const std::string& json, std::string_view what, StepLog&
   }
 }
 
+void add_git_setting(JobEnvironment& environment, std::string name, std::string value) {
+  const std::int64_t count = parse_integer(environment.host_variable("GIT_CONFIG_COUNT")).value_or(0);
+  environment.set_host_variable(fmt::format("GIT_CONFIG_KEY_{}", count), std::move(name));
+  environment.set_host_variable(fmt::format("GIT_CONFIG_VALUE_{}", count), std::move(value));
+  environment.set_host_variable("GIT_CONFIG_COUNT", std::to_string(count + 1));
+}
+
 /// Lets Node and git in steps trust the runner's private CA as well as what they trusted before.
 void share_private_ca(const JobInputs& job, JobEnvironment& environment) {
   if (job.assignment.ca_pem.empty()) return;
   const fs::path in_containers = "/__w/_harrier/certificates";
   const fs::path folder = job.folders.support / "certificates";
   make_directories(folder);
-  environment.add_mount({.source = folder, .target = in_containers, .read_only = true});
-  const std::string system_bundle = "/etc/ssl/certs/ca-certificates.crt";
-  for (const auto& [variable, fallback] :
-       {std::pair("NODE_EXTRA_CA_CERTS", std::string()), std::pair("GIT_SSL_CAINFO", system_bundle)}) {
-    const std::string named = environment.host_variable(variable);
-    const fs::path earlier = named.empty() ? fallback : named;
+  environment.add_mount({.source = folder.string(), .target = in_containers.string(), .read_only = true});
+  for (const std::string variable : {"NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO"}) {
+    const fs::path earlier = environment.host_variable(variable);
     const fs::path bundle = folder / (to_lower(variable) + ".pem");
-    write_file(bundle, job.assignment.ca_pem + '\n' + (is_file(earlier) ? read_file(earlier) : ""));
+    const bool replaces_systems = earlier.empty() && variable == "GIT_SSL_CAINFO";
+    write_file(bundle, job.assignment.ca_pem + '\n' +
+                           (replaces_systems   ? system_certificates()
+                            : is_file(earlier) ? read_file(earlier)
+                                               : ""));
     environment.set_path_variable(variable, bundle, in_containers / bundle.filename());
   }
+  if (platform().has_linux_kernel) return;
+  // Git for Windows would pass over that file, and ask the private CA for a list of revocations.
+  add_git_setting(environment, "http.schannelUseSSLCAInfo", "true");
+  add_git_setting(environment, "http.schannelCheckRevoke", "false");
 }
 
 void evaluate_outputs(const protocol::JobMessage& message, const workflow::Scope& scope, const Masker& masker,
@@ -133,11 +146,12 @@ void introduce_job(const JobInputs& job, const JobEnvironment& environment, Step
 
 void prepare_folders(const JobInputs& job, JobEnvironment& environment) {
   // Without a job user, the daemon's own home would be one for all servers.
-  const bool needs_home = job.placement.user.empty() && !job.assignment.server_name.empty();
+  const bool needs_home =
+      job.placement.user.empty() && job.placement.profile.empty() && !job.assignment.server_name.empty();
   if (needs_home || job.placement.home == job.folders.home) job.folders.prepare_home();
-  if (needs_home) environment.set_host_variable("HOME", job.folders.home);
+  if (needs_home) environment.set_host_variable(std::string(platform().home_variable), job.folders.home.string());
   job.folders.prepare(job.message.workspace_clean);
-  if (!job.placement.user.empty()) environment.adopt_user(job.placement.user, job.placement.home);
+  environment.adopt_user(job.placement);
   // Such as XDG_RUNTIME_DIR, which that has just taken for the daemon's.
   for (const auto& [name, value] : job.assignment.imported.variables) {
     if (job.assignment.imported.keeps_user) environment.offer_variable(name, value);

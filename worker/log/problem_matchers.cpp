@@ -93,7 +93,8 @@ std::string Checkout::path_in_repository(const fs::path& file) const {
     if (!is_file(folder / ".git/config")) continue;
     try {
       for (const std::string& line : split_list(read_file(folder / ".git/config"), "\n")) {
-        if (iequals(line, over_https) || iequals(line, over_ssh)) return path.lexically_relative(folder);
+        if (iequals(line, over_https) || iequals(line, over_ssh))
+          return path.lexically_relative(folder).generic_string();
       }
     } catch (const Error&) {
       // An annotation with no file is still worth having.

@@ -67,7 +67,7 @@ void StepLog::warning(std::string_view message) {
 void StepLog::add_summary(std::string step_id, std::string_view markdown) {
   std::string masked = timeline_->masker_->mask(replace_all(markdown, "\r\n", "\n"));
   if (!masked.ends_with('\n')) masked += '\n';
-  timeline_->uploader_.add_summary(std::move(step_id), std::move(masked));
+  timeline_->uploader_.add_summary(std::move(step_id), replace_all(masked, "\n", platform().line_end));
 }
 
 void StepLog::rename(std::string_view name) {

@@ -31,9 +31,10 @@ Task<> EngineResource::provide(StepLog*) {
   Fd listening = listen_locally(socket_);
   // For whichever user a container has, where the folder above keeps others out.
   std::error_code ignored;
-  if (fits || engine_.passthrough.host_path(socket_) != socket_) fs::permissions(socket_, fs::perms{0666}, ignored);
+  if (fits || engine_.passthrough.host_path(socket_.string()) != socket_)
+    fs::permissions(socket_, fs::perms{0666}, ignored);
   engine_.passthrough.engine_socket = engine_.host().socket();
-  engine_.passthrough.proxy_socket = engine_.passthrough.host_path(socket_);
+  engine_.passthrough.proxy_socket = engine_.passthrough.host_path(socket_.string());
   bool is_default = false;
   try {
     // `sudo docker` drops the variable.

@@ -37,7 +37,8 @@ void JobIsolation::explain_limits(StepLog& log, int exit_code, bool in_container
   if (was_killed || (in_container && exit_code == executors::killed_exit_code && limits_.memory != 0)) {
     log.annotate(
         {.level = exit_code == 0 ? Annotation::Level::warning : Annotation::Level::failure,
-         .message = fmt::format("A process was killed{} because the job ran out of memory: this runner allows it {}.",
+         .message = fmt::format("A process was {}{} because the job ran out of memory: this runner allows it {}.",
+                                platform().has_linux_kernel ? "killed" : "refused more",
                                 was_killed ? "" : ", most likely", format_size(limits_.memory))});
   }
   if (reported_.refused_processes != earlier.refused_processes)

@@ -1,6 +1,7 @@
 #include "worker/resources/job_tools.hpp"
 
 #include <algorithm>
+#include "base/os/descriptors.hpp"
 
 namespace harrier::worker {
 namespace {
@@ -56,6 +57,42 @@ void offer_tool(const fs::path& shared, const fs::path& own, bool as_copy, const
   fs::create_symlink(shared_marker, marker);
 }
 
+/// Not with std::filesystem, which on Windows ends at paths of 260 characters.
+void copy_plain_files(const fs::path& source, const fs::path& target, const std::stop_token& stop) {
+  make_directories(target);
+  std::string piece(256 << 10, '\0');
+  for (const fs::path& entry : list_folder(source)) {
+    if (stop.stop_requested()) throw Error("the job was cancelled");
+    if (is_folder(entry) && !is_link(entry)) copy_plain_files(entry, target / entry.filename(), stop);
+    if (!is_file(entry)) continue;
+    const Fd from = open_for_reading(entry);
+    const Fd to = open_for_writing(target / entry.filename());
+    while (const std::size_t size = read_some(from.get(), piece)) write_all(to.get(), {piece.data(), size});
+  }
+}
+
+/// Where a job's user may make no link: the same with copies alone. One whose tool is gone is removed.
+void copy_tools(const fs::path& shared, const fs::path& own, const std::vector<fs::path>& tools,
+                const std::stop_token& stop) {
+  const auto beside = [](const fs::path& tool, const char* extension) { return fs::path(tool.string() + extension); };
+  const auto state_of = [&](const fs::path& tool) {
+    std::error_code gone;
+    return std::to_string(fs::last_write_time(beside(shared / tool, ".complete"), gone).time_since_epoch().count());
+  };
+  for (const fs::path& tool : finished_tools(own)) {
+    const std::string stamp = read_attribute(beside(own / tool, ".copied"));
+    if (stamp.empty() || (stamp == state_of(tool) && is_folder(own / tool))) continue;
+    for (const char* extension : {".complete", ".copied", ""}) remove_tree(beside(own / tool, extension));
+  }
+  for (const fs::path& tool : tools) {
+    if (is_file(beside(own / tool, ".complete")) || !is_folder(shared / tool)) continue;
+    remove_tree(own / tool);
+    copy_plain_files(shared / tool, own / tool, stop);
+    write_file(beside(own / tool, ".copied"), state_of(tool));
+    write_file(beside(own / tool, ".complete"), "");
+  }
+}
+
 /// As offer_tool(), with a link where a copy cannot be made. Returns what a job should know of that, or nothing.
 std::string offer_tool_somehow(const fs::path& shared, const fs::path& own, bool as_copy, const std::stop_token& stop) {
   try {
@@ -80,6 +117,12 @@ class ToolResource final : public JobResource {
     if (named.empty()) co_return;
     const fs::path shared = fs::absolute(named);
     const std::vector<fs::path> tools = finished_tools(shared);
+    if (!platform().has_linux_kernel) {
+      Task<> copying =
+          run_blocking([&](const std::stop_token& stop) { copy_tools(shared, job_.folders.tools, tools, stop); });
+      co_await std::move(copying);
+      co_return;
+    }
     if (tools.empty()) co_return;
     bool is_covered = false;
     const auto count_present = [&] {

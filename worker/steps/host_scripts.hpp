@@ -24,6 +24,9 @@ class HostScripts {
   Task<int> run_with_input(fs::path script, std::string input, executors::OutputSink* sink);
 
  private:
+  Shell posix_shell() const;
+  Shell powershell() const;
+
   const JobFolders& folders_;
   const JobContexts& contexts_;
   const JobEnvironment& environment_;

@@ -3,7 +3,9 @@
 #include <array>
 #include <utility>
 
+#include <algorithm>
 #include "base/error.hpp"
+#include "base/text/command_line.hpp"
 #include "base/text/text.hpp"
 
 namespace harrier::worker {
@@ -46,44 +48,18 @@ std::string fill_in(std::string_view format, std::string_view script_path) {
 
 }  // namespace
 
-std::vector<std::string> split_arguments(std::string_view text) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  bool quoted = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (!quoted && (text[at] == ' ' || text[at] == '\t')) {
-      in_word = false;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    const std::size_t backslashes = std::min(text.find_first_not_of('\\', at), text.size()) - at;
-    if (backslashes > 0) {
-      const bool before_quote = text.substr(at + backslashes).starts_with('"');
-      words.back().append(before_quote ? backslashes / 2 : backslashes, '\\');
-      at += backslashes - 1;
-      if (before_quote && backslashes % 2 == 1) words.back() += text[++at];
-    } else if (text[at] != '"') {
-      words.back() += text[at];
-    } else if (quoted && text.substr(at + 1).starts_with('"')) {
-      words.back() += text[++at];
-    } else {
-      quoted = !quoted;
-    }
-  }
-  return words;
-}
-
 Shell Shell::parse(std::string_view setting) {
   setting = trim(setting);
   const auto [program, format] = split_once(setting, " ").value_or(std::pair(setting, std::string_view()));
-  Shell shell{std::string(program),
-              std::string(format.empty() ? known_shell(program).argument_format : trim_left(format))};
-  if (!contains(shell.argument_format, "{0}")) {
+  return {std::string(program), std::string(format.empty() ? known_shell(program).argument_format : trim_left(format))};
+}
+
+void Shell::check() const {
+  if (!contains(argument_format, "{0}")) {
     throw Error(
         "Invalid shell option. Shell must be a valid built-in (bash, sh, cmd, powershell, pwsh) or a format string "
         "containing '{0}'");
   }
-  return shell;
 }
 
 std::vector<std::string> Shell::arguments(const std::string& script_path) const {
@@ -96,15 +72,38 @@ std::vector<std::string> Shell::arguments(const std::string& script_path) const 
   return words;
 }
 
-std::string Shell::extension() const {
-  return std::string(known_shell(program).extension);
+std::string Shell::argument_line(const std::string& script_path) const {
+  const std::string_view before = std::string_view(argument_format).substr(0, argument_format.find("{0}"));
+  const bool is_quoted = before.ends_with('"') || std::ranges::count(before, '"') % 2 == 1;
+  if (extension() == ".ps1" && contains(argument_format, "'{0}'"))
+    return fill_in(argument_format, replace_all(script_path, "'", "''"));
+  // The official runner would cut a path with a blank in two.
+  return fill_in(argument_format, is_quoted ? script_path : join_arguments({script_path}));
 }
 
-std::string Shell::wrap(std::string_view script) const {
-  if (extension() == ".cmd") return fmt::format("@echo off\n{}", script);
-  if (extension() != ".ps1") return std::string(script);
-  return fmt::format(
-      "$ErrorActionPreference = 'stop'\n{}\nif (Test-Path variable:LASTEXITCODE) {{ exit $LASTEXITCODE }}", script);
+void Shell::pass_script(const std::string& script_path, executors::StepCommand& command) const {
+  if (platform().passes_command_line) {
+    command.argument_line = argument_line(script_path);
+  } else {
+    command.arguments = arguments(script_path);
+  }
+}
+
+std::string Shell::wrap(std::string_view script, const Platform& system) const {
+  std::string text(script);
+  // Only these very spellings, as on the official runner.
+  if (program == "cmd") text = "@echo off\n" + text;
+  if (program == "pwsh" || program == "powershell") {
+    text = fmt::format(
+        "$ErrorActionPreference = 'stop'\n{}\nif ((Test-Path -LiteralPath variable:\\LASTEXITCODE)) {{ exit "
+        "$LASTEXITCODE }}",
+        text);
+  }
+  return system.line_end == "\n" ? text : replace_all(replace_all(text, "\r\n", "\n"), "\n", system.line_end);
+}
+
+std::string Shell::extension() const {
+  return std::string(known_shell(program).extension);
 }
 
 }  // namespace harrier::worker

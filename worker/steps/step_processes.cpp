@@ -1,6 +1,7 @@
 #include "worker/steps/step_processes.hpp"
 
 #include "base/crypto/crypto.hpp"
+#include "base/text/unicode.hpp"
 #include "worker/actions/docker_action.hpp"
 
 namespace harrier::worker {
@@ -17,6 +18,20 @@ void write_script_header(const StepRun& run, std::string_view script) {
   for (const std::string_view line : split(lines, '\n')) run.log.write(fmt::format("\x1b[36;1m{}\x1b[0m", line));
 }
 
+/// Many programs on Windows cut a longer variable short.
+void warn_of_long_inputs(const StepRun& run) {
+  constexpr std::size_t longest = 32'766;
+  if (platform().has_linux_kernel) return;
+  for (const auto& [name, value] : input_variables(run)) {
+    if (const std::size_t length = fs::path(repair_utf8(value)).u16string().size(); length > longest) {
+      run.log.warning(
+          fmt::format("Environment variable '{}' exceeds the maximum supported length. Environment variable length: {} "
+                      ", Maximum supported length: {}",
+                      name, length, longest));
+    }
+  }
+}
+
 /// The step's own setting, else the job's default, which does not reach into composite actions.
 std::string script_setting(const StepRun& run, std::string_view input, std::string_view default_key) {
   const workflow::Value& own = run.inputs[input];
@@ -29,9 +44,10 @@ std::string script_setting(const StepRun& run, std::string_view input, std::stri
 fs::path StepProcesses::announce_shell(const StepRun& run, const Shell& shell) const {
   const std::optional<fs::path> program =
       run.is_in_job_container() ? fs::path(shell.program) : scripts_.find_shell(shell.program);
-  run.log.write(fmt::format("shell: {} {}", program.value_or(shell.program).string(), shell.argument_format));
+  if (program) run.log.write(fmt::format("shell: {} {}", program->string(), shell.argument_format));
   end_step_header(run);
   if (!program) throw Error("{}: command not found", shell.program);
+  shell.check();
   return *program;
 }
 
@@ -80,18 +96,19 @@ Task<bool> StepProcesses::run_script(StepRun* run) {
   const Shell shell = !shell_setting.empty()       ? Shell::parse(shell_setting)
                       : run->is_in_job_container() ? Shell::parse("sh")
                                                    : scripts_.default_shell();
-  if (run->parent == nullptr) run->log.describe("run", shell_setting.empty() ? "sh" : shell.program);
+  if (run->parent == nullptr)
+    run->log.describe("run", shell_setting.empty() && shell.program == "bash" ? "sh" : shell.program);
   warm_.note_run_step();
   write_script_header(*run, script);
   const fs::path program = announce_shell(*run, shell);
   const fs::path file = job.folders.temp / (make_uuid() + shell.extension());
   write_file(file, shell.wrap(script));
   const std::string folder = script_setting(*run, "workingDirectory", "working-directory");
-  return run_and_report_exit_code(
-      run, {.program = program,
-            .arguments = shell.arguments(run->paths.to_container(file.string())),
-            .environment = run->process_environment(ProcessKind::script),
-            .directory = folder.empty() ? job.folders.workspace : job.folders.workspace / folder});
+  StepCommand command{.program = program,
+                      .environment = run->process_environment(ProcessKind::script),
+                      .directory = folder.empty() ? job.folders.workspace : job.folders.workspace / folder};
+  shell.pass_script(run->paths.to_container(file.string()), command);
+  return run_and_report_exit_code(run, std::move(command));
 }
 
 Task<bool> StepProcesses::run_node_action(StepRun* run) {
@@ -109,10 +126,11 @@ Task<bool> StepProcesses::run_node_action(StepRun* run) {
     run->log.warning(fmt::format("{} should run on Node {}, which this runner lacks; it runs on Node {} ({}).",
                                  run->node->reference_text(), major, node.major, node.program.string()));
   }
+  warn_of_long_inputs(*run);
   StepCommand command{.program = node.program,
                       .environment = run->process_environment(ProcessKind::action, input_variables(*run)),
                       .directory = run->job.folders.workspace};
-  command.environment.erase("NODE_ICU_DATA");
+  Variables(&command.environment).erase("NODE_ICU_DATA");
   // Debian 12's Node. GitHub's own packages use the global `crypto`, which came with Node 19.
   if (node.major == 18) command.arguments.emplace_back("--experimental-global-webcrypto");
   if (node.major == 24 && is_switched_on(value_or_empty(command.environment, "ACTIONS_RUNNER_DISABLE_NODE_MAGLEV"))) {
@@ -129,6 +147,7 @@ Task<bool> StepProcesses::run_node_action(StepRun* run) {
 
 Task<bool> StepProcesses::run_docker_action(StepRun* run) {
   write_action_header(*run);
+  if (!platform().has_linux_kernel) throw Error("Container action is only supported on Linux");
   const executors::ContainerSpec spec = prepare_docker_action(*run, containers_);
   Task<int> running = output_.follow(run, [this, run, &spec](executors::OutputSink* sink) {
     return containers_.executor().run_action(spec, report_to(run->log, sink));
@@ -145,9 +164,9 @@ Task<bool> StepProcesses::run_hook(StepRun* run, fs::path script) {
   const Shell shell = co_await scripts_.shell_for_hook(script);
   run->log.write(fmt::format("##[group]Run '{}'", script.string()));
   StepCommand command{.program = announce_shell(*run, shell),
-                      .arguments = shell.arguments(fs::absolute(script)),
                       .environment = run->process_environment(ProcessKind::hook),
                       .directory = job.folders.workspace};
+  shell.pass_script(fs::absolute(script).string(), command);
   const bool succeeded = co_await run_and_report_exit_code(run, std::move(command));
   co_return succeeded;
 }

@@ -52,11 +52,11 @@ constexpr std::array exported_github_keys{"action",
                                           "workflow_sha",
                                           "workspace"};
 
-void set_unless_empty(StringMap& environment, const char* name, std::string value) {
+void set_unless_empty(Variables& environment, const char* name, std::string value) {
   if (!value.empty()) environment[name] = std::move(value);
 }
 
-void add_context_variables(const Object& github, const Value& runner, StringMap& environment) {
+void add_context_variables(const Object& github, const Value& runner, Variables& environment) {
   for (const char* key : exported_github_keys) {
     const Value* value = github.find(key);
     if (value != nullptr && (value->is_string() || value->is_boolean()))
@@ -66,7 +66,7 @@ void add_context_variables(const Object& github, const Value& runner, StringMap&
   environment["GITHUB_ACTIONS"] = "true";
 }
 
-void add_service_variables(const protocol::JobMessage& message, bool for_action, StringMap& environment) {
+void add_service_variables(const protocol::JobMessage& message, bool for_action, Variables& environment) {
   const auto data = [&](const char* name) { return value_or_empty(message.endpoint_data, name); };
   if (!data("GenerateIdTokenUrl").empty()) {
     environment["ACTIONS_ID_TOKEN_REQUEST_URL"] = data("GenerateIdTokenUrl");
@@ -185,7 +185,8 @@ bool StepRun::condition_holds() const {
 
 StringMap StepRun::process_environment(ProcessKind kind, const workflow::StringPairs& extra) const {
   const bool on_host = kind != ProcessKind::docker_action && !is_in_job_container();
-  StringMap variables = on_host ? environment.host_variables() : StringMap();
+  StringMap all = on_host ? environment.host_variables() : StringMap();
+  Variables variables(&all);
   if (kind != ProcessKind::hook) {
     for (const auto& [name, value] : env.object()) variables[name] = value.string();
     for (const auto& [name, value] : node->state) variables["STATE_" + name] = value.string();
@@ -195,12 +196,12 @@ StringMap StepRun::process_environment(ProcessKind kind, const workflow::StringP
   add_context_variables(github, contexts.runner(), variables);
   add_service_variables(job.message, kind == ProcessKind::action || kind == ProcessKind::docker_action, variables);
   if (on_host) {
-    variables.try_emplace("CI", "true");
-    environment.make_way_for_docker_context(variables);
+    variables.offer("CI", "true");
+    environment.make_way_for_docker_context(all);
   } else {
-    for (auto& [name, value] : variables) value = paths.to_container(value);
+    for (auto& [name, value] : all) value = paths.to_container(value);
   }
-  return variables;
+  return all;
 }
 
 void end_step_header(const StepRun& run) {
@@ -229,9 +230,10 @@ workflow::StringPairs input_variables(const StepRun& run) {
 }
 
 StringMap hook_environment(const JobContexts& contexts, const JobEnvironment& environment) {
-  StringMap variables = environment.host_variables();
+  StringMap all = environment.host_variables();
+  Variables variables(&all);
   add_context_variables(contexts.github(), contexts.runner(), variables);
-  return variables;
+  return all;
 }
 
 }  // namespace harrier::worker

@@ -53,7 +53,7 @@ struct StepRun {
   container::PathMap paths;
   workflow::Value env;
   /// The part of `env` that later writes to GITHUB_ENV do not change.
-  workflow::Object own_env{workflow::Object::Keys::case_sensitive};
+  workflow::Object own_env = no_variables();
   /// Its `with` and the action's defaults.
   workflow::Value inputs;
   int timeout_minutes = 0;

@@ -99,7 +99,7 @@ void StepSequence::list_steps() {
 
 void StepSequence::list_container_steps() {
   std::vector<const StepNode*> actions;
-  if (!containers_.uses_hooks()) find_docker_actions(nodes_, actions);
+  if (platform().has_linux_kernel && !containers_.uses_hooks()) find_docker_actions(nodes_, actions);
   std::ranges::stable_partition(actions,
                                 [](const StepNode* action) { return image_step_name(*action).starts_with("Pull "); });
   for (auto first = actions.begin(); first != actions.end(); ++first) {
@@ -113,6 +113,7 @@ void StepSequence::list_container_steps() {
 }
 
 Task<> StepSequence::start_containers(StepRun* run) {
+  if (!platform().has_linux_kernel) throw Error("Container operations are only supported on Linux runners");
   register_post(nullptr, "Stop containers");
   posts_.back().log->describe("runner", "stop_containers");
   posts_.back().work = [this](StepRun* stopping) {

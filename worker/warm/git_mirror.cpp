@@ -126,8 +126,12 @@ class SeedMaker {
     const Fd errors = open_memory_file({});
     const std::string verb = arguments.front();
     arguments.insert(arguments.begin(), {"git", "--git-dir=" + repository.string()});
-    ProcessSpec spec{
-        order_.git, std::move(arguments), order_.environment, order_.folder, {in.get(), out.get(), errors.get()}, true};
+    ProcessSpec spec{.program = order_.git,
+                     .arguments = std::move(arguments),
+                     .environment = order_.environment,
+                     .directory = order_.folder,
+                     .descriptors = {in.get(), out.get(), errors.get()},
+                     .new_session = true};
     for (const Fd& file : files_) spec.descriptors.push_back(file.get());
     Process process = Process::spawn(loop, spec);
     std::optional<int> exit_code;
@@ -174,7 +178,12 @@ class SeedMaker {
       co_return;
     }
     // It checks what it copies, so damage ends here.
-    words = {"pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", seed_ / "objects/pack/pack"};
+    words = {"pack-objects",
+             "--quiet",
+             "--revs",
+             "--window=0",
+             "--delta-base-offset",
+             (seed_ / "objects/pack/pack").string()};
     co_await git(scratch_, words, lines_of_ids(tips_));
   }
 
@@ -210,7 +219,7 @@ class SeedMaker {
     for (const fs::path& pack : fresh) {
       for (const char* extension : pack_extensions) co_await store(pack.string() + extension);
       std::erase(mirror_.packs, pack.filename());
-      mirror_.packs.push_back(pack.filename());
+      mirror_.packs.push_back(pack.filename().string());
     }
     for (const std::string& tip : mirror_.tips) {
       if (!order_.has_history && tip != order_.commit && tips_.size() < most_tips) tips_.push_back(tip);
@@ -237,7 +246,7 @@ class SeedMaker {
       }
     });
     co_await std::move(copying);
-    draft.keep(path.filename());
+    draft.keep(path.filename().string());
   }
 
   link::WarmStore& store_;

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include <poll.h>
 #include "base/error.hpp"
 #include "base/text/text.hpp"
 
@@ -17,6 +18,15 @@ std::size_t read_some(int fd, std::span<char> buffer) {
     if (got >= 0) return got;
     if (errno != EINTR) throw_errno("read a file");
   }
+}
+
+Fd copy_of_descriptor(int number) {
+  return Fd(::fcntl(number, F_DUPFD_CLOEXEC, 0));
+}
+
+bool wait_for_input(int fd, Duration limit) {
+  pollfd input{fd, POLLIN, 0};
+  return ::poll(&input, 1, static_cast<int>(limit.count())) > 0;
 }
 
 void rewind_file(int fd) {

@@ -44,14 +44,6 @@ constexpr std::string_view draft_prefix = ".draft-";
 
 }  // namespace
 
-Fd& Fd::operator=(Fd&& other) noexcept {
-  if (this != &other) {
-    close();
-    fd_ = other.release();
-  }
-  return *this;
-}
-
 void Fd::close() {
   if (fd_ >= 0) ::close(release());
 }
@@ -149,10 +141,6 @@ std::string read_all(int fd, std::string_view what, std::size_t limit) {
   }
 }
 
-std::string read_file(const fs::path& path, std::size_t limit) {
-  return read_all(open_for_reading(path).get(), path.string(), limit);
-}
-
 std::optional<std::string> read_file_if_present(const fs::path& path, std::size_t limit) {
   const Fd fd = open_file(path, O_RDONLY, 0);
   if (fd) return read_all(fd.get(), path.string(), limit);
@@ -216,13 +204,9 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
-bool is_plain_name(std::string_view name) {
-  return !name.empty() && name != "." && name != ".." && !contains(name, "/") && name.find('\0') == std::string::npos;
-}
-
-bool is_within(const fs::path& path, const fs::path& folder) {
-  const fs::path relative = path.lexically_normal().lexically_relative(folder.lexically_normal());
-  return !relative.empty() && *relative.begin() != "..";
+bool is_link(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_symlink(path, ignored);
 }
 
 Fd try_lock_file(const fs::path& path) {
@@ -272,14 +256,6 @@ std::vector<fs::path> paths_matching(const fs::path& pattern) {
     paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   ::globfree(&found);
   return paths;
-}
-
-std::string read_attribute(const fs::path& file) {
-  try {
-    return std::string(trim(read_file(file)));
-  } catch (const Error&) {
-    return {};
-  }
 }
 
 std::optional<std::uint64_t> free_space(const fs::path& path) {

@@ -55,6 +55,10 @@ std::string_view architecture() {
 #endif
 }
 
+const Platform& platform() {
+  return linux_platform;
+}
+
 int process_id() {
   return ::getpid();
 }
@@ -108,6 +112,10 @@ void restart_program() {
   throw_errno("start this program again");
 }
 
+std::span<char*> program_arguments(int count, char** arguments) {
+  return {arguments, arguments + count};
+}
+
 void prepare_process(std::span<char*> arguments) {
   own_arguments = arguments;
   std::signal(SIGPIPE, SIG_IGN);
@@ -134,6 +142,36 @@ fs::path program_path() {
 fs::path own_executable() {
   // The tarball's program is started through a loader of its own, which is then what the kernel has as "exe".
   return ::getauxval(AT_BASE) == 0 ? program_path() : "/proc/self/exe";
+}
+
+fs::path service_config_file() {
+  return "/etc/harrier/harrier.toml";
+}
+
+fs::path service_state_folder() {
+  return "/var/lib/harrier";
+}
+
+fs::path users_state_folder() {
+  if (const fs::path base = environment_variable("XDG_STATE_HOME"); base.is_absolute()) return base / "harrier";
+  const fs::path home = environment_variable("HOME");
+  return home.empty() ? home : home / ".local/state/harrier";
+}
+
+std::string usual_search_path() {
+  return "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+}
+
+std::string boot_id() {
+  return read_attribute("/proc/sys/kernel/random/boot_id");
+}
+
+bool can_change_user() {
+  return is_root();
+}
+
+std::function<void()> as_this_thread(std::function<void()> work) {
+  return work;
 }
 
 bool is_root() {
@@ -175,12 +213,11 @@ void drop_privileges(const User& user) {
   }
 }
 
-FileAccess::FileAccess(const User& user) : previous_uid_(::setfsuid(user.uid)), previous_gid_(::setfsgid(user.gid)) {}
-
-FileAccess::~FileAccess() {
-  ::setfsgid(previous_gid_);
-  ::setfsuid(previous_uid_);
-}
+FileAccess::FileAccess(const User& user)
+    : change_back_([uid = ::setfsuid(user.uid), gid = ::setfsgid(user.gid)] {
+        ::setfsgid(gid);
+        ::setfsuid(uid);
+      }) {}
 
 }  // namespace harrier
 

@@ -6,14 +6,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "base/error.hpp"
 
 namespace harrier {
 namespace {
-
-constexpr std::size_t longest_line = 16 << 20;
 
 // Reaches the socket through a descriptor of its folder, which makes the address short.
 int call_with_address(int (*call)(int, const sockaddr*, socklen_t), const Fd& socket, const fs::path& path) {
@@ -66,23 +62,6 @@ std::pair<Fd, Fd> make_socket_pair(bool keep_bounds) {
   if (::socketpair(AF_UNIX, (keep_bounds ? SOCK_SEQPACKET : SOCK_STREAM) | SOCK_CLOEXEC, 0, ends) != 0)
     throw_errno("create a socket");
   return {Fd(ends[0]), Fd(ends[1])};
-}
-
-Task<std::optional<std::string>> LineChannel::receive() {
-  std::array<char, 4096> chunk{};
-  for (std::size_t searched = 0;;) {
-    const std::size_t end = pending_.find('\n', searched);
-    if (end != std::string::npos) {
-      std::string line = pending_.substr(0, end);
-      pending_.erase(0, end + 1);
-      co_return line;
-    }
-    searched = pending_.size();
-    if (searched > longest_line) throw Error("a message is longer than the limit of {} bytes", longest_line);
-    const std::size_t got = co_await fd_.read(chunk);
-    if (got == 0) co_return std::nullopt;
-    pending_.append(chunk.data(), got);
-  }
 }
 
 }  // namespace harrier

@@ -29,6 +29,12 @@ void keep_from_children(int socket) {
   ::fcntl(socket, F_SETFD, FD_CLOEXEC);
 }
 
+void prepare_listener(int socket) {
+  keep_from_children(socket);
+  const int on = 1;
+  ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+}
+
 void stop_sending(int socket) {
   ::shutdown(socket, SHUT_WR);
 }

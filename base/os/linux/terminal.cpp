@@ -16,6 +16,10 @@ std::optional<TerminalSize> terminal_size() {
   return TerminalSize{size.ws_col, size.ws_row};
 }
 
+bool write_to_event_log(LogLevel, std::string_view) {
+  return false;
+}
+
 bool errors_go_to_journal() {
   const char* stream = std::getenv("JOURNAL_STREAM");
   struct stat errors{};

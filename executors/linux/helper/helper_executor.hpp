@@ -1,7 +1,7 @@
 #pragma once
 
 #include "container/engine/engine.hpp"
-#include "executors/linux/process/process_tree.hpp"
+#include "executors/process/process_tree.hpp"
 
 namespace harrier::executors {
 

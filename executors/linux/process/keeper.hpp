@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include "executors/process/keeper_report.hpp"
 
 // Each step runs under a keeper: a small process that adopts the step's orphans. Whatever a step starts,
 // however it detaches, therefore stays below its keeper, with no need for root or cgroups. The keeper reports how the
@@ -35,13 +36,6 @@ struct KeeperPlan {
   int cgroup = -1;
   const int* v1_task_files = nullptr;
   int v1_cgroup_count = 0;
-};
-
-struct KeeperReport {
-  enum class Kind : int { exited, cannot_change_user, cannot_enter_directory, cannot_execute, cannot_enter_cgroup };
-  Kind kind;
-  /// A wait status, or errno.
-  int value;
 };
 
 /// Every signal must be blocked.

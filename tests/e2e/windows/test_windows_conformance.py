@@ -1,14 +1,9 @@
 """harrier.exe, under Wine, ends each conformance case as the official runner did."""
 
-import os
-from pathlib import Path
-
 import pytest
 
 from conformance_rig import RUNNER_NAME, cases, open_bench
-from support import ROOT
-
-PROGRAM = Path(os.environ.get("HARRIER_WINDOWS_BINARY") or ROOT / "build/windows-quick/harrier.exe").resolve()
+from windows_rig import PROGRAM
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-#include "daemon/service/systemd.hpp"
+#include "daemon/service/service_manager.hpp"
 
 #include <systemd/sd-bus.h>
 #include <systemd/sd-daemon.h>
@@ -10,7 +10,7 @@
 #include "base/os/host.hpp"
 #include "base/text/unicode.hpp"
 
-namespace harrier::daemon::systemd {
+namespace harrier::daemon::service {
 namespace {
 
 constexpr std::uint64_t bus_limit_microseconds = 20'000'000;
@@ -92,6 +92,14 @@ void start_scope(int pid, const std::string& description) {
 
 }  // namespace
 
+int run(std::span<char*> arguments, const std::function<int(std::span<char*>)>& program) {
+  return program(arguments);
+}
+
+std::string_view start_command() {
+  return "systemctl enable --now harrier";
+}
+
 bool is_supervising() {
   return !environment_variable("NOTIFY_SOCKET").empty();
 }
@@ -129,4 +137,4 @@ Task<> move_to_scope(int pid, std::string runner_name) {
   co_await std::move(moving);
 }
 
-}  // namespace harrier::daemon::systemd
+}  // namespace harrier::daemon::service

@@ -1,7 +1,4 @@
-#include "executors/linux/process/host_executor.hpp"
-
-#include "executors/host.hpp"
-#include "executors/linux/process/process_tree.hpp"
+#include "executors/process/process_tree.hpp"
 
 namespace harrier::executors {
 namespace {
@@ -9,11 +6,8 @@ namespace {
 class HostExecutor final : public Executor {
  public:
   HostExecutor(const Loop& loop, StepStarter* starter) : loop_(loop), starter_(*starter), trees_(loop, {}) {}
-  HostExecutor(const Loop& loop, const HostOptions& options)
-      : loop_(loop),
-        own_starter_(std::make_unique<Keepers>(loop, options)),
-        starter_(*own_starter_),
-        trees_(loop, options.graces) {}
+  HostExecutor(const Loop& loop, std::unique_ptr<StepStarter> starter, Graces graces)
+      : loop_(loop), own_starter_(std::move(starter)), starter_(*own_starter_), trees_(loop, graces) {}
 
   Task<int> run(StepCommand command, OutputSink* sink) override {
     StepPlumbing plumbing(command);
@@ -46,12 +40,8 @@ std::unique_ptr<Executor> make_host_executor(const Loop& loop, StepStarter* star
   return std::make_unique<HostExecutor>(loop, starter);
 }
 
-std::unique_ptr<Executor> make_host_executor(const Loop& loop, HostOptions options) {
-  return std::make_unique<HostExecutor>(loop, std::move(options));
-}
-
-std::unique_ptr<Executor> make_host_executor(const Loop& loop, std::optional<User> user) {
-  return make_host_executor(loop, HostOptions{.user = std::move(user)});
+std::unique_ptr<Executor> make_host_executor(const Loop& loop, std::unique_ptr<StepStarter> starter, Graces graces) {
+  return std::make_unique<HostExecutor>(loop, std::move(starter), graces);
 }
 
 }  // namespace harrier::executors

@@ -2,11 +2,20 @@
 
 #include <string>
 
+#include <functional>
+#include <span>
 #include "base/async/async.hpp"
 #include "base/os/files.hpp"
 
-// All of these do nothing in a process that systemd did not start.
-namespace harrier::daemon::systemd {
+// The daemon's line to systemd, or to the service control manager of Windows. All of these do nothing in a process that
+// neither started.
+namespace harrier::daemon::service {
+
+/// Runs `program`, which is the rest of main(), and returns its exit code. On Windows the command `service` is `serve`
+/// as a service.
+int run(std::span<char*> arguments, const std::function<int(std::span<char*>)>& program);
+/// What starts the service, for the operator.
+std::string_view start_command();
 
 bool is_supervising();
 
@@ -25,4 +34,4 @@ fs::path credential(std::string_view name);
 /// Gives a worker that has not begun its job a scope of its own, so that it outlives the service. Throws Error.
 Task<> move_to_scope(int pid, std::string runner_name);
 
-}  // namespace harrier::daemon::systemd
+}  // namespace harrier::daemon::service

@@ -3,20 +3,10 @@
 #include <list>
 
 #include "base/os/process.hpp"
-#include "executors/linux/process/keeper.hpp"
+#include "executors/process/keeper_link.hpp"
 #include "executors/step_starter.hpp"
 
 namespace harrier::executors {
-
-/// The descriptors between the worker and one keeper.
-struct StepPlumbing {
-  explicit StepPlumbing(const StepCommand& command);
-
-  StepStreams steps_ends;
-  Fd output;
-  Fd errors;
-  Fd control;
-};
 
 /// A step's process with all that it starts, and their output.
 class ProcessTree {
@@ -25,14 +15,14 @@ class ProcessTree {
 
   /// Until nothing of the tree is left. Output is read to the end, so that a daemon never gets SIGPIPE.
   Task<> tend();
-  void signal_all(int number) const;
+  void order(KeeperOrder order) const { order_keeper(socket_.get(), order); }
   void kill_all() const;
   void drop_sink() { sink_ = nullptr; }
 
   Event reported;
   Event output_closed;
   Event gone;
-  KeeperReport report{KeeperReport::Kind::exited, SIGKILL};
+  std::optional<KeeperReport> report;
 
  private:
   Task<> follow_keeper();
