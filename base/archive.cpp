@@ -48,7 +48,7 @@ class Source {
 /// Turns entries' names into paths under the destination.
 class Placement {
  public:
-  explicit Placement(const fs::path& destination) : destination_(fs::canonical(destination)) {}
+  explicit Placement(const fs::path& destination) : destination_(real_path(destination)) {}
 
   fs::path place(std::string_view name) {
     std::vector<std::string_view> parts = split(name, '/');

@@ -96,7 +96,7 @@ int run_command_line(std::vector<CommandEntry> commands, std::span<char*> words)
     prepare_process(words);
     for (CommandEntry& entry : commands) {
       if (!app.got_subcommand(entry.name)) continue;
-      const fs::path folder = state_dir.empty() ? daemon::StateFolder::default_path() : fs::absolute(state_dir);
+      const fs::path folder = state_dir.empty() ? daemon::StateFolder::default_path() : absolute_path(state_dir);
       if (entry.is_for_service && state_dir.empty() && misses_the_service(folder))
         complain(fmt::format("without {} this cannot see the service, and uses {}",
                              platform().has_linux_kernel ? "sudo" : "an administrator's rights", folder.string()),

@@ -75,13 +75,13 @@ fs::path Section::path(std::string_view name) const {
   // "C:\tools\new" is valid TOML, with a tab and a line break in it.
   if (contains(platform().path_separators, "\\") && without_control_characters(value) != value)
     refuse(name, fmt::format("'{}' holds a control character; {}", name, backslash_advice));
-  return value.empty() ? fs::path() : fs::absolute(file_.parent_path() / value).lexically_normal();
+  return value.empty() ? fs::path() : absolute_path(value, file_.parent_path()).lexically_normal();
 }
 
 std::vector<fs::path> Section::paths(std::string_view name) const {
   std::vector<fs::path> all;
   for (const std::string& value : texts(name))
-    all.push_back(fs::absolute(file_.parent_path() / value).lexically_normal());
+    all.push_back(absolute_path(value, file_.parent_path()).lexically_normal());
   return all;
 }
 

@@ -17,7 +17,7 @@ HARRIER_JSON_RECORD(HealthSettings, timeout, settle, interval, reset_timeout, wa
                     ignored_processes, probe_command, reset_command)
 HARRIER_JSON_RECORD(HostSettings, root, nvml_library, lock_folder, health)
 HARRIER_JSON_RECORD(Holder, pid, name, memory_bytes)
-HARRIER_JSON_RECORD(Reading, memory_used_bytes, utilisation, temperature_celsius, uncorrected_errors, holders, xids,
-                    fault)
+HARRIER_JSON_RECORD(Reading, memory_used_bytes, utilisation, temperature_celsius, uncorrected_errors, holders,
+                    shows_a_desktop, xids, fault)
 
 }  // namespace harrier::devices

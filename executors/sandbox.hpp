@@ -41,7 +41,7 @@ class Sandbox : public StepStarter {
   /// Shows the work folder at common_work_folder() too, which it returns.
   virtual fs::path show_at_common_path(const Fd& work_folder) = 0;
   /// Where the system makes each user a home of its own, does that, and returns the variables that name it.
-  virtual StringMap load_profile() { return {}; }
+  virtual StringMap load_profile(bool /*anew*/) { return {}; }
   /// Makes the user database name this home for the job's user.
   virtual void show_home(const fs::path& home) = 0;
 

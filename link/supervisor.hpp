@@ -57,7 +57,7 @@ class ActionArchives {
   virtual void keep_draft(std::size_t number, const std::string& name) = 0;
 };
 
-/// Each operating system has a supervisor that does these. They throw Error, also for a request that is out of turn.
+/// These throw Error, also for a request that is out of turn.
 class Supervisor {
  public:
   enum class File {

@@ -102,7 +102,11 @@ bool hide_devices(const devices::Lease& lease, executors::Sandbox& sandbox, cons
 link::Placement place_job(const link::Assignment& assignment, const std::optional<User>& user,
                           executors::Sandbox& sandbox) {
   link::Placement placement{.work_folder = assignment.work_folder, .is_privileged = is_root()};
-  if (user) placement.profile = sandbox.load_profile();
+  // The profile of a runner's own account goes with its work folder, as a home in that folder does.
+  if (user) {
+    const bool is_runners_own = !assignment.settings.groups_of.empty() && assignment.settings.groups_of != user->name;
+    placement.profile = sandbox.load_profile(is_runners_own && list_folder(assignment.work_folder).empty());
+  }
   if (!platform().has_linux_kernel) return placement;
   // The job user's own home would be one for all servers.
   const bool may_keep_home = assignment.server_name.empty() || assignment.imported.keeps_user;

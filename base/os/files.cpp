@@ -27,6 +27,27 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
+fs::path relative_to(const fs::path& path, const fs::path& folder) {
+  const fs::path whole = path.lexically_normal();
+  const fs::path top = (folder / "").lexically_normal().parent_path();
+  fs::path respelt;
+  auto part = whole.begin();
+  for (auto skipped = top.begin(); skipped != top.end() && part != whole.end(); ++skipped) respelt /= *part++;
+  return whole.lexically_relative(respelt);
+}
+
+fs::path absolute_path(const fs::path& path, const fs::path& base) {
+  // The standard library of MinGW would take it for a folder of the current drive.
+  if (contains(platform().path_separators, "\\") && with_slashes(path.string()).starts_with("//"))
+    throw UsageError("{} is a network or device path; name a folder of a drive, as in D:\\harrier", path.string());
+  return fs::absolute(base / path);
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::error_code ignored;
+  return list_folder(folder, ignored);
+}
+
 std::string read_attribute(const fs::path& file) {
   try {
     return std::string(trim(read_file(file)));

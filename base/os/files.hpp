@@ -102,12 +102,19 @@ bool is_plain_name(std::string_view name, const Platform& system = platform());
 std::string with_slashes(std::string_view text);
 /// Whether `path` is `folder` or lies in it, by their spelling alone.
 bool is_within(const fs::path& path, const fs::path& folder);
+/// What follows `folder` in a path that is within it, whatever the letter case of the two.
+fs::path relative_to(const fs::path& path, const fs::path& folder);
+/// Of a path that someone has written, which may be relative to `base`. One such as `\\server\share` is a UsageError.
+fs::path absolute_path(const fs::path& path, const fs::path& base = {});
+/// Of a folder that exists, with no link in it.
+fs::path real_path(const fs::path& folder);
 
 /// Whether nobody but root can change it, or put something else in its place, by any link or folder on the way.
 bool is_roots_alone(const fs::path& path);
 
 /// The paths of a folder's entries, sorted; none if it cannot be read.
 std::vector<fs::path> list_folder(const fs::path& folder);
+std::vector<fs::path> list_folder(const fs::path& folder, std::error_code& error);
 /// The paths that a shell's pattern matches, with `*`, `?`, `[ab]` and `{a,b}`.
 std::vector<fs::path> paths_matching(const fs::path& pattern);
 /// The trimmed text of a file such as those of /proc and /sys; empty if it cannot be read.

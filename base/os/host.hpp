@@ -1,11 +1,12 @@
 #pragma once
 
+#include <chrono>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "base/os/files.hpp"
 #include "base/text/text.hpp"
 
@@ -18,6 +19,8 @@ std::string os_description();
 /// X64, ARM64, RISCV64, ARM or X86: of this build.
 std::string_view architecture();
 int process_id();
+/// What this process has used so far.
+std::chrono::microseconds processor_time();
 
 StringMap current_environment();
 /// Empty if it is unset.

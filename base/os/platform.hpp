@@ -21,12 +21,16 @@ struct Platform {
   std::string_view archive_suffix;
   /// The variable that names a user's own folder.
   std::string_view home_variable;
+  /// Who may do everything.
+  std::string_view root_name;
   /// How a command is given the rights to reach the service; it follows "run this".
   std::string_view how_to_elevate;
   /// In the names of variables and of files.
   bool ignores_case;
   /// A program gets one line, which it splits as it likes, in place of a list of arguments.
   bool passes_command_line;
+  /// Whoever owns an empty folder can make a link of it, with no right to the folder above.
+  bool turns_folders_into_links;
   /// Namespaces, device nodes and containers, and descriptors that travel between processes.
   bool has_linux_kernel;
 };
@@ -40,9 +44,11 @@ inline constexpr Platform linux_platform{.name = "Linux",
                                          .null_device = "/dev/null",
                                          .archive_suffix = ".tar.gz",
                                          .home_variable = "HOME",
+                                         .root_name = "root",
                                          .how_to_elevate = "with sudo",
                                          .ignores_case = false,
                                          .passes_command_line = false,
+                                         .turns_folders_into_links = false,
                                          .has_linux_kernel = true};
 
 inline constexpr Platform windows_platform{.name = "Windows",
@@ -54,9 +60,11 @@ inline constexpr Platform windows_platform{.name = "Windows",
                                            .null_device = "NUL",
                                            .archive_suffix = ".zip",
                                            .home_variable = "USERPROFILE",
+                                           .root_name = "an administrator",
                                            .how_to_elevate = "as administrator",
                                            .ignores_case = true,
                                            .passes_command_line = true,
+                                           .turns_folders_into_links = true,
                                            .has_linux_kernel = false};
 
 /// Of this build.

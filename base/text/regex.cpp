@@ -7,9 +7,9 @@
 #include <array>
 #include <cctype>
 #include <cstring>
-#include <ctime>
 #include <utility>
 
+#include "base/os/host.hpp"
 #include "base/text/text.hpp"
 
 namespace harrier {
@@ -242,17 +242,17 @@ std::optional<Regex::Groups> Regex::search(std::string_view text, std::size_t of
   constexpr std::size_t least_slice = 256;
   if (text.size() - offset <= least_slice) return search_between(text, offset, text.size());
   // The official runner's second, of processor time, and as much again for each 4 MiB.
-  const auto allowance = static_cast<std::clock_t>(CLOCKS_PER_SEC + (text.size() * CLOCKS_PER_SEC >> 22));
-  const std::clock_t start = std::clock();
-  std::clock_t before = start;
+  const std::chrono::microseconds allowance(1'000'000 + (text.size() * 1'000'000 >> 22));
+  const std::chrono::microseconds start = processor_time();
+  std::chrono::microseconds before = start;
   for (std::size_t slice = least_slice;;) {
     std::size_t end = std::min(offset + slice, text.size());
     // Not into the middle of a character.
     while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
     if (std::optional<Groups> groups = search_between(text, offset, end); groups || end == text.size()) return groups;
-    const std::clock_t now = std::clock();
+    const std::chrono::microseconds now = processor_time();
     if (now - start > allowance) throw RegexTooCostly("it takes too long");
-    const bool was_quick = now - std::exchange(before, now) < CLOCKS_PER_SEC / 1000;
+    const bool was_quick = now - std::exchange(before, now) < std::chrono::milliseconds(1);
     slice = was_quick ? std::min(2 * slice, 16 * least_slice) : least_slice;
     offset = end;
   }

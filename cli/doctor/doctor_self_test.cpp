@@ -97,7 +97,9 @@ Finding read_verdict(const std::string& where, const CommandOutput& output) {
                                 : fmt::format("a job was given {}{}", done,
                                               platform().has_linux_kernel ? ", and could open no other device" : "")};
   return {check, is_root() ? Verdict::error : Verdict::warning, join(faults, "; "),
-          is_root() ? "" : "run the daemon as root"};
+          is_root()                     ? ""
+          : platform().has_linux_kernel ? "run the daemon as root"
+                                        : "run this as administrator"};
 }
 
 void read_findings(const ExaminedHost& examined, const std::string& where, const CommandOutput& output,

@@ -132,8 +132,9 @@ class NodeCommand final : public Command {
       const std::optional<executors::NodeVersion> version = co_await try_node(node.program);
       rows.push_back({version ? version->text : "out of jobs' reach", node.program.string()});
     }
-    fmt::print("{}",
-               nodes.empty() ? "There is no Node; run `harrier node install 24`.\n" : format_table(std::move(rows)));
+    fmt::print("{}", !nodes.empty()                ? format_table(std::move(rows))
+                     : platform().has_linux_kernel ? "There is no Node; run `harrier node install 24`.\n"
+                                                   : "There is no Node; install Harrier's package again.\n");
   }
 
   ConfigFlag config_;

@@ -16,7 +16,7 @@ void ConfigFlag::declare(Arguments& arguments) {
 }
 
 fs::path ConfigFlag::file() const {
-  return !file_.empty() ? fs::absolute(file_) : is_file(service_config_file()) ? service_config_file() : fs::path();
+  return !file_.empty() ? absolute_path(file_) : is_file(service_config_file()) ? service_config_file() : fs::path();
 }
 
 config::Config ConfigFlag::load() const {

@@ -150,9 +150,9 @@ class PlanCommand final : public Command {
       throw UsageError("--actions: {} is not a folder", actions_folder_);
     }
     const std::string bytes = planner::read_workflow_file(workflow_file_);
-    const fs::path file = fs::absolute(workflow_file_).lexically_normal();
+    const fs::path file = absolute_path(workflow_file_).lexically_normal();
     const fs::path repository = repository_of(file);
-    const fs::path path = is_within(file, repository) ? file.lexically_relative(repository) : fs::path(workflow_file_);
+    const fs::path path = is_within(file, repository) ? relative_to(file, repository) : fs::path(workflow_file_);
     planner::FolderWorkflowSource source(repository, actions_folder_);
     return {.workflow = planner::load_workflow(path.string(), bytes, source),
             .event = event_,

@@ -111,7 +111,7 @@ Task<hub::Source> Checkout::snapshot(fs::path scratch, fs::path excluded, bool f
   if (!hub::has_git()) co_return source;
   const fs::path own = fs::weakly_canonical(excluded);
   const bool holds_own = is_within(own, root_) && own != root_;
-  const std::string exclusion = holds_own ? ":(exclude,literal)" + own.lexically_relative(root_).string() : ".";
+  const std::string exclusion = holds_own ? ":(exclude,literal)" + relative_to(own, root_).generic_string() : ".";
   bool has_changes = true;
   if (!index_file_.empty()) {
     Task<std::string> asking =

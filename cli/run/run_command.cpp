@@ -201,9 +201,9 @@ class RunCommand final : public Command {
   /// Checks it too, so that a faulty one is refused before anything starts.
   void read_workflow(const fs::path& root) {
     const std::string bytes = planner::read_workflow_file(workflow_file_);
-    const fs::path given = fs::absolute(workflow_file_);
+    const fs::path given = absolute_path(workflow_file_);
     const fs::path file = fs::weakly_canonical(given.parent_path()) / given.filename();
-    submission_.workflow = is_within(file, root) ? file.lexically_relative(root).generic_string() : workflow_file_;
+    submission_.workflow = is_within(file, root) ? relative_to(file, root).generic_string() : workflow_file_;
     submission_.files[submission_.workflow] = bytes;
     RecordingSource source(root, submission_.files);
     planner::load_workflow(submission_.workflow, bytes, source);

@@ -38,10 +38,8 @@ void JobUsers::choose(const config::Config& config, const StateFolder& state) {
 
   make_directories(state.work_folders(), 0711);
   if (!config.work_disk.empty() && !is_roots_alone(state.work_folders())) {
-    throw UsageError(
-        "someone other than root could replace {}; give disk.work_folder, and the folders above it, to root, and let "
-        "others write there only with the sticky bit (chmod +t)",
-        state.work_folders().string());
+    throw UsageError("someone other than {} could replace {}; {}", platform().root_name, state.work_folders().string(),
+                     how_to_close_work_disk());
   }
   // The state folder holds nothing open to others, so letting them pass through it gives nothing away.
   fs::permissions(state.path(), fs::perms::group_exec | fs::perms::others_exec, fs::perm_options::add);

@@ -137,6 +137,9 @@ link::Assignment WorkerLauncher::assignment_for(const JobPlace& job) const {
 }
 
 void WorkerLauncher::make_work_folder() const {
+  remove_planted_link(options_.work_folder);
+  if (platform().turns_folders_into_links && is_link(options_.work_folder))
+    throw Error("the work folder {} has become a link, which Harrier cannot remove", options_.work_folder.string());
   make_directories(options_.work_folder, 0700);
   if (user_) give_to_user(options_.work_folder, *user_);
   // A job can take its own user's rights away.

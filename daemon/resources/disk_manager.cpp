@@ -67,6 +67,7 @@ class DiskManager final : public ResourceManager {
   }
 
   Task<> end_job(JobPlace job, bool lost) override {
+    remove_planted_link(job.work_folder);
     // Its scripts hold the job's secrets, and no worker has removed them.
     if (lost) co_await discard_folder(job.work_folder / "_temp");
     busy_.erase(job.work_folder);

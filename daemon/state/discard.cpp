@@ -30,14 +30,25 @@ Task<> remove_or_warn(fs::path folder) {
 }  // namespace
 
 Task<> discard_folder(const fs::path& folder) {
-  if (holds_a_mount(folder)) return remove_or_warn(folder);
+  // A rename would follow the way there, which a job that owns the parent could lead elsewhere meanwhile.
+  const bool may_be_led_astray = platform().turns_folders_into_links && !is_roots_alone(folder.parent_path());
+  if (holds_a_mount(folder) || may_be_led_astray) return remove_or_warn(folder);
   const fs::path doomed = folder.parent_path() / (std::string(discarded_prefix) + make_uuid());
   std::error_code error;
   fs::rename(folder, doomed, error);
   return remove_or_warn(error ? folder : doomed);
 }
 
+void remove_planted_link(const fs::path& work_folder) {
+  try {
+    if (platform().turns_folders_into_links && is_link(work_folder)) remove_tree(work_folder);
+  } catch (const Error& error) {
+    log_warning("{}", error.what());
+  }
+}
+
 Task<> empty_work_folder(const fs::path& folder) {
+  remove_planted_link(folder);
   const bool stays = is_link(folder) || holds_a_mount(folder);
   return stays ? remove_or_warn(folder / ".") : discard_folder(folder);
 }

@@ -16,4 +16,7 @@ Task<> empty_work_folder(const fs::path& folder);
 /// Removes what an earlier daemon took out of its place in `parent`.
 Task<> finish_discarding(fs::path parent);
 
+/// Where a job can turn its own work folder into a link, this removes such a link.
+void remove_planted_link(const fs::path& work_folder);
+
 }  // namespace harrier::daemon

@@ -54,9 +54,12 @@ StringMap harriers_share(StringMap own, const StringMap& for_steps) {
 
 void apply_files_of(const fs::path& folder, StringMap& variables) {
   const auto optional_file = [&](const char* name) {
-    return read_file_if_present(folder / name, config::max_config_bytes).value_or("");
+    const std::string text =
+        decode_text_file(read_file_if_present(folder / name, config::max_config_bytes).value_or(""));
+    // Only Linux has variables and paths that are no text.
+    return platform().has_linux_kernel ? text : repair_utf8(text);
   };
-  const std::vector<std::string> folders = split_list(decode_text_file(optional_file(".path")), "\r\n");
+  const std::vector<std::string> folders = split_list(optional_file(".path"), "\r\n");
   if (!folders.empty()) variables["PATH"] = join(folders, platform().list_separator);
   apply_env_file(optional_file(".env"), variables);
   std::erase_if(variables, [](const auto& variable) { return is_for_daemon_alone(variable.first); });

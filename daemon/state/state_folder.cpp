@@ -69,7 +69,7 @@ void RunnerFolder::save_jit_record(const JitRecord& record) const {
 StateFolder::StateFolder(const fs::path& path, const fs::path& work_disk) {
   // With no links in it, the workspace is spelled as a step's `pwd` spells it.
   std::error_code error;
-  path_ = fs::weakly_canonical(fs::absolute(path), error);
+  path_ = fs::weakly_canonical(absolute_path(path), error);
   if (error)
     throw Error("cannot use {} for state: {}; choose another with --state-dir", path.string(), error.message());
   // A folder of its own, since all in it may be emptied, and the disk may have other things or other daemons.

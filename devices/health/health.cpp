@@ -29,7 +29,11 @@ std::string find_complaint(const Device& device, const Reading& reading, const M
   if (std::string sickness = find_sickness(reading, mark); !sickness.empty()) return sickness;
   std::int64_t used = reading.memory_used_bytes;
   for (const Holder& holder : reading.holders) {
-    if (std::ranges::count(health.ignored_processes, holder.name) == 0)
+    const auto names_it = [&holder](const std::string& name) {
+      if (!platform().ignores_case) return name == holder.name;
+      return iequals(name, holder.name) || iequals(name + std::string(platform().program_suffix), holder.name);
+    };
+    if (std::ranges::none_of(health.ignored_processes, names_it))
       return fmt::format("it is in use by process {}{}", holder.pid,
                          holder.name.empty() ? "" : " (" + holder.name + ')');
     used -= static_cast<std::int64_t>(holder.memory_bytes);
@@ -37,7 +41,8 @@ std::string find_complaint(const Device& device, const Reading& reading, const M
   // On Grace chips the GPU's memory is also the kernel's, which fills it with its file cache.
   const bool is_kernels =
       contains(device.model, "GH200") || contains(device.model, "GB200") || contains(device.model, "GB300");
-  if (is_kernels || health.idle_memory == 0 || std::cmp_less_equal(used, health.idle_memory)) return {};
+  if (is_kernels || reading.shows_a_desktop || health.idle_memory == 0 || std::cmp_less_equal(used, health.idle_memory))
+    return {};
   return fmt::format("{} of its memory is still in use", format_size(used));
 }
 

@@ -31,7 +31,8 @@ Task<> read_answers(LineChannel* channel, std::string question, OnAnswer on_answ
 Task<> wait_out(Event* stop, LineChannel* channel, Duration limit) {
   if (stop != nullptr) {
     co_await stop->wait();
-    co_await channel->send({});
+    Task<> telling = channel->send({});
+    co_await std::move(telling);
   }
   co_await sleep_for(limit);
 }

@@ -101,7 +101,8 @@ class Meters {
     Reading reading = device.vendor == Vendor::nvidia ? nvidia_.at(device.id).read()
                       : device.vendor == Vendor::amd  ? read_amd(settings_.root, device)
                                                       : Reading{.holders = holders_of(device, open_files)};
-    std::erase_if(reading.holders, [](const Holder& holder) { return is_desktop_process(holder.pid); });
+    reading.shows_a_desktop =
+        std::erase_if(reading.holders, [](const Holder& holder) { return is_desktop_process(holder.pid); }) != 0;
     for (Holder& holder : reading.holders) holder.name = program_name_of(holder.pid);
     for (const Node& node : device.nodes) {
       // NVIDIA's are made on first use.

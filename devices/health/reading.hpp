@@ -21,6 +21,8 @@ struct Reading {
   /// Of its memory, since the driver was loaded.
   std::int64_t uncorrected_errors = -1;
   std::vector<Holder> holders;
+  /// The programs of a desktop use it too. They are not among the holders, and Windows does not tell their memory.
+  bool shows_a_desktop = false;
   /// NVIDIA's error events since the last reading.
   std::vector<int> xids;
   /// Why it cannot be used; empty if it can.

@@ -22,6 +22,7 @@ struct KernelEntry {
 
 std::vector<KernelEntry> kernel_entries(const fs::path& root) {
   std::vector<KernelEntry> entries;
+  if (!platform().has_linux_kernel) return entries;
   for (const fs::path& folder : list_folder(root / "proc/driver/nvidia/gpus")) {
     KernelEntry& entry = entries.emplace_back(to_lower(folder.filename().string()));
     for (const std::string& line : split_list(read_attribute(folder / "information"), "\n")) {

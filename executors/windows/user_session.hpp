@@ -16,10 +16,15 @@ class UserSession {
   HANDLE token() const { return handle_of(token_); }
   /// Those that name the account and its folders. Throws Error.
   StringMap variables() const;
+  /// Those of this logon. A service such as WMI starts a process for a step outside its job object.
+  void end_processes() const;
 
  private:
   Fd token_;
   HANDLE profile_ = nullptr;
 };
+
+/// The account's folder and its part of the registry. A failure is only logged.
+void remove_profile(const User& user);
 
 }  // namespace harrier::executors

@@ -19,7 +19,10 @@ class WindowsSandbox final : public Sandbox {
  public:
   explicit WindowsSandbox(std::optional<User> user) : user_(std::move(user)) {}
 
-  StringMap load_profile() override { return session().variables(); }
+  StringMap load_profile(bool anew) override {
+    if (anew) remove_profile(user_.value());
+    return session().variables();
+  }
 
   void start(const StepCommand& command, StepStreams streams) override {
     const std::string line = command.argument_line.empty() ? join_arguments(command.arguments) : command.argument_line;
@@ -45,6 +48,7 @@ class WindowsSandbox final : public Sandbox {
     // One in the middle of a driver's call can take long to die, or never do so.
     constexpr Duration patience = std::chrono::seconds(10);
     job_.kill();
+    if (session_) session_->end_processes();
     for (const auto start = SteadyClock::now(); !job_.processes().empty();) {
       if (elapsed_since(start) > patience) co_return false;
       co_await sleep_for(Duration(5));

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <limits>
 
+#include <utility>
 #include "base/text/text.hpp"
 
 namespace harrier::hub {

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "base/error.hpp"
 #include "tests/support/harness.hpp"
 
 namespace harrier {

@@ -35,6 +35,13 @@ TEST(Variables, OnLinuxLetterCaseCounts) {
   EXPECT_EQ(all, (StringMap{{"PATH", "2"}, {"Path", "1"}}));
 }
 
+TEST(RelativeTo, GivesWhatFollowsTheFolder) {
+  EXPECT_EQ(relative_to("/a/b/./c/d.yml", "/a/b"), "c/d.yml");
+  EXPECT_EQ(relative_to("/a/b/c", "/A/B/"), "c");
+  EXPECT_EQ(relative_to("/a/b", "/a/b"), ".");
+  EXPECT_EQ(relative_to("/a", "/"), "a");
+}
+
 TEST(PlainName, WindowsRefusesWhatWouldLeadElsewhere) {
   for (const char* name : {"..\\up", "C:", "file:stream", "NUL", "con.txt", "Com1", "dot.", "blank ", "a*"}) {
     EXPECT_FALSE(is_plain_name(name, windows_platform)) << name;

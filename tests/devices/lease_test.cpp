@@ -127,6 +127,7 @@ TEST(Health, JudgesHoldersMemoryAndErrors) {
   EXPECT_EQ(complaint({.memory_used_bytes = 3LL << 30, .holders = {{7, "Xorg", 3ULL << 30}}}), "");
   EXPECT_EQ(complaint({.holders = {{7, "python"}}}), "it is in use by process 7 (python)");
   EXPECT_EQ(complaint({.memory_used_bytes = 3LL << 30}), "3 GiB of its memory is still in use");
+  EXPECT_EQ(complaint({.memory_used_bytes = 3LL << 30, .shows_a_desktop = true}), "");
   EXPECT_EQ(complaint({.memory_used_bytes = 3LL << 30}, {}, "NVIDIA GH200 480GB"), "");
   EXPECT_THAT(complaint({.uncorrected_errors = 2}, {.accepted_errors = 1}), HasSubstr("2 uncorrected"));
   EXPECT_EQ(complaint({.uncorrected_errors = 2}, {.accepted_errors = 2}), "");

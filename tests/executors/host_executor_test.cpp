@@ -21,7 +21,10 @@ struct Recorder final : OutputSink {
 };
 
 StepCommand shell(std::string script) {
-  return {"/bin/sh", {"-c", std::move(script)}, {{"PATH", "/usr/bin:/bin"}}, "/"};
+  return {.program = "/bin/sh",
+          .arguments = {"-c", std::move(script)},
+          .environment = {{"PATH", "/usr/bin:/bin"}},
+          .directory = "/"};
 }
 
 std::vector<std::string> processes_named(std::string_view name) {

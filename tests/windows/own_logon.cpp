@@ -13,6 +13,10 @@ void provide_account(const std::string& name) {
   throw Error("Wine cannot create the account {}", name);
 }
 
+bool can_log_on(const User&) {
+  return true;
+}
+
 Fd log_on(const User& user) {
   HANDLE own = nullptr;
   HANDLE copy = nullptr;

@@ -38,7 +38,8 @@ NodeFinder::NodeFinder(std::map<int, fs::path> configured, const fs::path& harri
 
 std::map<int, fs::path> NodeFinder::bundled() const {
   std::map<int, fs::path> found = executors::nodes_in(program_folder_ / "externals");
-  found.merge(executors::nodes_in(program_folder_.parent_path() / "lib/harrier"));
+  // Beside a folder such as C:\Harrier, any user can make one.
+  if (platform().has_linux_kernel) found.merge(executors::nodes_in(program_folder_.parent_path() / "lib/harrier"));
   return found;
 }
 
@@ -87,9 +88,9 @@ Task<NodeRuntime> NodeFinder::find(int major, executors::Executor* host) {
     known.insert(system_->begin(), system_->end());
   }
   if (known.empty()) {
-    throw Error(
-        "This action needs Node {0}, and the runner has no Node at all. Run `harrier node install {0}` on its host.",
-        major);
+    throw Error("This action needs Node {}, and the runner has no Node at all. {} on its host.", major,
+                platform().has_linux_kernel ? fmt::format("Run `harrier node install {}`", major)
+                                            : "Install Harrier's package again");
   }
   const auto nearest = std::ranges::min_element(
       known, [major](const auto& left, const auto& right) { return is_nearer(left.first, right.first, major); });

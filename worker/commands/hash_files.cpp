@@ -204,12 +204,12 @@ class Search {
   }
 
   void descend(const fs::path& folder) {
-    std::error_code error;
-    const fs::path real = follow_links_ ? fs::canonical(folder, error) : folder;
+    const fs::path real = follow_links_ ? real_path(folder) : folder;
     if (follow_links_ && std::count(chain_.begin(), chain_.end(), real) != 0) return;
     std::vector<std::string> names;
-    if (!is_readable(folder)) throw Error("cannot read {}: Permission denied", folder.string());
-    for (const fs::path& entry : list_folder(folder)) names.push_back(entry.filename().string());
+    std::error_code error;
+    for (const fs::path& entry : list_folder(folder, error)) names.push_back(entry.filename().string());
+    if (error) throw Error("cannot read {}: {}", folder.string(), error.message());
     // Node sorts them on Linux, and on Windows has them in the disk's order.
     platform().ignores_case ? std::ranges::sort(names, {}, comparable_name) : std::ranges::sort(names);
     chain_.push_back(real);

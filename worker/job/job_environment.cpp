@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/os/host.hpp"
 #include "container/engine/client_config.hpp"
 
 namespace harrier::worker {
@@ -14,7 +15,11 @@ std::string JobEnvironment::search_path(std::string_view base) const {
 }
 
 void JobEnvironment::adopt_user(const link::Placement& placement) {
-  for (const auto& [name, value] : placement.profile) set_host_variable(name, value);
+  for (const auto& [name, value] : placement.profile) {
+    // One that differs from the service's is the operator's, from `.env`.
+    const std::string given = host_variable(name);
+    if (given.empty() || given == environment_variable(name.c_str())) set_host_variable(name, value);
+  }
   if (placement.user.empty()) return;
   host_variables_["HOME"] = placement.home.string();
   host_variables_["USER"] = host_variables_["LOGNAME"] = placement.user;

@@ -154,8 +154,8 @@ std::optional<Annotation> ProblemScanner::to_annotation(const ProblemMatcher& ma
 void ProblemScanner::charge(const ProblemMatcher& matcher, SteadyClock::duration time, std::size_t line_size) {
   // The processor's clock costs a system call, but a worker that was merely kept waiting must not lose a matcher.
   if (time < std::chrono::microseconds(50)) return;
-  const std::clock_t now = std::clock();
-  const double used = static_cast<double>(now - std::exchange(last_charged_, now)) / CLOCKS_PER_SEC;
+  const std::chrono::microseconds now = processor_time();
+  const double used = std::chrono::duration<double>(now - std::exchange(last_charged_, now)).count();
   const double allowed_for_size = static_cast<double>(line_size) / (4 << 20);
   double& spent = spent_[&matcher];
   spent += std::min(used, std::chrono::duration<double>(time).count()) - allowed_for_size;

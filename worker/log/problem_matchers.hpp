@@ -8,9 +8,8 @@
 #include <string>
 #include <vector>
 
-#include <ctime>
-
 #include "base/os/files.hpp"
+#include "base/os/host.hpp"
 #include "base/text/regex.hpp"
 #include "container/names.hpp"
 #include "protocol/job/job_report.hpp"
@@ -87,7 +86,7 @@ class ProblemScanner {
   ProblemMatchers* matchers_;
   /// In seconds of processor time.
   std::map<const ProblemMatcher*, double> spent_;
-  std::clock_t last_charged_ = std::clock();
+  std::chrono::microseconds last_charged_ = processor_time();
   Checkout checkout_;
   std::function<void(const std::string&)> on_too_costly_;
   /// For matchers of several lines: what had been found when each pattern but the last matched the line before.

@@ -115,7 +115,7 @@ class ToolResource final : public JobResource {
   Task<> provide(StepLog* log) override {
     const fs::path& named = job_.assignment.settings.shared_tool_cache;
     if (named.empty()) co_return;
-    const fs::path shared = fs::absolute(named);
+    const fs::path shared = absolute_path(named);
     const std::vector<fs::path> tools = finished_tools(shared);
     if (!platform().has_linux_kernel) {
       Task<> copying =

@@ -44,7 +44,7 @@ Task<int> HostScripts::run_with_input(fs::path script, std::string input, execut
                                  .environment = hook_environment(contexts_, environment_),
                                  .directory = folders_.workspace,
                                  .input = std::move(input)};
-  shell.pass_script(fs::absolute(script).string(), command);
+  shell.pass_script(absolute_path(script).string(), command);
   // What steps add to it are the container's folders.
   command.environment["PATH"] = environment_.host_variable("PATH");
   const int exit_code = co_await host_.run(std::move(command), sink);

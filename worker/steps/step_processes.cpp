@@ -166,7 +166,7 @@ Task<bool> StepProcesses::run_hook(StepRun* run, fs::path script) {
   StepCommand command{.program = announce_shell(*run, shell),
                       .environment = run->process_environment(ProcessKind::hook),
                       .directory = job.folders.workspace};
-  shell.pass_script(fs::absolute(script).string(), command);
+  shell.pass_script(absolute_path(script).string(), command);
   const bool succeeded = co_await run_and_report_exit_code(run, std::move(command));
   co_return succeeded;
 }

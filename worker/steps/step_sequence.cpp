@@ -38,6 +38,12 @@ std::string early_name(const StepNode& node, const workflow::Scope& scope) {
   }
 }
 
+/// A task, so that it fails its step and not the whole job.
+Task<> refuse_containers() {
+  throw Error("Container operations are only supported on Linux runners");
+  co_return;
+}
+
 }  // namespace
 
 StepSequence::StepSequence(const Loop& loop, const JobInputs* job, JobContexts* contexts,
@@ -113,7 +119,7 @@ void StepSequence::list_container_steps() {
 }
 
 Task<> StepSequence::start_containers(StepRun* run) {
-  if (!platform().has_linux_kernel) throw Error("Container operations are only supported on Linux runners");
+  if (!platform().has_linux_kernel) return refuse_containers();
   register_post(nullptr, "Stop containers");
   posts_.back().log->describe("runner", "stop_containers");
   posts_.back().work = [this](StepRun* stopping) {

@@ -240,9 +240,15 @@ bool is_roots_alone(const fs::path& path) {
   return !reached.empty();
 }
 
-std::vector<fs::path> list_folder(const fs::path& folder) {
-  std::vector<fs::path> entries;
+fs::path real_path(const fs::path& folder) {
   std::error_code error;
+  fs::path real = fs::canonical(folder, error);
+  if (error) throw Error("cannot read {}: {}", folder.string(), error.message());
+  return real;
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder, std::error_code& error) {
+  std::vector<fs::path> entries;
   for (fs::directory_iterator entry(folder, error); !error && entry != end(entry); entry.increment(error))
     entries.push_back(entry->path());
   std::sort(entries.begin(), entries.end());

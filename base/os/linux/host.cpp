@@ -15,6 +15,7 @@
 #include <csignal>
 #include <cstring>
 
+#include <ctime>
 #include "base/error.hpp"
 
 namespace harrier {
@@ -57,6 +58,10 @@ std::string_view architecture() {
 
 const Platform& platform() {
   return linux_platform;
+}
+
+std::chrono::microseconds processor_time() {
+  return std::chrono::microseconds(std::clock());
 }
 
 int process_id() {

@@ -1,5 +1,5 @@
-// Of a file's mode only one thing counts here: if it gives others nothing, the file gets an access list of its own that
-// keeps them out. Any other has its folder's.
+// Of a file's mode only others' part counts here. If they may neither read nor write, the file gets an access list of
+// its own. Any other has its folder's.
 #include "base/os/windows/files.hpp"
 
 #include <algorithm>
@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view draft_name_prefix = ".draft-";
 
 std::optional<Rights> rights_for(FileMode mode) {
-  if ((mode & 0007) != 0) return std::nullopt;
+  if ((mode & 0006) != 0) return std::nullopt;
   // What an administrator makes is closed to that user's own programs that lack those rights.
   return std::optional<Rights>(std::in_place,
                                Rights::only_for(acts_as_root() ? std::string(system_sid) : thread_sid()));
@@ -189,13 +189,14 @@ void make_directories(const fs::path& path, FileMode mode) {
   if (path.empty() || is_folder(path)) return;
   if (path.has_relative_path()) {
     if (!path.has_filename()) return make_directories(path.parent_path(), mode);
-    make_directories(path.parent_path());
+    // On many a drive, all users could change a parent that has the drive's list.
+    make_directories(path.parent_path(), mode == 0711 ? mode : 0755);
   }
   std::optional<Rights> rights = rights_for(mode);
   const std::wstring name = native_path(path);
   if (::CreateDirectoryW(name.c_str(), rights ? rights->attributes() : nullptr)) {
     // Node and git look at each folder on the way to a job's own.
-    if (!rights && can_change_user() && acts_as_root()) open_to_users(path, false);
+    if ((mode & 0001) != 0 && can_change_user() && acts_as_root()) open_to_users(path, false);
   } else if (const DWORD error = ::GetLastError(); !is_folder(path)) {
     throw_win32("create the folder " + path.string(), error);
   }
@@ -222,10 +223,16 @@ bool is_link(const fs::path& path) {
   return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0;
 }
 
-std::vector<fs::path> list_folder(const fs::path& folder) {
+fs::path real_path(const fs::path& folder) {
+  return path_through(opened(pin_folder(folder), "read", folder));
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder, std::error_code& error) {
   std::vector<fs::path> entries;
   WIN32_FIND_DATAW entry{};
   HANDLE search = folder.empty() ? INVALID_HANDLE_VALUE : ::FindFirstFileW(native_path(folder / "*").c_str(), &entry);
+  error = search == INVALID_HANDLE_VALUE ? std::error_code(static_cast<int>(::GetLastError()), std::system_category())
+                                         : std::error_code();
   if (search == INVALID_HANDLE_VALUE) return entries;
   do {
     if (const std::wstring_view name = entry.cFileName; name != L"." && name != L"..") entries.push_back(folder / name);

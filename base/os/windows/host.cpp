@@ -73,6 +73,16 @@ std::string_view architecture() {
 #endif
 }
 
+// std::clock() counts the time on the wall here.
+std::chrono::microseconds processor_time() {
+  FILETIME unused{};
+  FILETIME kernel{};
+  FILETIME user{};
+  ::GetProcessTimes(::GetCurrentProcess(), &unused, &unused, &kernel, &user);
+  const auto ticks = [](FILETIME time) { return std::int64_t{time.dwHighDateTime} << 32 | time.dwLowDateTime; };
+  return std::chrono::microseconds((ticks(kernel) + ticks(user)) / 10);
+}
+
 int process_id() {
   return static_cast<int>(::GetCurrentProcessId());
 }

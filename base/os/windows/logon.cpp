@@ -137,6 +137,10 @@ void provide_account(const std::string& name) {
   for (const wchar_t* right : {L"SeBatchLogonRight", L"SeDenyInteractiveLogonRight"}) grant(*user, right);
 }
 
+bool can_log_on(const User& user) {
+  return can_change_user() || !stored_password(user).empty();
+}
+
 Fd log_on(const User& user) {
   const AsProcess as_process;
   const std::string sid = sid_of_id(user.uid);

@@ -9,6 +9,8 @@ namespace harrier {
 /// system's own secrets, as a service's is. Throws Error.
 void provide_account(const std::string& name);
 
+/// Whether this process can log on as that account. Only the system can without a password.
+bool can_log_on(const User& user);
 /// A primary token: for an account from provide_account(), for one of the two built-in service accounts, or for any
 /// other local one, which then has neither network credentials nor its protected storage. Throws Error.
 Fd log_on(const User& user);

@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/os/host.hpp"
 #include "base/os/windows/launch.hpp"
+#include "base/os/windows/security.hpp"
 
 namespace harrier {
 namespace {
@@ -53,6 +54,8 @@ std::vector<std::string> extensions_to_try(std::string_view name) {
 }  // namespace
 
 Process Process::spawn(const Loop& loop, const ProcessSpec& spec) {
+  // The child would get the process's account, and not the one that this thread acts as.
+  if (thread_token()) throw Error("cannot start {} as the job's account outside a step", spec.program.string());
   ProcessSpec whole = spec;
   // Windows itself would look in the current folder first.
   if (!spec.program.has_parent_path()) {

@@ -53,6 +53,15 @@ Fd open_way_to(const fs::path& folder) {
   return reached;
 }
 
+/// A step can take its own account's rights away, as the usual recipe for an SSH key does. Root needs none, and must
+/// not change the list of a file that may have another name elsewhere.
+bool take_rights_back(const Fd& folder, const std::wstring& name) {
+  if (acts_as_root()) return false;
+  const Fd file = open_inside(folder, name, WRITE_DAC);
+  return file && ::SetKernelObjectSecurity(handle_of(file), DACL_SECURITY_INFORMATION,
+                                           Rights(Rights::only_for(thread_sid())).descriptor());
+}
+
 struct Listed {
   std::wstring name;
   DWORD attributes;
@@ -113,8 +122,12 @@ class Walker {
   void enter(const Fd& parent, const Listed& listed) {
     // Only a folder is opened for its content, so a file that another has to itself can still be measured.
     Fd file = open_inside(parent, listed.name, walk_.access);
+    bool has_tried_rights = false;
     for (DWORD error = ::GetLastError(); !file; error = ::GetLastError()) {
-      if (walk_.access == 0 || !patience_.bears(error)) return note(error);
+      if (walk_.access == 0) return note(error);
+      const bool is_mended = error == ERROR_ACCESS_DENIED && !std::exchange(has_tried_rights, true) &&
+                             take_rights_back(parent, listed.name);
+      if (!is_mended && !patience_.bears(error)) return note(error);
       file = open_inside(parent, listed.name, walk_.access);
     }
     TreeEntry entry{.handle = handle_of(file), .depth = levels_.size()};

@@ -1,5 +1,6 @@
 // Tries, as the accounts of jobs, what no step may do.
 #include "base/os/windows/files.hpp"
+#include "base/os/windows/logon.hpp"
 #include "cli/doctor/doctor_findings.hpp"
 #include "daemon/jobs/job_users.hpp"
 #include "daemon/state/state_folder.hpp"
@@ -37,9 +38,16 @@ Finding try_as(const User& user, const std::vector<Forbidden>& forbidden) {
   const std::string check = "job user " + user.name;
   std::vector<std::string> done;
   try {
+    if (!can_log_on(user)) {
+      return {check, Finding::Verdict::warning, "not tried, since only the system can log on without its password",
+              "run `harrier doctor` as the system, with a scheduled task or `psexec -s`"};
+    }
     const FileAccess as_user(user);
     for (const Forbidden& each : forbidden) {
-      if (open_file(each.path, each.access, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS)) done.push_back(each.deed);
+      const Fd file = open_file(each.path, each.access, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
+      // Windows says that it is in use only to one who has the right.
+      const DWORD error = ::GetLastError();
+      if (file || error == ERROR_SHARING_VIOLATION || error == ERROR_PIPE_BUSY) done.push_back(each.deed);
     }
   } catch (const Error& error) {
     return {check, Finding::Verdict::error, error.what(), "see whether a group policy takes that right away"};

@@ -1,3 +1,5 @@
+#include "base/net/http.hpp"
+#include "base/net/http_server.hpp"
 #include "base/text/json.hpp"
 #include "cli/doctor/doctor_findings.hpp"
 #include "executors/host.hpp"
@@ -15,6 +17,30 @@ Set-Content action.yml 'runs: {using: node24, main: self-test.js}'
 Set-Content self-test.js $env:ACTION
 "SELF-TEST $env:WHERE done $(if ($env:HARRIER_DEVICES) { $env:HARRIER_DEVICES } else { 'no device' })"
 )ps";
+
+Task<> answer_anything(Exchange* exchange) {
+  return exchange->reply({});
+}
+
+/// Here Windows itself judges a server's certificate.
+Task<Finding> try_unknown_authority() {
+  const Loop loop = co_await current_loop;
+  HttpServer server(loop, {}, issue_server_certificate(make_certificate_authority("Harrier's trial"), {"127.0.0.1"}),
+                    answer_anything);
+  const std::unique_ptr<HttpClient> http = make_http_client(loop, {.environment = StringMap()});
+  HttpRequest request{.url = "https://" + server.address().authority()};
+  std::optional<HttpResponse> response;
+  Finding finding{"certificates", Finding::Verdict::error, "a server that no authority vouches for was trusted"};
+  try {
+    co_await race(store_result(http->send(std::move(request)), &response), server.serve());
+  } catch (const NetworkError& error) {
+    const bool is_refused = error.kind == NetworkError::Kind::untrusted;
+    finding.verdict = is_refused ? Finding::Verdict::ok : Finding::Verdict::warning;
+    finding.detail =
+        is_refused ? "a server that no authority vouches for was refused" : fmt::format("not tried: {}", error.what());
+  }
+  co_return finding;
+}
 
 }  // namespace
 
@@ -42,6 +68,8 @@ Task<std::vector<Finding>> examine_isolation(const ExaminedHost* examined) {
                                          : Finding{"isolation." + key, is_set ? error : warning,
                                                    "the limit does not bind: " + result});
   }
+  Finding trust = co_await try_unknown_authority();
+  findings.push_back(std::move(trust));
   co_return findings;
 }
 

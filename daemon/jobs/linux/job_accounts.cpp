@@ -12,6 +12,11 @@ bool has_operators_home(const User& user) {
 
 }  // namespace
 
+std::string_view how_to_close_work_disk() {
+  return "give disk.work_folder, and the folders above it, to root, and let others write there only with the sticky "
+         "bit (chmod +t)";
+}
+
 std::string_view who_changes_user() {
   return "a daemon that runs as root";
 }

@@ -42,6 +42,11 @@ void follow_common_groups(const User& user) {
 
 }  // namespace
 
+std::string_view how_to_close_work_disk() {
+  return "let disk.work_folder name a new folder at the top of a drive, which Harrier then makes, or take others' "
+         "rights to change it and the folders above it away with icacls";
+}
+
 std::string_view who_changes_user() {
   return "the service, as LocalSystem,";
 }

@@ -6,17 +6,20 @@ FOLDER holds bin/ and externals/ of the runner's win-x64 build. With HARRIER_REC
 case's expectation. The runner drops the port from REST URLs, so the hub needs port 443 on loopback.
 """
 
+import contextlib
 import os
 import shutil
+import signal
 import socket
 
 import pytest
 
 from conformance_rig import RUNNER_NAME, cases, open_bench
+from windows_rig import PROGRAM
 
 
-@pytest.fixture(scope="module")
-def bench():
+@contextlib.contextmanager
+def registered_runner():
     if not os.environ.get("HARRIER_OFFICIAL_WINDOWS"):
         pytest.skip("HARRIER_OFFICIAL_WINDOWS must name the folder of actions/runner, built for win-x64")
     try:
@@ -28,6 +31,24 @@ def bench():
         listener = root / "bin/Runner.Listener.exe"
         flags = ["--url", f"{bench.url}/acme", "--pat", bench.hub.token, "--name", RUNNER_NAME]
         bench.wine.run(listener, "configure", "--unattended", "--disableupdate", *flags)
+        yield bench, listener
+
+
+def test_harrier_takes_over_its_registration():
+    with registered_runner() as (bench, listener):
+        official = bench.wine.start(listener, "run")
+        bench.wait_for_runner(official)
+        command = [PROGRAM, "import", listener.parents[1], "--ca-file", bench.hub.ca_file]
+        assert "is running (pid" in bench.wine.run(*command, expect=1).stderr
+        official.stop(signal.SIGINT)
+        assert f"Imported {RUNNER_NAME}" in bench.wine.run(*command).stdout
+        bench.wine.start(PROGRAM, "serve")
+        assert "(Harrier " in bench.harrier.run_steps("- run: echo ran", *bench.hub.run_flags)
+
+
+@pytest.fixture(scope="module")
+def bench():
+    with registered_runner() as (bench, listener):
         bench.wait_for_runner(bench.wine.start(listener, "run"))
         yield bench
 

@@ -7,10 +7,11 @@ import urllib.parse
 import pytest
 
 from hub_wire import Wire
+from official_folder import make_official_folder
 from support import ROOT, assert_in_order, wait_for
 from test_web import request
 from windows_rig import python_step
-from wine_rig import made_by
+from wine_rig import HUB_NAME, made_by
 
 GREETING = python_step("print('hello ' + str(6 * 7))")
 
@@ -45,6 +46,28 @@ def test_unregister_removes_the_runner_from_the_server(windows):
     assert windows.hub.runners() == [] and windows.status()["runners"] == []
 
 
+def test_import_takes_a_key_that_is_encrypted_for_the_machine(windows):
+    folder = windows.wine.drive_c / "actions-runner"
+    make_official_folder(windows.harrier, windows.hub, folder, "old")
+    # Wine's TLS matches no address, so the hub is called by its name.
+    (folder / ".runner").write_text((folder / ".runner").read_text().replace("127.0.0.1", HUB_NAME))
+    credentials = json.loads((folder / ".credentials").read_text(encoding="utf-8-sig"))
+    credentials["data"]["oauthEndpointUrl"] = credentials["data"]["authorizationUrl"].replace("127.0.0.1", HUB_NAME)
+    (folder / ".credentials").write_text(json.dumps(credentials))
+    (folder / ".env").write_text("Greeting=from the old runner\r\n")
+    command = ["import", folder, "--ca-file", windows.hub.ca_file]
+    assert "Only the machine that registered it can" in windows.call(*command, expect=2).stderr
+
+    windows.wine.pwsh(
+        r"$key = 'C:\actions-runner\.credentials_rsaparams'; $bytes = [IO.File]::ReadAllBytes($key);"
+        "[IO.File]::WriteAllBytes($key, [Security.Cryptography.ProtectedData]::Protect($bytes, $null, 'LocalMachine'))"
+    )
+    assert_in_order(windows.call(*command).stdout, "Imported old", "an account of their own", "`config.cmd remove`")
+    windows.start("serve")
+    step = python_step("import os; print('it says', os.environ['GREETING'])")
+    assert "\nit says from the old runner" in windows.run(step, label="old")
+
+
 def test_the_daemons_page_answers_many_requests_at_once(windows):
     windows.configure("[web]\nlisten = '127.0.0.1:0'\n[[pool]]\nname = 'win'\n")
     windows.start("serve")
@@ -55,6 +78,10 @@ def test_the_daemons_page_answers_many_requests_at_once(windows):
         answers = list(pool.map(lambda _: request(address, "GET", "/api/now", **token), range(24)))
     assert all(status == 200 and '"win' in text for status, text in answers), answers
     assert request(address, "GET", "/api/now")[0] == 401
+
+    alone = windows.start("web", "--listen", "127.0.0.1:0")
+    alone.wait_for_output("token=")
+    assert "local/repository" in request(alone.output().strip(), "GET", "/api/jobs", **token)[1]
 
 
 def test_an_on_demand_pool_makes_a_runner_for_each_job(windows):
@@ -114,6 +141,10 @@ def test_a_server_that_is_out_of_reach_or_not_trusted_is_named(windows):
     other.wait_for_output("ca.pem")
     wrong = ["--ca-file", windows.harrier.scratch / "other/hub/ca.pem"]
     assert "is not trusted" in windows.call("register", "--url", windows.url, *flags, *wrong, expect=1).stderr
+    # The system's store counts beside a private CA.
+    windows.wine.trust(windows.hub.ca_file)
+    windows.call("register", "--url", windows.url, "--pat", windows.hub.token, "--name", "a", *wrong)
+    assert len(windows.hub.runners()) == 1
 
 
 def test_run_takes_a_repository_and_its_changes_through_its_own_hub(windows):
@@ -140,7 +171,8 @@ def test_doctor_finds_what_wine_lacks_and_runs_a_job(windows):
     for name, status in {"self-test (host)": "ok", "node": "ok", "isolation.memory": "error"}.items():
         assert checks[name]["status"] == status, checks
     assert "a process went past it" in checks["isolation.processes"]["detail"]
-    assert checks["job user root"]["status"] == "error"
+    assert checks["job user root"]["detail"].startswith("not tried, since only the system can log on")
+    assert checks["certificates"]["detail"] == "a server that no authority vouches for was trusted"
 
 
 def test_doctor_tries_the_keys_and_the_control_pipe_as_the_job_user(windows):

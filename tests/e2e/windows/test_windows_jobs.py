@@ -1,6 +1,7 @@
 """What a job has on Windows that the official runner does not give it."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -108,6 +109,19 @@ def test_clean_up_follows_no_link_and_copes_with_read_only_and_locked_files(serv
     assert not list((served.state / "work").rglob("read-only"))
 
 
+def test_a_work_folder_that_has_become_a_link_is_not_followed(served):
+    precious = served.wine.drive_c / "precious"
+    served.harrier.write("_temp/file", "kept", precious)
+    served.run(python_step("print('first')"))
+    shutil.rmtree(served.state / "work/builder")
+    (served.state / "work/builder").symlink_to(precious)
+
+    # Windows would let the link be removed, but Wine does not.
+    run = served.submit(python_step("print('second')"))
+    assert run.wait() == 1 and "has become a link, which Harrier cannot remove" in run.output()
+    assert [path.name for path in precious.rglob("*")] == ["_temp", "file"]
+
+
 def test_limits_are_set_and_named_in_the_log(windows):
     windows.configure("[isolation]\nmemory = '1G'\nprocesses = 50\ncpus = 1\n[[pool]]\nname = 'small'\n")
     windows.start("serve")
@@ -137,6 +151,21 @@ def test_steps_start_through_a_logon_with_that_accounts_folders(windows):
     )
     assert_in_order(windows.run(step), "\nas root in C:\\users\\root False", "\ncache has 1")
     assert "\ncache has 2" in windows.run(step)
+
+
+def test_work_folders_and_temp_go_where_the_operator_says(windows):
+    windows.program = PROGRAM.with_name("harrier-own-logon.exe")
+    windows.configure("[jobs]\nuser = 'root'\n[disk]\nwork_folder = 'C:\\w'\n[[pool]]\nname = 'short'\n")
+    # As an old Notepad saves it.
+    (windows.state / ".env").write_bytes("TEMP=C:\\meeting\r\nNOTE=größe\r\n".encode("cp1252"))
+    windows.start("serve", env={"TMP": "C:\\windows"})
+    step = python_step("import os; print('in', os.getcwd(), 'with', os.environ['TEMP'], os.environ['TMP'])")
+    assert_in_order(windows.run(step), "\nin C:\\w\\harrier-", " with C:\\meeting C:\\users\\root")
+
+
+def test_a_network_path_is_refused(windows):
+    windows.configure("[jobs]\ntool_cache = '\\\\files\\tools'\n")
+    assert "\\\\files\\tools is a network or device path" in windows.call("serve", expect=2).stderr
 
 
 def test_jobs_get_their_own_copy_of_the_operators_tools(windows):
