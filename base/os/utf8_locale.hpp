@@ -10,8 +10,9 @@ class Utf8Locale {
   ~Utf8Locale();
 
  private:
-  void* utf8_;
-  void* previous_;
+  /// Not every system needs these.
+  [[maybe_unused]] void* utf8_;
+  [[maybe_unused]] void* previous_;
 };
 
 }  // namespace harrier

@@ -94,7 +94,7 @@ class Pattern {
     std::erase(segments, "");
     root = top.empty() ? workspace : (workspace / top).lexically_normal();
     if (top.empty() && (segments[0] == "." || segments[0] == "~")) {
-      if (segments[0] == "~") root = environment_variable(platform().home_variable.data());
+      if (segments[0] == "~") root = environment_variable(std::string(platform().home_variable).c_str());
       segments.erase(segments.begin());
     }
     for (const std::string_view segment : segments) {

@@ -1,4 +1,4 @@
-#include "base/net/http.hpp"
+#include "base/net/curl_client.hpp"
 #include "base/net/http_server.hpp"
 #include "base/text/json.hpp"
 #include "cli/doctor/doctor_findings.hpp"
