@@ -81,6 +81,8 @@ bool misses_the_service(const fs::path& state_dir) {
 
 int run_command_line(std::vector<CommandEntry> commands, std::span<char*> words) {
   CLI::App app("A self-hosted GitHub Actions runner for GPU, TPU and riscv64 hosts.", "harrier");
+  // A path may start with a slash on Windows too.
+  app.allow_windows_style_options(false);
   app.set_version_flag("--version", fmt::format("harrier {}", harrier_version()));
   app.require_subcommand(0, 1);
   std::string state_dir;

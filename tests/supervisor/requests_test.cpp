@@ -109,7 +109,7 @@ TEST_F(SupervisorRequests, AStepCannotStartInAFolderOfRoots) {
 
 TEST_F(SupervisorRequests, NoStepRunsOutsideTheSandboxOrAfterTheDevicesHaveGoneBack) {
   talk([&](link::Supervisor*) {
-    const Words step{"start_step", "/bin/true", "/", "0"};
+    const Words step{"start_step", "/bin/true", "/", "", "0"};
     EXPECT_THAT(refusal_of(step), HasSubstr("only between"));
     EXPECT_EQ(refusal_of({"build_sandbox", ""}), "");
     EXPECT_THAT(refusal_of(step), HasSubstr("lacks a file"));

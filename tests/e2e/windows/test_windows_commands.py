@@ -112,6 +112,7 @@ def test_a_configuration_works_however_it_was_saved(windows, encoding):
     windows.configure("# Größe\n[[pool]]\nname = 'größe'\nlabels = ['big']\n", encoding)
     workflow = windows.harrier.repository / windows.harrier.job_workflow("true", "big")
     assert "größe" in windows.call("plan", workflow).stdout
+    assert "größe" in windows.call("plan", str(workflow), cwd="/").stdout, "a path may start with a slash"
 
 
 def test_a_key_for_linux_is_refused_by_name(windows):
